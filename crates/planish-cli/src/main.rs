@@ -1,0 +1,3 @@
+//! The Planish compiler's programs.
+
+fn main() {}

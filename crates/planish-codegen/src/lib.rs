@@ -1,0 +1,1 @@
+//! The parts of Planish's back end that all targets share.

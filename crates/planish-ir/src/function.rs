@@ -1,0 +1,477 @@
+//! A function's body: instructions, the blocks that order them, and the edges between blocks.
+//!
+//! Nothing is ever renumbered or freed. A removed instruction becomes a `Nop`, and a block that the entry does not
+//! reach is ignored by everything, though a phi may still have an operand for it. Copying a function drops both.
+
+use std::ops::{Index, IndexMut, Range};
+
+use rustc_hash::FxHashMap;
+
+use crate::debug::FunctionDebug;
+use crate::{Align, Id, IdVec, Inst, Op, SymbolId, Type, Value, define_id};
+
+define_id!(pub Block, "b");
+
+/// A way out of a block. Several edges of one block may have the same target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub target: Block,
+    /// How often it is taken, relative to the block's other edges. All are 0 when that is unknown.
+    pub weight: u32,
+}
+
+impl From<Block> for Edge {
+    #[inline]
+    fn from(target: Block) -> Edge {
+        Edge { target, weight: 0 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Link {
+    previous: Value,
+    next: Value,
+    block: Block,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct BlockData {
+    first: Value,
+    last: Value,
+    first_edge: u32,
+    edge_count: u32,
+}
+
+/// The body of the function `symbol`, whose signature and attributes are in the module.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub symbol: SymbolId,
+    pub params: Vec<Value>,
+    /// The blocks whose address is taken, each with the number by which `BlockAddress` and relocations name it.
+    /// A label that is missing here, or whose block is unreachable, has some address other than null.
+    pub labels: Vec<(u32, Block)>,
+    pub debug: FunctionDebug,
+    insts: IdVec<Value, Inst>,
+    links: IdVec<Value, Link>,
+    blocks: IdVec<Block, BlockData>,
+    edges: Vec<Edge>,
+    operand_pool: Vec<Value>,
+    phi_block_pool: Vec<Block>,
+    constants: FxHashMap<(Op, Type, u64, u32), Value>,
+}
+
+impl Index<Value> for Function {
+    type Output = Inst;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value]
+    }
+}
+
+/// Constants are shared, and must not be changed.
+impl IndexMut<Value> for Function {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.insts[value]
+    }
+}
+
+#[inline]
+fn span(start: u32, len: u32) -> Range<usize> {
+    start as usize..start as usize + len as usize
+}
+
+/// Values.
+impl Function {
+    /// Empties the function for reuse as the body of `symbol`, keeping its allocations.
+    pub fn reset(&mut self, symbol: SymbolId) {
+        self.symbol = symbol;
+        self.params.clear();
+        self.labels.clear();
+        self.debug.clear();
+        self.insts.raw().clear();
+        self.links.raw().clear();
+        self.blocks.raw().clear();
+        self.edges.clear();
+        self.operand_pool.clear();
+        self.phi_block_pool.clear();
+        self.constants.clear();
+    }
+
+    /// One more than the greatest value id: the size of a side table.
+    #[inline]
+    pub fn value_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    /// Every value ever created, placed or not.
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        self.insts.ids()
+    }
+
+    /// Creates a value that is in no block yet.
+    #[inline]
+    pub fn create(&mut self, inst: Inst) -> Value {
+        self.links.push(Link::default());
+        self.insts.push(inst)
+    }
+
+    /// An instruction whose operands are a list, ready for [`Function::create`]. Lists are never shared.
+    pub fn list_inst(&mut self, op: Op, ty: Type, operands: &[Value]) -> Inst {
+        let start = self.operand_pool.len() as u32;
+        self.operand_pool.extend_from_slice(operands);
+        Inst::new(op, ty, [Value(start), Value(operands.len() as u32)])
+    }
+
+    pub fn add_param(&mut self, ty: Type) -> Value {
+        let param = self.create(Inst::new(Op::Param, ty, []).with_payload(self.params.len() as u32));
+        self.params.push(param);
+        param
+    }
+
+    /// `ptr` is the module's pointer type.
+    pub fn add_slot(&mut self, ptr: Type, size: u64, align: Align) -> Value {
+        self.create(Inst::new(Op::Slot, ptr, []).with_word(size).with_aux(align.0))
+    }
+
+    /// This function's one value for a constant instruction, which may come from another function.
+    #[inline]
+    pub fn constant(&mut self, inst: Inst) -> Value {
+        debug_assert!(inst.op.is_constant());
+        *self.constants.entry((inst.op, inst.ty, inst.word(), inst.payload())).or_insert_with(|| {
+            self.links.push(Link::default());
+            self.insts.push(inst)
+        })
+    }
+
+    /// The constant with the low bits of `word`, of a scalar type of at most 64 bits.
+    #[inline]
+    pub fn word_constant(&mut self, ty: Type, word: u64) -> Value {
+        debug_assert!(ty.fits_word());
+        self.constant(Inst::new(Op::Const, ty, []).with_word(word & ty.mask()))
+    }
+
+    pub fn symbol_address(&mut self, ptr: Type, symbol: SymbolId, offset: i64) -> Value {
+        self.constant(Inst::new(Op::Symbol, ptr, []).with_word(offset as u64).with_payload(symbol.0))
+    }
+
+    pub fn undef(&mut self, ty: Type) -> Value {
+        self.constant(Inst::new(Op::Undef, ty, []))
+    }
+
+    pub fn poison(&mut self, ty: Type) -> Value {
+        self.constant(Inst::new(Op::Poison, ty, []))
+    }
+
+    #[inline]
+    pub fn ty(&self, value: Value) -> Type {
+        self.insts[value].ty
+    }
+
+    /// The zero-extended bits of a `Const`.
+    #[inline]
+    pub fn as_word(&self, value: Value) -> Option<u64> {
+        let inst = &self.insts[value];
+        (inst.op == Op::Const).then(|| inst.word())
+    }
+
+    /// The sign-extended bits of a `Const`.
+    #[inline]
+    pub fn as_signed(&self, value: Value) -> Option<i64> {
+        let inst = &self.insts[value];
+        (inst.op == Op::Const).then(|| inst.ty.sign_extend(inst.word()))
+    }
+
+    /// The symbol that a call names directly.
+    #[inline]
+    pub fn callee(&self, call: Value) -> Option<SymbolId> {
+        let target = &self.insts[self.operands(call)[0]];
+        (target.op == Op::Symbol && target.word() == 0).then(|| target.symbol())
+    }
+
+    #[inline]
+    pub fn operands(&self, value: Value) -> &[Value] {
+        let inst = &self.insts[value];
+        match inst.op.fixed_operands() {
+            Some(count) => &inst.args[..count],
+            None => &self.operand_pool[span(inst.args[0].0, inst.args[1].0)],
+        }
+    }
+
+    #[inline]
+    pub fn operands_mut(&mut self, value: Value) -> &mut [Value] {
+        let inst = &mut self.insts[value];
+        match inst.op.fixed_operands() {
+            Some(count) => &mut inst.args[..count],
+            None => &mut self.operand_pool[span(inst.args[0].0, inst.args[1].0)],
+        }
+    }
+}
+
+/// Phis.
+impl Function {
+    /// A phi, ready for [`Function::create`].
+    pub fn phi_inst(&mut self, ty: Type, incoming: impl IntoIterator<Item = (Block, Value)>) -> Inst {
+        let (values, blocks) = (self.operand_pool.len(), self.phi_block_pool.len());
+        for (block, value) in incoming {
+            self.operand_pool.push(value);
+            self.phi_block_pool.push(block);
+        }
+        let len = self.operand_pool.len() - values;
+        Inst::new(Op::Phi, ty, [Value::new(values), Value::new(len), Value::new(blocks)])
+    }
+
+    /// Replaces all the operands of a phi.
+    pub fn set_incoming(&mut self, phi: Value, incoming: impl IntoIterator<Item = (Block, Value)>) {
+        self.insts[phi].args = self.phi_inst(Type::VOID, incoming).args;
+    }
+
+    /// Adds one operand. This may copy the others, so add many with [`Function::set_incoming`].
+    pub fn add_incoming(&mut self, phi: Value, block: Block, value: Value) {
+        fn push_to_list<T: Copy>(pool: &mut Vec<T>, list: Range<usize>, item: T) -> Value {
+            if list.end != pool.len() {
+                pool.extend_from_within(list.clone());
+            }
+            pool.push(item);
+            Value::new(pool.len() - list.len() - 1)
+        }
+        let [values, len, blocks] = self.insts[phi].args;
+        let values = push_to_list(&mut self.operand_pool, span(values.0, len.0), value);
+        let blocks = push_to_list(&mut self.phi_block_pool, span(blocks.0, len.0), block);
+        self.insts[phi].args = [values, Value(len.0 + 1), blocks];
+    }
+
+    /// Removes the operand at `position`, and moves the last one there.
+    pub fn remove_incoming(&mut self, phi: Value, position: usize) {
+        let last = self.operands(phi).len() - 1;
+        self.operands_mut(phi).swap(position, last);
+        self.phi_blocks_mut(phi).swap(position, last);
+        self.insts[phi].args[1].0 -= 1;
+    }
+
+    /// The predecessor that each operand comes from.
+    #[inline]
+    pub fn phi_blocks(&self, phi: Value) -> &[Block] {
+        let [_, len, start] = self.insts[phi].args;
+        &self.phi_block_pool[span(start.0, len.0)]
+    }
+
+    #[inline]
+    pub fn phi_blocks_mut(&mut self, phi: Value) -> &mut [Block] {
+        let [_, len, start] = self.insts[phi].args;
+        &mut self.phi_block_pool[span(start.0, len.0)]
+    }
+
+    #[inline]
+    pub fn incoming(&self, phi: Value) -> impl Iterator<Item = (Block, Value)> {
+        self.phi_blocks(phi).iter().copied().zip(self.operands(phi).iter().copied())
+    }
+
+    /// The operand for `predecessor`, found by linear search.
+    #[inline]
+    pub fn incoming_from(&self, phi: Value, predecessor: Block) -> Option<Value> {
+        self.incoming(phi).find(|&(block, _)| block == predecessor).map(|(_, value)| value)
+    }
+
+    #[inline]
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> {
+        self.insts(block).take_while(|&value| self.insts[value].op == Op::Phi)
+    }
+
+    /// Tells the phis of `block` that what came from `old` now comes from `new`.
+    pub fn rename_predecessor(&mut self, block: Block, old: Block, new: Block) {
+        let mut cursor = self.first(block);
+        while let Some(phi) = cursor.filter(|&value| self.insts[value].op == Op::Phi) {
+            if let Some(from) = self.phi_blocks_mut(phi).iter_mut().find(|from| **from == old) {
+                *from = new;
+            }
+            cursor = self.next(phi);
+        }
+    }
+}
+
+/// Blocks.
+impl Function {
+    /// The first block created. No edge leads to it.
+    pub const ENTRY: Block = Block(0);
+
+    #[inline]
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    #[inline]
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// Every block ever created, reachable or not.
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = Block> + use<> {
+        self.blocks.ids()
+    }
+
+    /// `None` for a floating or unplaced value.
+    #[inline]
+    pub fn block_of(&self, value: Value) -> Option<Block> {
+        self.links[value].block.some()
+    }
+
+    #[inline]
+    pub fn first(&self, block: Block) -> Option<Value> {
+        self.blocks[block].first.some()
+    }
+
+    #[inline]
+    pub fn last(&self, block: Block) -> Option<Value> {
+        self.blocks[block].last.some()
+    }
+
+    /// The last instruction of a finished block.
+    #[inline]
+    pub fn terminator(&self, block: Block) -> Value {
+        self.blocks[block].last
+    }
+
+    #[inline]
+    pub fn next(&self, value: Value) -> Option<Value> {
+        self.links[value].next.some()
+    }
+
+    #[inline]
+    pub fn previous(&self, value: Value) -> Option<Value> {
+        self.links[value].previous.some()
+    }
+
+    #[inline]
+    pub fn insts(&self, block: Block) -> impl Iterator<Item = Value> {
+        std::iter::successors(self.first(block), |&value| self.next(value))
+    }
+
+    #[inline]
+    pub fn insts_reversed(&self, block: Block) -> impl Iterator<Item = Value> {
+        std::iter::successors(self.last(block), |&value| self.previous(value))
+    }
+
+    /// Creates an instruction at the end of `block`.
+    #[inline]
+    pub fn push(&mut self, block: Block, inst: Inst) -> Value {
+        let value = self.insts.push(inst);
+        let data = &mut self.blocks[block];
+        self.links.push(Link { previous: data.last, next: Value::NONE, block });
+        match data.last.some() {
+            Some(last) => self.links[last].next = value,
+            None => data.first = value,
+        }
+        data.last = value;
+        value
+    }
+
+    /// Places an unplaced value in `block`, before `next` or else at the end.
+    #[inline]
+    pub fn place(&mut self, value: Value, block: Block, next: Option<Value>) {
+        debug_assert!(self.block_of(value).is_none() && next.is_none_or(|next| self.links[next].block == block));
+        let previous = match next {
+            Some(next) => std::mem::replace(&mut self.links[next].previous, value),
+            None => std::mem::replace(&mut self.blocks[block].last, value),
+        };
+        match previous.some() {
+            Some(previous) => self.links[previous].next = value,
+            None => self.blocks[block].first = value,
+        }
+        self.links[value] = Link { previous, next: next.unwrap_or(Value::NONE), block };
+    }
+
+    /// Creates an instruction just before `next`.
+    #[inline]
+    pub fn insert_before(&mut self, next: Value, inst: Inst) -> Value {
+        let value = self.create(inst);
+        self.place(value, self.links[next].block, Some(next));
+        value
+    }
+
+    /// Takes a value out of its block, so that it can be placed again.
+    #[inline]
+    pub fn unplace(&mut self, value: Value) {
+        let Link { previous, next, block } = std::mem::take(&mut self.links[value]);
+        match previous.some() {
+            Some(previous) => self.links[previous].next = next,
+            None => self.blocks[block].first = next,
+        }
+        match next.some() {
+            Some(next) => self.links[next].previous = previous,
+            None => self.blocks[block].last = previous,
+        }
+    }
+
+    /// Removes an instruction for good.
+    #[inline]
+    pub fn remove(&mut self, value: Value) {
+        self.unplace(value);
+        self.insts[value].op = Op::Nop;
+    }
+
+    /// The edges out of `block`, in the order that its terminator gives them meaning.
+    #[inline]
+    pub fn edges(&self, block: Block) -> &[Edge] {
+        let data = &self.blocks[block];
+        &self.edges[span(data.first_edge, data.edge_count)]
+    }
+
+    #[inline]
+    pub fn edges_mut(&mut self, block: Block) -> &mut [Edge] {
+        let data = &self.blocks[block];
+        &mut self.edges[span(data.first_edge, data.edge_count)]
+    }
+
+    /// The target of each edge, so with repeats.
+    #[inline]
+    pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + ExactSizeIterator {
+        self.edges(block).iter().map(|edge| edge.target)
+    }
+
+    /// Replaces the edges out of `block`. Phis are the caller's to update.
+    #[inline]
+    pub fn set_edges(&mut self, block: Block, edges: impl IntoIterator<Item = impl Into<Edge>>) {
+        let start = self.edges.len();
+        self.edges.extend(edges.into_iter().map(Into::into));
+        let data = &mut self.blocks[block];
+        (data.first_edge, data.edge_count) = (start as u32, (self.edges.len() - start) as u32);
+    }
+
+    /// Moves `first`, all that follows it and its block's edges to a new block. The old one is left unfinished.
+    pub fn split_block(&mut self, first: Value) -> Block {
+        let Link { previous, block: head, .. } = self.links[first];
+        let old = self.blocks[head];
+        let tail = self.blocks.push(BlockData { first, ..old });
+        let head_first = previous.some().map_or(Value::NONE, |_| old.first);
+        self.blocks[head] = BlockData { first: head_first, last: previous, ..BlockData::default() };
+        if let Some(previous) = previous.some() {
+            self.links[previous].next = Value::NONE;
+        }
+        self.links[first].previous = Value::NONE;
+        let mut cursor = Some(first);
+        while let Some(value) = cursor {
+            self.links[value].block = tail;
+            cursor = self.next(value);
+        }
+        for edge in span(old.first_edge, old.edge_count) {
+            self.rename_predecessor(self.edges[edge].target, head, tail);
+        }
+        tail
+    }
+
+    /// Sends every edge from `from` to `to` through a new, empty block.
+    pub fn split_edge(&mut self, from: Block, to: Block) -> Block {
+        let middle = self.add_block();
+        self.push(middle, Inst::new(Op::Jump, Type::VOID, []));
+        self.set_edges(middle, [to]);
+        for edge in self.edges_mut(from).iter_mut().filter(|edge| edge.target == to) {
+            edge.target = middle;
+        }
+        self.rename_predecessor(to, from, middle);
+        middle
+    }
+}

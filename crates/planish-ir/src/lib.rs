@@ -1,0 +1,36 @@
+//! Planish's intermediate representation.
+//!
+//! The IR is SSA over a control-flow graph. It has LLVM's semantics, poison included, in a flatter form: there are
+//! no aggregate values, no typed address arithmetic and no use lists. A [`Module`] holds what functions share and
+//! may be read and appended to from many threads. Each [`Function`] body is owned by one thread at a time.
+
+mod access;
+mod builder;
+pub mod debug;
+mod error;
+mod function;
+mod id;
+mod inst;
+mod intern;
+mod module;
+mod op;
+pub mod parallel;
+mod program;
+mod signature;
+mod symbol;
+mod types;
+
+pub use access::*;
+pub use builder::*;
+pub use debug::Loc;
+pub use error::*;
+pub use function::*;
+pub use id::*;
+pub use inst::*;
+pub use intern::*;
+pub use module::*;
+pub use op::*;
+pub use program::*;
+pub use signature::*;
+pub use symbol::*;
+pub use types::*;

@@ -1,0 +1,143 @@
+//! A module together with function bodies, which are decoded only once something needs them.
+
+use crate::{Function, IdSet, IdVec, Module, Op, Result, SymbolId, SymbolKind, parallel};
+
+/// Where the bodies of a module's functions come from.
+pub trait BodySource: Sync {
+    /// A decoder with buffers of its own, for one thread.
+    fn decoder<'a>(&'a self, module: &'a Module) -> Box<dyn BodyDecoder + 'a>;
+}
+
+pub trait BodyDecoder: Send {
+    /// Resets `body` and fills it with the well-formed definition of `symbol`, which has one.
+    fn decode(&mut self, symbol: SymbolId, body: &mut Function) -> Result<()>;
+}
+
+/// A module with the bodies that it needs.
+pub struct Program {
+    pub module: Module,
+    /// `None`, or past the end, for every symbol but a live, defined function.
+    pub bodies: IdVec<SymbolId, Option<Box<Function>>>,
+}
+
+impl Program {
+    /// Decodes the bodies that the module's roots reach, on one thread for each of `workers`.
+    ///
+    /// `prepare` gets each body in a buffer that is then reused, and returns the form to keep. Only what that form
+    /// refers to is reached, so simplifying here saves both decoding and memory.
+    pub fn load<Worker: Send>(
+        module: Module,
+        source: &dyn BodySource,
+        workers: &mut [Worker],
+        prepare: impl Fn(&mut Worker, &Module, &mut Function) -> Result<Function> + Sync,
+    ) -> Result<Program> {
+        let mut bodies = IdVec::filled(module.symbol_count(), None);
+        let mut states: Vec<_> =
+            workers.iter_mut().map(|worker| (worker, source.decoder(&module), Function::default())).collect();
+        let mut reach = Reach::from_roots(&module);
+        loop {
+            let wave: Vec<_> = std::iter::from_fn(|| reach.next_function()).collect();
+            if wave.is_empty() {
+                break;
+            }
+            let decoded = parallel::map(&mut states, wave, |(worker, decoder, buffer), symbol| {
+                let body = decoder.decode(symbol, buffer).and_then(|()| prepare(worker, &module, buffer));
+                body.map(Box::new).map_err(|error| error.in_function(&module[symbol].name))
+            });
+            for body in decoded {
+                let body = body?;
+                reach.add_body(&body);
+                let symbol = body.symbol;
+                bodies[symbol] = Some(body);
+            }
+        }
+        drop(states);
+        Ok(Program { module, bodies })
+    }
+
+    pub fn body(&self, symbol: SymbolId) -> Option<&Function> {
+        self.bodies.get(symbol)?.as_deref()
+    }
+
+    /// The symbols that the roots reach. Only these are printed or emitted.
+    pub fn live_symbols(&self) -> IdSet<SymbolId> {
+        let mut reach = Reach::from_roots(&self.module);
+        while let Some(symbol) = reach.next_function() {
+            if let Some(body) = self.body(symbol) {
+                reach.add_body(body);
+            }
+        }
+        reach.seen
+    }
+}
+
+/// A walk over the symbols that a module's roots refer to. Its user supplies the references from bodies.
+pub struct Reach<'a> {
+    module: &'a Module,
+    pub seen: IdSet<SymbolId>,
+    pending: Vec<SymbolId>,
+    /// The linker keeps or drops a comdat as a whole, so one live member makes the others live.
+    comdat_members: IdVec<crate::ComdatId, Vec<SymbolId>>,
+}
+
+impl<'a> Reach<'a> {
+    pub fn from_roots(module: &'a Module) -> Self {
+        let comdat_members = IdVec::filled(module.comdats.len(), Vec::new());
+        let mut reach = Reach { module, seen: IdSet::default(), pending: Vec::new(), comdat_members };
+        for id in module.symbol_ids() {
+            if let Some(comdat) = module[id].comdat {
+                reach.comdat_members[comdat].push(id);
+            }
+            if module[id].is_root() {
+                reach.add(id);
+            }
+        }
+        for structor in module.constructors.iter().chain(&module.destructors) {
+            reach.add(structor.function);
+            structor.key.into_iter().for_each(|key| reach.add(key));
+        }
+        reach
+    }
+
+    pub fn add(&mut self, symbol: SymbolId) {
+        if self.seen.insert(symbol) {
+            self.pending.push(symbol);
+        }
+    }
+
+    /// Adds every symbol that a placed instruction uses, even in an unreachable block.
+    pub fn add_body(&mut self, body: &Function) {
+        for value in body.values().filter(|&value| body.block_of(value).is_some()) {
+            for &operand in body.operands(value) {
+                if matches!(body[operand].op, Op::Symbol | Op::BlockAddress) {
+                    self.add(body[operand].symbol());
+                }
+            }
+        }
+    }
+
+    /// The next defined function that is reached. Each is given once.
+    pub fn next_function(&mut self) -> Option<SymbolId> {
+        while let Some(id) = self.pending.pop() {
+            let symbol = &self.module[id];
+            if let Some(comdat) = symbol.comdat {
+                std::mem::take(&mut self.comdat_members[comdat]).into_iter().for_each(|member| self.add(member));
+            }
+            match &symbol.kind {
+                SymbolKind::Function(function) if function.has_body => {
+                    function.personality.into_iter().for_each(|personality| self.add(personality));
+                    return Some(id);
+                }
+                SymbolKind::Function(_) => {}
+                SymbolKind::Variable(variable) => {
+                    for address in variable.initializer.iter().flat_map(|initializer| &initializer.addresses) {
+                        self.add(address.target.symbol());
+                        address.base.into_iter().for_each(|base| self.add(base.symbol()));
+                    }
+                }
+                SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => self.add(*target),
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,1 @@
+//! Planish's optimizer.

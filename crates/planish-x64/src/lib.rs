@@ -1,0 +1,1 @@
+//! Planish's x86-64 target.

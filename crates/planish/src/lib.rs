@@ -1,0 +1,1 @@
+//! A fast optimizing compiler for LLVM IR.

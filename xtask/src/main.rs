@@ -1,0 +1,3 @@
+//! Runs the project's tests, benchmarks and campaigns.
+
+fn main() {}
