@@ -6,12 +6,15 @@
 
 mod access;
 mod builder;
+mod cfg;
 pub mod debug;
+mod dominators;
 mod error;
 mod function;
 mod id;
 mod inst;
 mod intern;
+mod loops;
 mod module;
 mod op;
 pub mod parallel;
@@ -22,12 +25,15 @@ mod types;
 
 pub use access::*;
 pub use builder::*;
+pub use cfg::*;
 pub use debug::Loc;
+pub use dominators::*;
 pub use error::*;
 pub use function::*;
 pub use id::*;
 pub use inst::*;
 pub use intern::*;
+pub use loops::*;
 pub use module::*;
 pub use op::*;
 pub use program::*;
