@@ -10,6 +10,7 @@ mod cfg;
 pub mod debug;
 mod dominators;
 mod error;
+pub mod eval;
 mod function;
 mod id;
 mod inst;
