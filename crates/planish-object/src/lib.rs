@@ -1,5 +1,19 @@
 //! Turns compiled functions and data into object files, assembly and loaded images.
+//!
+//! A [`Layout`] decides once what goes in which section and what refers to what. Each output format only spells
+//! that out, and an [`Image`] loads the very object that a linker would get.
 
+mod architecture;
+mod assembly;
 mod code;
+mod elf;
+mod exceptions;
+mod frames;
+mod image;
+mod layout;
+mod placement;
 
+pub use architecture::Architecture;
 pub use code::*;
+pub use image::Image;
+pub use layout::{Layout, LayoutOptions};
