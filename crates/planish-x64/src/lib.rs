@@ -1,1 +1,5 @@
 //! Planish's x86-64 target.
+
+mod features;
+
+pub use features::Features;
