@@ -1,0 +1,258 @@
+//! The intrinsics that become operations, or nothing. All others stay calls.
+
+use planish_ir::{Align, Error, Flags, FnFlags, Inst, IntCond, Memory, Op, Result, Signature, Type, Value};
+use smallvec::SmallVec;
+
+use super::body::Importer;
+use super::call::SiteKey;
+use super::operations::fast_math;
+use super::values::Flat;
+use crate::syntax::{Instruction, Operand};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Intrinsic {
+    /// The operation, on the same operands.
+    Plain(Op),
+    /// The operation, with a flag if the second operand is true.
+    Flagged(Op, Flags),
+    WithOverflow(Op, Op),
+    /// `scmp` or `ucmp`, by its condition for "less".
+    ThreeWay(IntCond),
+    Reduce(Op),
+    /// `minimumnum` or `maximumnum`, by the operations that ignore the sign of zero and that do not.
+    NumberExtreme(Op, Op),
+    Memory(Op, Flags),
+    Lifetime(Op),
+    Expect,
+    ThreadAddress,
+    VaCopy,
+    PointerMask,
+    FloatClass,
+    LoadRelative,
+    ReadRegister,
+    Constrained,
+    /// Gives its first operand.
+    Identity,
+    /// Gives a constant with all bits set.
+    True,
+    /// A hint whose result, if any, is only for other hints.
+    Ignored,
+}
+
+/// The name without the suffixes that spell the types of an overloaded intrinsic.
+fn base_name(mut name: &str) -> &str {
+    let is_type = |suffix: &str| {
+        let digits = ["nxv", "v", "i", "p", "f", "bf", "ppcf", "a"].iter().filter_map(|kind| suffix.strip_prefix(kind));
+        suffix.starts_with("sl_") || digits.clone().any(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+    };
+    while let Some((rest, _)) = name.rsplit_once('.').filter(|(_, suffix)| is_type(suffix)) {
+        name = rest;
+    }
+    name
+}
+
+impl Intrinsic {
+    /// `name` is without its `llvm.`.
+    pub fn named(name: &str) -> Option<Intrinsic> {
+        use Intrinsic::*;
+        Some(match base_name(name) {
+            "umin" => Plain(Op::UMin),
+            "umax" => Plain(Op::UMax),
+            "smin" => Plain(Op::SMin),
+            "smax" => Plain(Op::SMax),
+            "uadd.sat" => Plain(Op::UAddSat),
+            "sadd.sat" => Plain(Op::SAddSat),
+            "usub.sat" => Plain(Op::USubSat),
+            "ssub.sat" => Plain(Op::SSubSat),
+            "ctpop" => Plain(Op::CountOnes),
+            "bswap" => Plain(Op::SwapBytes),
+            "bitreverse" => Plain(Op::ReverseBits),
+            "fshl" => Plain(Op::FunnelLeft),
+            "fshr" => Plain(Op::FunnelRight),
+            "minnum" => Plain(Op::FMinNum),
+            "maxnum" => Plain(Op::FMaxNum),
+            "minimum" => Plain(Op::FMinimum),
+            "maximum" => Plain(Op::FMaximum),
+            "copysign" => Plain(Op::CopySign),
+            "fabs" => Plain(Op::FAbs),
+            "sqrt" => Plain(Op::Sqrt),
+            "floor" => Plain(Op::Floor),
+            "ceil" => Plain(Op::Ceil),
+            "trunc" => Plain(Op::RoundToZero),
+            "roundeven" | "rint" | "nearbyint" => Plain(Op::RoundEven),
+            "round" => Plain(Op::RoundAway),
+            "fma" => Plain(Op::Fma),
+            "fmuladd" => Plain(Op::FMulAdd),
+            "fptoui.sat" => Plain(Op::FpToUIntSat),
+            "fptosi.sat" => Plain(Op::FpToSIntSat),
+            "stacksave" => Plain(Op::StackSave),
+            "stackrestore" => Plain(Op::StackRestore),
+            "va_start" => Plain(Op::VaStart),
+            "assume" => Plain(Op::Assume),
+            "abs" => Flagged(Op::Abs, Flags::NSW),
+            "ctlz" => Flagged(Op::LeadingZeros, Flags::NONZERO),
+            "cttz" => Flagged(Op::TrailingZeros, Flags::NONZERO),
+            "uadd.with.overflow" => WithOverflow(Op::Add, Op::UAddOverflow),
+            "sadd.with.overflow" => WithOverflow(Op::Add, Op::SAddOverflow),
+            "usub.with.overflow" => WithOverflow(Op::Sub, Op::USubOverflow),
+            "ssub.with.overflow" => WithOverflow(Op::Sub, Op::SSubOverflow),
+            "umul.with.overflow" => WithOverflow(Op::Mul, Op::UMulOverflow),
+            "smul.with.overflow" => WithOverflow(Op::Mul, Op::SMulOverflow),
+            "scmp" => ThreeWay(IntCond::Slt),
+            "ucmp" => ThreeWay(IntCond::Ult),
+            "minimumnum" => NumberExtreme(Op::FMinNum, Op::FMinimum),
+            "maximumnum" => NumberExtreme(Op::FMaxNum, Op::FMaximum),
+            "memcpy" => Memory(Op::MemCopy, Flags::empty()),
+            "memcpy.inline" => Memory(Op::MemCopy, Flags::INLINE),
+            "memmove" => Memory(Op::MemMove, Flags::empty()),
+            "memset" => Memory(Op::MemSet, Flags::empty()),
+            "memset.inline" => Memory(Op::MemSet, Flags::INLINE),
+            "lifetime.start" => Lifetime(Op::LifetimeStart),
+            "lifetime.end" => Lifetime(Op::LifetimeEnd),
+            "expect" | "expect.with.probability" => Expect,
+            "threadlocal.address" => ThreadAddress,
+            "va_copy" => VaCopy,
+            "ptrmask" => PointerMask,
+            "is.fpclass" => FloatClass,
+            "load.relative" => LoadRelative,
+            "read_register" | "read_volatile_register" => ReadRegister,
+            "launder.invariant.group" | "strip.invariant.group" | "ssa.copy" | "annotation" | "ptr.annotation" => {
+                Identity
+            }
+            "allow.runtime.check" | "allow.ubsan.check" | "type.test" | "public.type.test" => True,
+            "experimental.widenable.condition" => True,
+            "va_end" | "donothing" | "sideeffect" | "var.annotation" | "invariant.start" | "invariant.end" => Ignored,
+            "experimental.noalias.scope.decl" | "fake.use" | "pseudoprobe" | "codeview.annotation" => Ignored,
+            "dbg.declare" | "dbg.value" | "dbg.assign" | "dbg.addr" | "dbg.label" => Ignored,
+            name if name.starts_with("experimental.constrained.") => Constrained,
+            name => Reduce(reduction(name.strip_prefix("vector.reduce.")?)?),
+        })
+    }
+}
+
+/// The operations that `llvm.vector.reduce` applies, by name.
+pub const REDUCTIONS: [(&str, Op); 15] = [
+    ("add", Op::Add),
+    ("mul", Op::Mul),
+    ("and", Op::And),
+    ("or", Op::Or),
+    ("xor", Op::Xor),
+    ("smax", Op::SMax),
+    ("smin", Op::SMin),
+    ("umax", Op::UMax),
+    ("umin", Op::UMin),
+    ("fadd", Op::FAdd),
+    ("fmul", Op::FMul),
+    ("fmax", Op::FMaxNum),
+    ("fmin", Op::FMinNum),
+    ("fmaximum", Op::FMaximum),
+    ("fminimum", Op::FMinimum),
+];
+
+fn reduction(name: &str) -> Option<Op> {
+    REDUCTIONS.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+}
+
+/// Adds what LLVM knows of an intrinsic even when its declaration does not say so.
+pub fn add_promises(name: &str, signature: &mut Signature) {
+    match base_name(name) {
+        "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "pow" | "powi"
+        | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "ldexp" | "frexp" | "modf" | "sincos" | "lround"
+        | "llround" | "lrint" | "llrint" | "canonicalize" | "ushl.sat" | "sshl.sat" | "objectsize" => {
+            signature.flags |= FnFlags::NO_UNWIND | FnFlags::WILL_RETURN | FnFlags::SPECULATABLE;
+            signature.memory = Memory::empty();
+        }
+        "trap" | "ubsantrap" => signature.flags |= FnFlags::NO_UNWIND | FnFlags::NO_RETURN | FnFlags::COLD,
+        _ => {}
+    }
+}
+
+impl Importer<'_> {
+    pub fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        name: &str,
+        call: &Instruction,
+        arguments: &[Operand],
+    ) -> Result<Flat> {
+        let result = self.types.function(call.ty)?.0;
+        let ty = self.types.as_scalar(result).unwrap_or(Type::TUPLE);
+        let misused = || Error::new(format_args!("`{name}` is called with the wrong types"));
+        match (intrinsic, arguments) {
+            (Intrinsic::Ignored, _) if ty == Type::VOID => return Ok(Flat::Missing),
+            (Intrinsic::Ignored, _) => return self.build(result, |importer, ty, _| importer.ir.function.poison(ty)),
+            (Intrinsic::True, _) => return self.build(result, |importer, ty, _| importer.ir.int(ty, -1)),
+            (Intrinsic::Identity, [first, ..]) => return self.flat(*first),
+            (Intrinsic::Plain(Op::Assume), &[condition]) if self.constants.word(condition) == Some(1) => {
+                return Ok(Flat::Missing);
+            }
+            (Intrinsic::Lifetime(op), [size @ .., pointer]) => {
+                // Before LLVM 22, a marker could be on any pointer and cover only part of an object.
+                let pointer = self.scalar(*pointer)?;
+                let slot = self.ir.function[pointer];
+                let covers = |&size| self.constants.word(size).is_some_and(|size| size >= slot.word());
+                if slot.op == Op::Slot && size.iter().all(covers) {
+                    self.ir.add(Inst::new(op, Type::VOID, [pointer]));
+                }
+                return Ok(Flat::Missing);
+            }
+            (Intrinsic::ThreadAddress, &[variable]) => return self.flat(variable),
+            (Intrinsic::ReadRegister, &[register]) => return self.read_register(register, ty).map(Flat::Scalar),
+            (Intrinsic::Constrained, _) => {
+                let operation = base_name(name).trim_start_matches("llvm.experimental.constrained.");
+                return self.constrained(operation, ty, arguments).map(Flat::Scalar);
+            }
+            _ => {}
+        }
+        let values = arguments.iter().map(|&argument| self.scalar(argument));
+        let values: SmallVec<[Value; 4]> = values.collect::<Result<_>>()?;
+        let flags = fast_math(call.flags);
+        let value = match (intrinsic, &values[..]) {
+            (Intrinsic::Plain(op), _) => self.plain(op, ty, &values, flags).ok_or_else(misused)?,
+            (Intrinsic::Flagged(op, flag), &[value, is_set]) => {
+                let flags = if self.ir.function.as_word(is_set) == Some(1) { flag } else { Flags::empty() };
+                self.ir.add(Inst::new(op, ty, [value]).with_flags(flags))
+            }
+            (Intrinsic::WithOverflow(op, check), &[left, right]) if self.types[result].leaves == 2 => {
+                let value = self.ir.op(op, [left, right]);
+                let overflows = self.ir.add(Inst::new(check, self.ir.ty(left).with_lane(Type::I1), [left, right]));
+                return Ok(self.aggregate(result, &[value, overflows]));
+            }
+            (Intrinsic::Memory(op, inline), &[to, from, len, is_volatile]) => {
+                let signature = &self.ir.module.signatures[self.site_signature(SiteKey::new(call))?];
+                let pointers = signature.params.iter().filter(|param| param.ty.is_pointer());
+                let align = pointers.map(|param| param.align).min().unwrap_or(Align::ONE);
+                let len = match self.ir.function.as_word(len) {
+                    Some(len) => self.ir.int(self.ir.module.size_type(), len as i64),
+                    None => self.ir.resize(len, self.ir.module.size_type(), false),
+                };
+                let mut flags = inline;
+                flags.set(Flags::VOLATILE, self.ir.function.as_word(is_volatile) != Some(0));
+                self.ir.add(Inst::new(op, Type::VOID, [to, from, len]).with_aux(align.0).with_flags(flags))
+            }
+            (Intrinsic::Expect, &[value, expected, ref stated @ ..]) => {
+                let stated = stated.first().and_then(|&probability| self.ir.function.as_word(probability));
+                let probability = stated.map_or(2000.0 / 2001.0, f64::from_bits).clamp(0.0, 1.0);
+                let expect = Inst::new(Op::Expect, ty, [value, expected]);
+                match self.ir.function.as_word(expected) {
+                    Some(_) => self.ir.add(expect.with_payload((probability * f64::from(1u32 << 31)) as u32)),
+                    None => value,
+                }
+            }
+            _ if ty.bits() == 0 && intrinsic != Intrinsic::VaCopy => return Err(misused()),
+            _ => self.expand(intrinsic, ty, &values, flags).ok_or_else(misused)?,
+        };
+        Ok(Flat::Scalar(value))
+    }
+
+    pub fn plain(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Option<Value> {
+        let inst = match *operands {
+            _ if op.fixed_operands() != Some(operands.len()) => return None,
+            [] => Inst::new(op, ty, []),
+            [a] => Inst::new(op, ty, [a]),
+            [a, b] => Inst::new(op, ty, [a, b]),
+            _ => Inst::new(op, ty, [operands[0], operands[1], operands[2]]),
+        };
+        Some(self.ir.add(inst.with_flags(flags)))
+    }
+}

@@ -1,0 +1,324 @@
+//! Gives a decoded module its meaning: its symbols and settings at once, and each function's body on demand.
+
+mod access;
+mod body;
+mod call;
+mod constants;
+mod control;
+mod expansions;
+mod intrinsics;
+mod memory;
+mod operations;
+mod signature;
+mod values;
+
+use planish_ir::{
+    Align, ComdatId, Error, FunctionSymbol, IdVec, Keep, Linkage, Module, Place, RelocationModel, Result, Structor,
+    Symbol, SymbolId, SymbolKind, Variable, Visibility,
+};
+
+use crate::syntax::metadata::Nodes;
+use crate::syntax::{CODE_MODELS, ConstantKind, Global, GlobalKind, NodeId, Operand, TypeId, Unit};
+pub use body::{Buffers, body};
+use constants::Constants;
+use intrinsics::Intrinsic;
+pub use intrinsics::REDUCTIONS;
+
+/// What a global has become.
+enum Binding {
+    Symbol(SymbolId),
+    /// An intrinsic that becomes operations.
+    Intrinsic(Intrinsic),
+    /// A declaration that we cannot express. Only a use of it is an error.
+    Refused(Error),
+    /// One of the lists, such as `llvm.used`, that say something of other globals.
+    List,
+}
+
+/// A module whose symbols have been imported.
+pub struct Imported {
+    pub unit: Unit,
+    /// For each global.
+    bindings: Vec<Binding>,
+    /// The global that defines each symbol.
+    globals: IdVec<SymbolId, u32>,
+    /// Each global and block that the module's constants take the address of, sorted.
+    labels: Vec<(u32, u32)>,
+}
+
+pub struct Definition<'a> {
+    pub symbol: SymbolId,
+    pub global: u32,
+    pub body: u32,
+    pub params: &'a [TypeId],
+}
+
+impl Imported {
+    pub fn definition(&self, symbol: SymbolId) -> Result<Definition<'_>> {
+        let found = self.globals.get(symbol).map(|&global| (global, &self.unit.globals[global as usize]));
+        match found {
+            Some((global, Global { kind: GlobalKind::Function(header), ty, .. })) if let Some(body) = header.body => {
+                Ok(Definition { symbol, global, body, params: self.unit.types.function(*ty)?.1 })
+            }
+            _ => Err(Error::new("the function has no body")),
+        }
+    }
+
+    fn constants(&self) -> Constants<'_> {
+        Constants { imported: self, local: &[], first_local: 0 }
+    }
+
+    fn symbol(&self, global: u32) -> Result<SymbolId> {
+        match &self.bindings[global as usize] {
+            Binding::Symbol(symbol) => Ok(*symbol),
+            Binding::Refused(error) => Err(error.clone()),
+            _ => Err(Error::new(format_args!("`{}` has no address", self.unit.globals[global as usize].name))),
+        }
+    }
+}
+
+/// An error in a global, with the place in the text where that starts.
+pub struct GlobalError {
+    pub error: Error,
+    pub position: Option<u32>,
+}
+
+impl From<GlobalError> for Error {
+    fn from(failure: GlobalError) -> Error {
+        failure.error
+    }
+}
+
+fn blame(global: &Global, error: Error) -> GlobalError {
+    let error = match global.kind {
+        GlobalKind::Function(_) => error.in_function(&global.name),
+        _ => Error::new(format_args!("in `@{}`: {}", global.name, error.message())),
+    };
+    GlobalError { error, position: global.position }
+}
+
+pub fn module(mut unit: Unit) -> Result<(Module, Imported), GlobalError> {
+    let mut module = Module::default();
+    module.source_file = std::mem::take(&mut unit.source_file);
+    module.assembly = std::mem::take(&mut unit.assembly);
+    module.triple.clone_from(&unit.triple);
+    module.data_layout.clone_from(&unit.types.layout.text);
+    module.pointer_bits = unit.types.layout.pointer_bits;
+
+    let mut order: Vec<usize> = (0..unit.globals.len()).collect();
+    order.sort_by_key(|&index| match unit.globals[index].kind {
+        GlobalKind::Variable { .. } => 0,
+        GlobalKind::Function(_) => 1,
+        GlobalKind::Alias(_) => 2,
+        GlobalKind::IFunc(_) => 3,
+    });
+    let bindings = order.iter().map(|_| Binding::List).collect();
+    let mut imported = Imported { unit, bindings, globals: IdVec::default(), labels: Vec::new() };
+    let mut declarer = Declarer { comdats: vec![None; imported.unit.comdats.len()], ..Declarer::default() };
+    for &index in &order {
+        let global = &imported.unit.globals[index];
+        imported.bindings[index] = match declarer.declare(&mut module, &imported.unit, global) {
+            Ok(binding) => binding,
+            Err(error) if !is_definition(global) => {
+                Binding::Refused(Error::new(format_args!("in `@{}`: {}", global.name, error.message())))
+            }
+            Err(error) => return Err(blame(global, error)),
+        };
+        if let Binding::Symbol(symbol) = imported.bindings[index] {
+            imported.globals.grow(module.symbol_count(), index as u32);
+            if is_definition(global) {
+                imported.globals[symbol] = index as u32;
+            }
+        }
+    }
+    for &index in &order {
+        let global = &imported.unit.globals[index];
+        define(&mut module, &imported, global, &imported.bindings[index]).map_err(|error| blame(global, error))?;
+    }
+    read_flags(&mut module, &imported);
+    let constants = imported.constants();
+    let mut labels: Vec<_> = imported.unit.constants.iter().filter_map(|constant| constants.label(constant)).collect();
+    labels.sort_unstable();
+    imported.labels = labels;
+    Ok((module, imported))
+}
+
+fn is_definition(global: &Global) -> bool {
+    match &global.kind {
+        GlobalKind::Variable { initializer, .. } => initializer.is_some(),
+        GlobalKind::Function(header) => header.body.is_some(),
+        GlobalKind::Alias(_) | GlobalKind::IFunc(_) => true,
+    }
+}
+
+#[derive(Default)]
+struct Declarer {
+    comdats: Vec<Option<ComdatId>>,
+    unnamed: u32,
+    headers: signature::Headers,
+}
+
+impl Declarer {
+    /// Creates a global's symbol, without anything that refers to other symbols.
+    fn declare(&mut self, module: &mut Module, unit: &Unit, global: &Global) -> Result<Binding> {
+        let intrinsic = global.name.strip_prefix("llvm.");
+        let Some(linkage) = global.linkage else {
+            return intrinsic.map(|_| Binding::List).ok_or_else(|| Error::unsupported("`appending` linkage"));
+        };
+        if global.address_space != 0 {
+            return Err(Error::unsupported(format_args!("a global in address space {}", global.address_space)));
+        }
+        let mut align = global.align.unwrap_or(Align::ONE);
+        let kind = match &global.kind {
+            GlobalKind::Function(header) => {
+                if intrinsic.is_some() && header.body.is_some() {
+                    return Err(Error::new("an intrinsic cannot be defined"));
+                } else if let Some(intrinsic) = intrinsic.and_then(Intrinsic::named) {
+                    return Ok(Binding::Intrinsic(intrinsic));
+                } else if header.has_prefix_or_prologue {
+                    return Err(Error::unsupported("prefix or prologue data"));
+                }
+                let (signature, attributes) = self.headers.import(module, unit, global, header)?;
+                let (has_body, gc) = (header.body.is_some(), header.gc.clone());
+                SymbolKind::Function(FunctionSymbol { signature, attributes, has_body, personality: None, gc })
+            }
+            // Annotations, and what is embedded for other tools, are not part of the program.
+            GlobalKind::Variable { .. } if global.section.as_deref() == Some("llvm.metadata") => {
+                return Ok(Binding::List);
+            }
+            &GlobalKind::Variable { is_constant, externally_initialized, initializer } => {
+                let info = if initializer.is_some() { unit.types.sized(global.ty)? } else { &unit.types[global.ty] };
+                if global.align.is_none() {
+                    let is_large = initializer.is_some() && info.size > 16;
+                    align = if is_large { info.align.max(Align::of(16)) } else { info.align };
+                }
+                let (size, string_unit, initializer) = (info.size, None, None);
+                SymbolKind::Variable(Variable { size, is_constant, externally_initialized, string_unit, initializer })
+            }
+            GlobalKind::Alias(_) => {
+                SymbolKind::Alias { target: SymbolId::NONE, offset: 0, size: unit.types[global.ty].size }
+            }
+            GlobalKind::IFunc(_) => SymbolKind::IFunc { resolver: SymbolId::NONE },
+        };
+        let is_hidden = global.visibility != Visibility::Default && linkage != Linkage::ExternWeak;
+        let symbol = Symbol {
+            linkage,
+            visibility: global.visibility,
+            dso_local: global.dso_local || linkage.is_local() || is_hidden,
+            address: global.address,
+            thread_local: global.thread_local,
+            align,
+            section: global.section.clone(),
+            comdat: global.comdat.map(|index| self.comdat(module, unit, index as usize)).transpose()?,
+            ..Symbol::new(self.name(&global.name)?, kind)
+        };
+        // A name with and without the marker that turns off mangling is one symbol.
+        let twin = module.find(&symbol.name);
+        match twin {
+            Some(twin) if !is_definition(global) => Ok(Binding::Symbol(twin)),
+            Some(twin) if module[twin].is_defined() => Err(Error::new("the symbol is defined twice")),
+            Some(twin) => {
+                module[twin] = symbol;
+                Ok(Binding::Symbol(twin))
+            }
+            None => Ok(Binding::Symbol(module.add_symbol(symbol).unwrap_or_else(|twin| twin))),
+        }
+    }
+
+    fn name(&mut self, name: &str) -> Result<Box<str>> {
+        match name.strip_prefix('\x01').unwrap_or(name) {
+            "" => {
+                self.unnamed += 1;
+                Ok(format!("__unnamed_{}", self.unnamed).into())
+            }
+            name if name.contains('\0') => Err(Error::new("a symbol's name cannot contain a zero byte")),
+            name => Ok(name.into()),
+        }
+    }
+
+    fn comdat(&mut self, module: &mut Module, unit: &Unit, index: usize) -> Result<ComdatId> {
+        let id = self.comdats.get_mut(index).ok_or_else(|| Error::new("its comdat does not exist"))?;
+        Ok(*id.get_or_insert_with(|| module.comdats.push(unit.comdats[index].clone())))
+    }
+}
+
+/// Fills in what refers to other symbols.
+fn define(module: &mut Module, imported: &Imported, global: &Global, binding: &Binding) -> Result<()> {
+    let constants = imported.constants();
+    let symbol = match (binding, &global.kind) {
+        (Binding::Symbol(symbol), _) => *symbol,
+        (Binding::List, GlobalKind::Variable { initializer: Some(list), .. }) => {
+            return read_list(module, constants, &global.name, *list);
+        }
+        _ => return Ok(()),
+    };
+    match (&global.kind, &mut module[symbol].kind) {
+        (GlobalKind::Variable { initializer: Some(contents), .. }, SymbolKind::Variable(variable)) => {
+            let initializer = constants.initializer(*contents, global.ty)?;
+            variable.string_unit = constants.string_unit(global.ty, &initializer);
+            variable.initializer = Some(initializer);
+        }
+        (GlobalKind::Function(header), SymbolKind::Function(function)) if let Some(routine) = header.personality => {
+            function.personality = constants.symbol(routine)?;
+        }
+        (GlobalKind::Alias(aliasee), SymbolKind::Alias { target, offset, .. }) => {
+            (*target, *offset) = constants.aliasee(*aliasee)?;
+        }
+        (GlobalKind::IFunc(function), SymbolKind::IFunc { resolver }) => *resolver = constants.aliasee(*function)?.0,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn read_list(module: &mut Module, constants: Constants, name: &str, list: Operand) -> Result<()> {
+    let members = |operand| {
+        constants.get(operand).map(|constant| match &constant.kind {
+            ConstantKind::Aggregate(members) => &members[..],
+            _ => &[],
+        })
+    };
+    for &entry in members(list)? {
+        match name {
+            "llvm.used" | "llvm.compiler.used" => {
+                let keep = if name == "llvm.used" { Keep::InProgram } else { Keep::InObject };
+                if let Some(Place::Symbol(symbol)) = constants.evaluate(entry).and_then(|address| address.target) {
+                    module[symbol].keep = keep.max(module[symbol].keep);
+                }
+            }
+            "llvm.global_ctors" | "llvm.global_dtors" => {
+                let [priority, function, rest @ ..] = members(entry)? else { continue };
+                let Some(function) = constants.symbol(*function)? else { continue };
+                let priority =
+                    constants.word(*priority).ok_or_else(|| Error::new("a priority is not a number"))? as u32;
+                let key = rest.first().map_or(Ok(None), |&key| constants.symbol(key))?;
+                let list = if name == "llvm.global_ctors" { &mut module.constructors } else { &mut module.destructors };
+                list.push(Structor { priority, function, key });
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn read_flags(module: &mut Module, imported: &Imported) {
+    let nodes = Nodes { outer: &imported.unit.metadata, inner: &imported.unit.metadata };
+    let lists = imported.unit.named_metadata.iter().filter(|(name, _)| name == "llvm.module.flags");
+    let number = |key: &str| {
+        lists.clone().flat_map(|(_, flags)| flags).find_map(|&flag| match *nodes.tuple(flag) {
+            [_, name, value] if nodes.string(NodeId::from_field(name)) == Some(key.as_bytes()) => {
+                imported.constants().word(nodes.value(NodeId::from_field(value))?)
+            }
+            _ => None,
+        })
+    };
+    let is_set = |key| number(key).is_some_and(|value| value != 0);
+    let flags = &mut module.flags;
+    if is_set("PIC Level") && !is_set("PIE Level") {
+        flags.relocation_model = RelocationModel::Pic;
+    }
+    flags.code_model = number("Code Model").and_then(|model| CODE_MODELS.get(model as usize)).map(|&name| name.into());
+    flags.semantic_interposition = is_set("SemanticInterposition");
+    flags.runtime_uses_got = is_set("RtLibUseGOT");
+    flags.protect_branches = is_set("cf-protection-branch");
+    flags.protect_returns = is_set("cf-protection-return");
+}

@@ -1,0 +1,141 @@
+//! An LLVM module as either reader decodes it, before the importer gives it meaning.
+//!
+//! Where bitcode has a number for something, such as an opcode or an attribute, that number stands here too.
+
+pub mod attribute;
+mod body;
+mod layout;
+pub mod metadata;
+mod types;
+
+use planish_ir::{AddressUse, Align, Comdat, InlineAsm, Linkage, TlsModel, Visibility};
+
+pub use attribute::{Attribute, AttributeTables, ListId};
+pub use body::*;
+pub use layout::DataLayout;
+pub use metadata::{Metadata, NodeId};
+pub use types::*;
+
+/// How deeply types, constants and metadata may nest.
+pub const MAX_NESTING: u32 = 256;
+
+#[derive(Default)]
+pub struct Unit {
+    pub source_file: String,
+    pub triple: String,
+    pub assembly: String,
+    pub types: Types,
+    pub attributes: AttributeTables,
+    pub comdats: Vec<Comdat>,
+    /// Those of one kind are in the order of their definitions.
+    pub globals: Vec<Global>,
+    pub constants: Vec<Constant>,
+    pub metadata: Metadata,
+    pub named_metadata: Vec<(String, Vec<NodeId>)>,
+}
+
+pub struct Global {
+    /// Empty if it is only numbered.
+    pub name: String,
+    pub kind: GlobalKind,
+    /// The type of what is at its address.
+    pub ty: TypeId,
+    pub address_space: u64,
+    /// `None` for `appending`.
+    pub linkage: Option<Linkage>,
+    pub visibility: Visibility,
+    pub dso_local: bool,
+    pub address: AddressUse,
+    pub thread_local: Option<TlsModel>,
+    pub align: Option<Align>,
+    pub section: Option<Box<str>>,
+    pub comdat: Option<u32>,
+    /// Its `!dbg` attachments.
+    pub debug: Vec<NodeId>,
+    /// Where it starts, in a module that is text.
+    pub position: Option<u32>,
+}
+
+impl Global {
+    pub fn new(name: String, ty: TypeId, kind: GlobalKind) -> Global {
+        Global {
+            name,
+            kind,
+            ty,
+            address_space: 0,
+            linkage: Some(Linkage::External),
+            visibility: Visibility::Default,
+            dso_local: false,
+            address: AddressUse::Significant,
+            thread_local: None,
+            align: None,
+            section: None,
+            comdat: None,
+            debug: Vec::new(),
+            position: None,
+        }
+    }
+}
+
+pub enum GlobalKind {
+    Variable { is_constant: bool, externally_initialized: bool, initializer: Option<Operand> },
+    Function(FunctionHeader),
+    Alias(Operand),
+    IFunc(Operand),
+}
+
+#[derive(Default)]
+pub struct FunctionHeader {
+    pub convention: u16,
+    pub attributes: ListId,
+    /// Which of the module's bodies is this function's.
+    pub body: Option<u32>,
+    pub personality: Option<Operand>,
+    pub gc: Option<Box<str>>,
+    pub has_prefix_or_prologue: bool,
+}
+
+pub struct Constant {
+    pub ty: TypeId,
+    pub kind: ConstantKind,
+}
+
+pub enum ConstantKind {
+    Zero,
+    Undef,
+    Poison,
+    /// The bits of a scalar, or of each lane of a vector.
+    Word(u64),
+    /// The little-endian bytes of a wide scalar, or of each lane of a vector. Missing ones are zero.
+    Wide(Box<[u8]>),
+    /// The bytes of a whole array or vector.
+    Data(Box<[u8]>),
+    Aggregate(Box<[Operand]>),
+    /// An index into [`Unit::globals`].
+    Global(u32),
+    /// Another constant under a marker that changes nothing for us, such as `no_cfi`.
+    Same(Operand),
+    BlockAddress {
+        function: Operand,
+        block: u32,
+    },
+    Expression(Box<(Instruction, Vec<Operand>)>),
+    Asm(Box<InlineAsm>),
+    Unsupported(&'static str),
+}
+
+pub const LINKAGES: [(&str, Linkage); 10] = [
+    ("external", Linkage::External),
+    ("extern_weak", Linkage::ExternWeak),
+    ("available_externally", Linkage::AvailableExternally),
+    ("linkonce", Linkage::LinkOnce),
+    ("linkonce_odr", Linkage::LinkOnceOdr),
+    ("weak", Linkage::Weak),
+    ("weak_odr", Linkage::WeakOdr),
+    ("common", Linkage::Common),
+    ("internal", Linkage::Internal),
+    ("private", Linkage::Private),
+];
+
+/// In the order of their numbers in a module's flags.
+pub const CODE_MODELS: [&str; 5] = ["tiny", "small", "kernel", "medium", "large"];
