@@ -1,3 +1,81 @@
-//! The Planish compiler's programs.
+//! The `planish` program.
 
-fn main() {}
+mod arguments;
+mod files;
+mod monitor;
+mod source;
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use arguments::{Command, Compile, Output, Run};
+use monitor::Monitor;
+use planish::{Emit, Error, Level, Result};
+use source::Source;
+
+/// The exit status of a fault in Planish itself.
+const INTERNAL_ERROR: i32 = 70;
+
+fn main() -> ExitCode {
+    std::panic::set_hook(Box::new(report_panic));
+    let results = match arguments::parse() {
+        Command::Compile(arguments) => vec![compile(&arguments)],
+        Command::Run(arguments) => vec![run(arguments)],
+        Command::Verify { inputs } => inputs.iter().map(|input| verify(input)).collect(),
+    };
+    let mut status = ExitCode::SUCCESS;
+    for error in results.into_iter().filter_map(Result::err) {
+        eprintln!("error: {error}");
+        status = ExitCode::FAILURE;
+    }
+    status
+}
+
+fn report_panic(panic: &std::panic::PanicHookInfo) {
+    let place = panic.location().map(|place| format!(" ({}:{})", place.file(), place.line())).unwrap_or_default();
+    eprintln!("internal error: {}{place}", panic.payload_as_str().unwrap_or("unknown cause"));
+    eprintln!("This is a fault in Planish. Please report it with the input and the command line.");
+    let backtrace = std::backtrace::Backtrace::capture();
+    if backtrace.status() == std::backtrace::BacktraceStatus::Captured {
+        eprintln!("{backtrace}");
+    }
+    std::process::exit(INTERNAL_ERROR);
+}
+
+fn compile(arguments: &Compile) -> Result<()> {
+    let source = Source::read(&arguments.input, arguments.settings.level())?;
+    let monitor = Monitor::new(&arguments.settings);
+    let emit = match arguments.emit {
+        Output::Obj | Output::Null => Emit::Object,
+        Output::Asm => Emit::Assembly,
+        Output::LlvmIr => Emit::LlvmIr,
+    };
+    let output = planish::compile(source.input(), emit, &arguments.options(&monitor))?;
+    monitor.finish();
+    let path = match (&arguments.output, arguments.input.file_name()) {
+        _ if arguments.emit == Output::Null => return Ok(()),
+        (Some(path), _) => path.clone(),
+        (None, Some(name)) if emit == Emit::Object && name != "-" => Path::new(name).with_extension("o"),
+        (None, _) => PathBuf::from("-"),
+    };
+    files::write(&path, &output)
+        .map_err(|error| Error::new(format_args!("cannot write: {error}")).in_file(path.display()))
+}
+
+fn run(arguments: Run) -> Result<()> {
+    let source = Source::read(&arguments.input, arguments.settings.level())?;
+    let monitor = Monitor::new(&arguments.settings);
+    // SAFETY: the user asked for this program to be run.
+    let image = unsafe { planish::load(source.input(), &arguments.settings.options(&monitor), &|_| None)? };
+    monitor.finish();
+    let words = [arguments.input.into_os_string()].into_iter().chain(arguments.arguments);
+    let words = words.filter_map(|word| CString::new(word.into_vec()).ok()).collect();
+    // SAFETY: as above.
+    Err(unsafe { image.run(words) }.in_file(source.input().name))
+}
+
+fn verify(input: &Path) -> Result<()> {
+    planish::verify(Source::read(input, Level::O0)?.input())
+}

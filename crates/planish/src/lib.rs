@@ -1,1 +1,97 @@
 //! A fast optimizing compiler for LLVM IR.
+//!
+//! ```
+//! let source = "define i32 @triple(i32 %x) {\n %y = mul i32 %x, 3\n ret i32 %y\n}";
+//! let input = planish::Input { name: "triple.ll", bytes: source.as_bytes() };
+//! // SAFETY: the module has no resolvers, and `triple` has this type.
+//! let triple: extern "C" fn(i32) -> i32 = unsafe {
+//!     let image = planish::load(input, &planish::Options::default(), &|_| None)?;
+//!     std::mem::transmute(image.symbol("triple").unwrap())
+//! };
+//! assert_eq!(triple(14), 42);
+//! # Ok::<(), planish::Error>(())
+//! ```
+
+mod assembler;
+mod generate;
+mod options;
+mod target;
+
+use std::time::Instant;
+
+pub use options::{Emit, FramePointer, Input, Monitor, Options};
+pub use planish_ir as ir;
+pub use planish_ir::{Error, RelocationModel, Result};
+use planish_ir::{Module, Program};
+pub use planish_llvm::print_function;
+pub use planish_object::Image;
+use planish_object::Layout;
+pub use planish_opt::Level;
+use target::Target;
+
+/// Compiles a module to an object file, assembly or optimized IR.
+pub fn compile(input: Input, emit: Emit, options: &Options) -> Result<Vec<u8>> {
+    run_pipeline(input, emit, options, |_| {}).map_err(|error| error.in_file(input.name))
+}
+
+/// Compiles a module into this process. A symbol that the module lacks is asked of `provided`, and then looked up
+/// in the process and in the runtime libraries of C and C++.
+///
+/// # Safety
+/// This runs the resolvers of the module's indirect functions.
+pub unsafe fn load(input: Input, options: &Options, provided: &dyn Fn(&str) -> Option<*const ()>) -> Result<Image> {
+    let object = run_pipeline(input, Emit::Object, options, target::prepare_for_loading);
+    // SAFETY: the caller vouches for the resolvers.
+    let image = object.and_then(|object| timed(options, "load", || unsafe { Image::load(&object, provided) }));
+    image.map_err(|error| error.in_file(input.name))
+}
+
+/// Checks that a module is well formed, including the functions that nothing uses.
+pub fn verify(input: Input) -> Result<()> {
+    let check = || {
+        let (module, source) = planish_llvm::read(input.bytes)?;
+        let (mut decoder, mut body) = (source.decoder(&module), ir::Function::default());
+        for id in module.symbol_ids() {
+            if module[id].as_function().is_some_and(|function| function.has_body) {
+                let result = decoder.decode(id, &mut body).and_then(|()| check_body(&module, &body));
+                result.map_err(|error| error.in_function(&module[id].name))?;
+            }
+        }
+        Ok(())
+    };
+    check().map_err(|error: Error| error.in_file(input.name))
+}
+
+fn run_pipeline(input: Input, emit: Emit, options: &Options, adjust: impl FnOnce(&mut Module)) -> Result<Vec<u8>> {
+    let (mut module, source) = timed(options, "read", || planish_llvm::read(input.bytes))?;
+    let target = Target::configure(&mut module, options)?;
+    adjust(&mut module);
+
+    let program = planish_opt::optimize(module, &*source, &options.for_optimizer())?;
+    drop(source);
+    if emit == Emit::LlvmIr {
+        return Ok(timed(options, "print", || planish_llvm::print(&program)));
+    }
+
+    let (Program { module, bodies }, live) = generate::drop_unneeded(program);
+    let (functions, needs_assembler) = generate::functions(target, &module, bodies, emit, options)?;
+    timed(options, "write", || {
+        let layout = Layout::new(target.architecture(), &module, &live, &functions, options.for_layout())?;
+        match emit {
+            Emit::Object if needs_assembler => assembler::assemble(&layout.assembly()?),
+            Emit::Object => layout.elf(),
+            _ => layout.assembly().map(String::into_bytes),
+        }
+    })
+}
+
+fn timed<T>(options: &Options, phase: &'static str, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    options.monitor.into_iter().for_each(|monitor| monitor.spent(phase, start.elapsed()));
+    result
+}
+
+fn check_body(_: &Module, _: &ir::Function) -> Result<()> {
+    Ok(())
+}

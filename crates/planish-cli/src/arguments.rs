@@ -1,0 +1,195 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+use planish::{FramePointer, Level, Options, RelocationModel};
+
+use crate::monitor::Monitor;
+
+/// A fast optimizing compiler for LLVM IR
+#[derive(Parser)]
+#[command(name = "planish", version, args_override_self = true)]
+pub enum Command {
+    /// Compile a module to an object file, assembly or optimized IR
+    Compile(Compile),
+    /// Compile a module into memory and call its `main`
+    Run(Run),
+    /// Check that modules are well formed
+    Verify {
+        /// Bitcode, textual IR, or `-` for standard input
+        #[arg(required = true)]
+        inputs: Vec<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+pub struct Compile {
+    /// Bitcode, textual IR, a C, C++ or Rust source file, or `-` for standard input
+    pub input: PathBuf,
+    /// Where to write; `-` is standard output [default: INPUT's name with `.o`, or standard output for text]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// What to write
+    #[arg(long, alias = "filetype", value_name = "KIND", default_value = "obj")]
+    pub emit: Output,
+    /// The target triple [default: the module's]
+    #[arg(long, alias = "mtriple", value_name = "TRIPLE")]
+    target: Option<String>,
+    /// What the object may be linked into [default: the module's, or else pie]
+    #[arg(long, value_name = "MODEL")]
+    relocation_model: Option<Relocation>,
+    /// How far apart code and data may be; only `small` is supported
+    #[arg(long, value_name = "MODEL")]
+    code_model: Option<String>,
+    /// Give each function a section of its own
+    #[arg(long)]
+    function_sections: bool,
+    /// Give each variable a section of its own
+    #[arg(long)]
+    data_sections: bool,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Bitcode, textual IR, a C or C++ source file, or `-` for standard input
+    pub input: PathBuf,
+    /// The program's arguments
+    #[arg(last = true)]
+    pub arguments: Vec<OsString>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Args)]
+pub struct Settings {
+    /// The optimization level
+    #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = ["0", "1", "2", "3", "s"])]
+    level: String,
+    /// How many threads to use; the output is the same for every count [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N")]
+    jobs: Option<NonZero<usize>>,
+    /// The processor for functions that name none, such as `x86-64-v3` or `native`
+    #[arg(long, alias = "mcpu", value_name = "NAME")]
+    cpu: Option<String>,
+    /// Features for every function, such as `+avx2,-fma`
+    #[arg(long, alias = "mattr", value_name = "LIST", allow_hyphen_values = true)]
+    features: Option<String>,
+    /// Which functions keep a frame pointer [default: as each one says]
+    #[arg(long, value_name = "WHICH")]
+    frame_pointer: Option<Frames>,
+    /// Print each function to standard error after these passes, or after `all`
+    #[arg(long, value_name = "PASS", value_delimiter = ',', help_heading = "Finding faults")]
+    pub print_after: Vec<String>,
+    /// Verify the IR after each pass, and check the register allocation
+    #[arg(long, help_heading = "Finding faults")]
+    verify_each: bool,
+    /// Print the time spent in each pass to standard error
+    #[arg(long, help_heading = "Finding faults")]
+    pub time_passes: bool,
+    /// Stop optimizing after N rewrites, to bisect a wrong result
+    #[arg(long, value_name = "N", help_heading = "Finding faults")]
+    fuel: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Output {
+    Obj,
+    Asm,
+    LlvmIr,
+    #[value(hide = true)]
+    Null,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Relocation {
+    #[value(alias = "dynamic-no-pic")]
+    Static,
+    Pie,
+    Pic,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Frames {
+    All,
+    NonLeaf,
+    None,
+}
+
+/// The long options that `llc` also takes after a single dash.
+const LLC_OPTIONS: [&str; 10] = [
+    "-mtriple",
+    "-mcpu",
+    "-mattr",
+    "-filetype",
+    "-relocation-model",
+    "-code-model",
+    "-function-sections",
+    "-data-sections",
+    "-frame-pointer",
+    "-time-passes",
+];
+
+/// Exits with status 2 on bad usage.
+pub fn parse() -> Command {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    for word in words.iter_mut().take_while(|word| *word != "--") {
+        if let Some(text) = word.to_str().filter(|text| LLC_OPTIONS.contains(&text.split('=').next().unwrap_or(text))) {
+            *word = format!("-{text}").into();
+        }
+    }
+    Command::parse_from(words)
+}
+
+impl Settings {
+    pub fn level(&self) -> Level {
+        match &*self.level {
+            "0" => Level::O0,
+            "1" => Level::O1,
+            "2" => Level::O2,
+            "3" => Level::O3,
+            _ => Level::Os,
+        }
+    }
+
+    pub fn options<'a>(&'a self, monitor: &'a Monitor) -> Options<'a> {
+        // Functions are printed in a steady order only by one thread.
+        let jobs = if self.print_after.is_empty() { self.jobs } else { NonZero::new(1) };
+        Options {
+            level: self.level(),
+            threads: jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
+            cpu: self.cpu.as_deref(),
+            features: self.features.as_deref(),
+            frame_pointer: self.frame_pointer.map(|frames| match frames {
+                Frames::All => FramePointer::All,
+                Frames::NonLeaf => FramePointer::NonLeaf,
+                Frames::None => FramePointer::None,
+            }),
+            verify_each: self.verify_each,
+            fuel: self.fuel,
+            monitor: (self.time_passes || !self.print_after.is_empty()).then_some(monitor),
+            ..Options::default()
+        }
+    }
+}
+
+impl Compile {
+    pub fn options<'a>(&'a self, monitor: &'a Monitor) -> Options<'a> {
+        Options {
+            target: self.target.as_deref(),
+            relocation_model: self.relocation_model.map(|model| match model {
+                Relocation::Static => RelocationModel::Static,
+                Relocation::Pie => RelocationModel::Pie,
+                Relocation::Pic => RelocationModel::Pic,
+            }),
+            code_model: self.code_model.as_deref(),
+            function_sections: self.function_sections,
+            data_sections: self.data_sections,
+            ..self.settings.options(monitor)
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! Writes output files.
+
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+/// Writes `bytes` to `path`, where `-` is standard output. A regular file is replaced whole or not at all.
+pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if path == "-" {
+        let mut stdout = io::stdout().lock();
+        // A reader that has seen enough, as `head` does, is no failure.
+        return match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => result,
+        };
+    }
+    // Renaming would replace a device, a pipe or a link, where the user means what is behind it.
+    if fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return fs::write(path, bytes);
+    }
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let mut builder = tempfile::Builder::new();
+    let builder = builder.prefix(".planish").permissions(Permissions::from_mode(0o666));
+    // The library's own message names the temporary file, which means nothing to the user.
+    let mut file = builder.tempfile_in(folder).map_err(|error| error.kind())?;
+    file.as_file_mut().write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! `--print-after` and `--time-passes`.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use planish::ir::{Function, Module};
+
+use crate::arguments::Settings;
+
+pub struct Monitor<'a> {
+    settings: &'a Settings,
+    start: Instant,
+    /// In order of first appearance.
+    times: Mutex<Vec<(&'static str, Duration)>>,
+    passes: Mutex<Vec<&'static str>>,
+}
+
+impl planish::Monitor for Monitor<'_> {
+    fn after_pass(&self, pass: &'static str, module: &Module, function: &Function) {
+        if self.settings.print_after.iter().any(|wanted| wanted == pass || wanted == "all") {
+            eprintln!("; after {pass}\n{}", planish::print_function(module, function));
+        }
+        let mut passes = self.passes.lock().unwrap_or_else(PoisonError::into_inner);
+        if !passes.contains(&pass) {
+            passes.push(pass);
+        }
+    }
+
+    fn spent(&self, phase: &'static str, elapsed: Duration) {
+        let mut times = self.times.lock().unwrap_or_else(PoisonError::into_inner);
+        match times.iter_mut().find(|(known, _)| *known == phase) {
+            Some((_, total)) => *total += elapsed,
+            None => times.push((phase, elapsed)),
+        }
+    }
+}
+
+impl<'a> Monitor<'a> {
+    pub fn new(settings: &'a Settings) -> Self {
+        Monitor { settings, start: Instant::now(), times: Mutex::default(), passes: Mutex::default() }
+    }
+
+    pub fn finish(self) {
+        let passes = self.passes.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for wanted in
+            self.settings.print_after.iter().filter(|wanted| *wanted != "all" && !passes.contains(&&***wanted))
+        {
+            eprintln!("warning: no pass `{wanted}` ran; these did: {}", passes.join(", "));
+        }
+        if self.settings.time_passes {
+            let wall = self.start.elapsed();
+            let mut times = self.times.into_inner().unwrap_or_else(PoisonError::into_inner);
+            let counted = times.iter().map(|&(_, time)| time).sum();
+            times.extend(wall.checked_sub(counted).map(|rest| ("other", rest)));
+            let total = wall.max(counted).as_secs_f64();
+            for (phase, time) in times.into_iter().chain([("wall time", wall)]) {
+                eprintln!("{:10.2} ms {:5.1}%  {phase}", time.as_secs_f64() * 1e3, time.as_secs_f64() / total * 100.0);
+            }
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Runs each `.ll`, `.c` and `.cpp` file under `tests/cases` as its comments ask; see [`expectations`].
+//!
+//! Every file is compiled at `-O0` and `-O2` with all checkers on. Its assembly must reassemble to the instructions
+//! of its object, and LLVM must accept its optimized IR. A program is run both linked and in memory.
+
+mod expectations;
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use expectations::Expectations;
+use libtest_mimic::{Arguments, Trial};
+
+type Result<T = ()> = std::result::Result<T, String>;
+
+fn main() -> ExitCode {
+    let cases = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
+    let entries = |folder: &Path| {
+        let mut paths: Vec<_> = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        paths.sort();
+        paths
+    };
+    let is_case = |path: &PathBuf| matches!(path.extension().and_then(OsStr::to_str), Some("ll" | "c" | "cpp"));
+    let trials = entries(&cases).into_iter().flat_map(|folder| entries(&folder)).filter(is_case).map(|path| {
+        let name = path.strip_prefix(&cases).unwrap().display().to_string();
+        Trial::test(name, move || Ok(run_case(&path)?))
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+}
+
+/// What a process printed, and its exit status; a signal counts as 128 plus its number.
+#[derive(PartialEq)]
+struct Outcome {
+    output: String,
+    status: i32,
+}
+
+fn execute(command: &mut Command) -> Result<(Outcome, String)> {
+    use std::os::unix::process::ExitStatusExt;
+    let done = command.output().map_err(|error| format!("cannot run {command:?}: {error}"))?;
+    let status = done.status.code().or(done.status.signal().map(|signal| 128 + signal)).unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    Ok((Outcome { output: text(&done.stdout), status }, text(&done.stderr)))
+}
+
+fn succeed(command: &mut Command) -> Result<String> {
+    match execute(command)? {
+        (Outcome { output, status: 0 }, _) => Ok(output),
+        (Outcome { status, .. }, errors) => Err(format!("{command:?} exited with {status}:\n{errors}")),
+    }
+}
+
+fn run_case(path: &Path) -> Result {
+    let expected = Expectations::parse(&std::fs::read_to_string(path).map_err(|error| error.to_string())?)?;
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let mut case = Case { path, expected: &expected, folder: folder.path(), peers: Vec::new() };
+    for peer in &expected.peers {
+        let object = case.folder.join(format!("{peer}.o"));
+        succeed(case.clang(&path.with_file_name("peers").join(peer)).args(["-O1", "-fPIC", "-c", "-o"]).arg(&object))?;
+        case.peers.push(object);
+    }
+    let outcome = match expected.has_oracle {
+        true => {
+            let object = case.folder.join("oracle.o");
+            succeed(case.clang(path).args(["-O0", "-c", "-o"]).arg(&object))?;
+            execute(&mut case.link(&object, "lld")?)?.0
+        }
+        false => Outcome { output: expected.output.clone().unwrap_or_default(), status: expected.status.unwrap_or(0) },
+    };
+    if expected.has_oracle && (outcome.status != 0 || outcome.output.is_empty()) {
+        return Err(format!("clang's build must print something and succeed, but exits with {}", outcome.status));
+    }
+    for level in ["-O0", "-O2"] {
+        let input = case.front_end(level)?;
+        for flags in &expected.flag_sets {
+            let build = Build { case: &case, input: &input, level, flags };
+            build.check(&outcome).map_err(|error| format!("with {level} {}: {error}", flags.join(" ")))?;
+        }
+    }
+    Ok(())
+}
+
+struct Case<'a> {
+    path: &'a Path,
+    expected: &'a Expectations,
+    folder: &'a Path,
+    peers: Vec<PathBuf>,
+}
+
+impl Case<'_> {
+    fn clang(&self, source: &Path) -> Command {
+        let mut command = Command::new("clang-22");
+        command.arg("-w").args(&self.expected.clang_flags).arg(source);
+        command
+    }
+
+    fn front_end(&self, level: &str) -> Result<PathBuf> {
+        if self.path.extension() == Some("ll".as_ref()) {
+            return Ok(self.path.to_owned());
+        }
+        let bitcode = self.folder.join("input.bc");
+        succeed(
+            self.clang(self.path)
+                .args([level, "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o"])
+                .arg(&bitcode),
+        )?;
+        Ok(bitcode)
+    }
+
+    /// Gives the command that runs the program.
+    fn link(&self, object: &Path, linker: &str) -> Result<Command> {
+        let program = self.folder.join("program");
+        let mut command = Command::new("clang-22");
+        command.arg(format!("-fuse-ld={linker}")).arg(object).args(&self.peers).args(&self.expected.link_flags);
+        let libraries = ["-Wl,--fatal-warnings,--as-needed", "-lstdc++", "-lm", "-latomic"];
+        succeed(command.args(libraries).arg("-o").arg(&program))?;
+        Ok(Command::new(program))
+    }
+}
+
+struct Build<'a> {
+    case: &'a Case<'a>,
+    input: &'a Path,
+    level: &'a str,
+    flags: &'a [String],
+}
+
+impl Build<'_> {
+    fn planish(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_planish"));
+        command.args([subcommand, self.level, "--verify-each"]).args(self.flags).arg(self.input);
+        command
+    }
+
+    fn emit(&self, kind: &str) -> Result<PathBuf> {
+        let output = self.case.folder.join(format!("output.{kind}"));
+        succeed(self.planish("compile").args(["--emit", kind, "-o"]).arg(&output))?;
+        Ok(output)
+    }
+
+    fn check(&self, outcome: &Outcome) -> Result {
+        let expected = self.case.expected;
+        if let Some(pattern) = &expected.error {
+            let (Outcome { status, .. }, errors) = execute(self.planish("compile").args(["-o", "/dev/null"]))?;
+            let is_right = status == 1 && errors.lines().count() == 1 && expectations::matches(pattern, &errors);
+            return if is_right {
+                Ok(())
+            } else {
+                Err(format!("expected the error `{pattern}`, got status {status}:\n{errors}"))
+            };
+        }
+        let read = |path: &Path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
+        let ir = self.emit("llvm-ir")?;
+        succeed(Command::new("opt-22").args(["-passes=verify", "-disable-output"]).arg(&ir))?;
+        let is_optimized = self.level == "-O2";
+        if is_optimized {
+            expected.ir.check(&read(&ir))?;
+        }
+
+        let (object, assembly) = (self.emit("obj")?, self.emit("asm")?);
+        let reassembled = self.case.folder.join("reassembled.o");
+        succeed(Command::new("llvm-mc-22").args(["-filetype=obj", "-o"]).args([&reassembled, &assembly]))?;
+        first_difference(&instructions(&object)?, &instructions(&reassembled)?)
+            .map_err(|difference| format!("the object and the assembly differ: {difference}"))?;
+        if is_optimized {
+            expected.assembly.check(&read(&assembly))?;
+        }
+        if is_optimized && !expected.elf.is_empty() {
+            expected.elf.check(&succeed(Command::new("llvm-readelf-22").args(["-SWgrsn"]).arg(&object))?)?;
+        }
+        if !expected.runs() {
+            return Ok(());
+        }
+
+        let compare = |how: &str, command: &mut Command| {
+            let (actual, errors) = execute(command)?;
+            if actual.status != outcome.status {
+                return Err(format!(
+                    "{how}, it exits with {}, not {}:\n{}{errors}",
+                    actual.status, outcome.status, actual.output
+                ));
+            }
+            first_difference(&outcome.output, &actual.output).map_err(|difference| format!("{how}, {difference}"))
+        };
+        let (first, second) = if is_optimized { ("bfd", "lld") } else { ("lld", "bfd") };
+        compare("linked", &mut self.case.link(&object, first)?)?;
+        compare("reassembled", &mut self.case.link(&reassembled, second)?)?;
+        if expected.link_flags.is_empty() && expected.peers.is_empty() {
+            compare("run in memory", &mut self.planish("run"))?;
+        }
+        Ok(())
+    }
+}
+
+fn first_difference(expected: &str, actual: &str) -> Result {
+    let lines = |text| str::lines(text).chain(["the end"]);
+    match lines(expected).zip(lines(actual)).enumerate().find(|(_, (expected, actual))| expected != actual) {
+        Some((index, (expected, actual))) => {
+            Err(format!("line {} should be `{expected}`, but is `{actual}`", index + 1))
+        }
+        None => Ok(()),
+    }
+}
+
+/// An object's instructions, without the padding and the addresses that an assembler may choose differently.
+fn instructions(object: &Path) -> Result<String> {
+    let listing =
+        succeed(Command::new("llvm-objdump-22").args(["-d", "--no-show-raw-insn", "--no-leading-addr"]).arg(object))?;
+    let mut text = String::new();
+    for line in listing.lines().filter(|line| line.starts_with(char::is_whitespace)) {
+        let words: Vec<_> = line.split('#').next().unwrap().split_whitespace().collect();
+        if words.iter().any(|word| word.starts_with("nop") || *word == "int3") {
+            continue;
+        }
+        let length = if line.ends_with('>') && !line.contains('#') { 1 } else { words.len() };
+        for word in &words[..length] {
+            text.extend([word.find("(%rip)").map_or(*word, |start| &word[start..]), " "]);
+        }
+        text.push('\n');
+    }
+    Ok(text)
+}

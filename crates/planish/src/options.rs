@@ -1,0 +1,101 @@
+//! What to compile, and how.
+
+use std::time::Duration;
+
+use planish_ir::{Function, Module, RelocationModel, Result};
+use planish_object::LayoutOptions;
+use planish_opt::{Level, Observer};
+
+/// A module of LLVM IR.
+#[derive(Clone, Copy, Debug)]
+pub struct Input<'a> {
+    /// What errors call it.
+    pub name: &'a str,
+    /// Bitcode or text.
+    pub bytes: &'a [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Emit {
+    /// A relocatable ELF file.
+    Object,
+    /// GNU assembly.
+    Assembly,
+    /// The optimized module, as LLVM text.
+    LlvmIr,
+}
+
+/// Which functions keep a frame pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FramePointer {
+    All,
+    NonLeaf,
+    None,
+}
+
+/// Each setting that is `None` is taken from the module.
+#[derive(Clone, Copy, Default)]
+pub struct Options<'a> {
+    pub level: Level,
+    /// The output is the same for every count. 0 means one.
+    pub threads: usize,
+    /// A target triple.
+    pub target: Option<&'a str>,
+    /// The processor for functions that name none.
+    pub cpu: Option<&'a str>,
+    /// Features for every function, such as `+avx2,-fma`.
+    pub features: Option<&'a str>,
+    pub relocation_model: Option<RelocationModel>,
+    /// LLVM's name for a code model.
+    pub code_model: Option<&'a str>,
+    pub frame_pointer: Option<FramePointer>,
+    /// Gives each function a section of its own, so that the linker can drop it.
+    pub function_sections: bool,
+    /// The same for variables.
+    pub data_sections: bool,
+    /// Verifies the IR after each pass, and checks the register allocation.
+    pub verify_each: bool,
+    /// How many optional rewrites to make, for bisecting a wrong result.
+    pub fuel: Option<u64>,
+    pub monitor: Option<&'a dyn Monitor>,
+}
+
+/// Watches a compilation, from any of its threads.
+pub trait Monitor: Sync {
+    /// Sees a function after an IR pass.
+    fn after_pass(&self, pass: &'static str, module: &Module, function: &Function);
+
+    /// Learns of time spent in a pass or phase, which may be reported in many pieces.
+    fn spent(&self, phase: &'static str, elapsed: Duration);
+}
+
+impl Options<'_> {
+    pub(crate) fn for_optimizer(&self) -> planish_opt::Options<'_> {
+        planish_opt::Options {
+            level: self.level,
+            threads: self.threads.max(1),
+            fuel: self.fuel,
+            observer: (self.verify_each || self.monitor.is_some()).then_some(self),
+        }
+    }
+
+    pub(crate) fn for_layout(&self) -> LayoutOptions {
+        LayoutOptions { function_sections: self.function_sections, data_sections: self.data_sections }
+    }
+}
+
+impl Observer for Options<'_> {
+    fn after_pass(&self, pass: &'static str, elapsed: Duration, module: &Module, function: &Function) -> Result<()> {
+        if let Some(monitor) = self.monitor {
+            monitor.spent(pass, elapsed);
+            monitor.after_pass(pass, module, function);
+        }
+        if self.verify_each {
+            crate::check_body(module, function).map_err(|error| {
+                let error = planish_ir::Error::new(format_args!("after the pass `{pass}`: {}", error.message()));
+                error.in_function(&module[function.symbol].name)
+            })?;
+        }
+        Ok(())
+    }
+}

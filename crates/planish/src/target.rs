@@ -1,0 +1,110 @@
+//! Chooses the target, and writes the caller's settings into the module, where every later stage finds them.
+
+use std::collections::HashMap;
+
+use planish_codegen::Backend;
+use planish_ir::{Attributes, Error, Module, RelocationModel, Result, SymbolKind, TlsModel, Visibility};
+use planish_object::Architecture;
+use planish_x64::Features;
+
+use crate::{FramePointer, Options};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Target {
+    X64,
+}
+
+impl Target {
+    pub fn configure(module: &mut Module, options: &Options) -> Result<Target> {
+        if let Some(triple) = options.target {
+            module.triple = triple.to_owned();
+        }
+        let target = Target::of(&module.triple).filter(|_| module.pointer_bits == 64);
+        let target = target.ok_or_else(|| Error::unsupported(format_args!("the target `{}`", module.triple)))?;
+        if let Some(model) = options.code_model.or(module.flags.code_model.as_deref()).filter(|&model| model != "small")
+        {
+            return Err(Error::unsupported(format_args!("the code model `{model}`")));
+        }
+        if let Some(cpu) = options.cpu.filter(|cpu| Features::of_cpu(cpu).is_none()) {
+            return Err(Error::unsupported(format_args!("the processor `{cpu}`")));
+        }
+        module.flags.relocation_model = options.relocation_model.unwrap_or(module.flags.relocation_model);
+        if options.cpu.is_some() || options.features.is_some() || options.frame_pointer.is_some() {
+            override_attributes(module, options);
+        }
+        Ok(target)
+    }
+
+    fn of(triple: &str) -> Option<Target> {
+        let mut parts = triple.split('-');
+        let is_foreign = |part: &str| {
+            let systems = ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi"];
+            part.ends_with("x32") || systems.iter().any(|system| part.starts_with(system))
+        };
+        (matches!(parts.next()?, "" | "x86_64" | "amd64") && !parts.any(is_foreign)).then_some(Target::X64)
+    }
+
+    pub fn architecture(self) -> Architecture {
+        match self {
+            Target::X64 => Architecture::X86_64,
+        }
+    }
+
+    pub fn backend(self) -> Result<Box<dyn Backend>> {
+        match self {
+            Target::X64 => Err(Error::unsupported("generating code")),
+        }
+    }
+}
+
+fn override_attributes(module: &mut Module, options: &Options) {
+    let mut replacements = HashMap::new();
+    for id in module.symbol_ids() {
+        let Some(old) = module[id].as_function().filter(|function| function.has_body).map(|f| f.attributes) else {
+            continue;
+        };
+        let replace = || module.attributes.intern(&overridden(&module.attributes[old], options));
+        let new = *replacements.entry(old).or_insert_with(replace);
+        if let SymbolKind::Function(function) = &mut module[id].kind {
+            function.attributes = new;
+        }
+    }
+}
+
+fn overridden(old: &Attributes, options: &Options) -> Attributes {
+    let mut new = old.clone();
+    let mut set = |key: &str, value: &str| match new.0.binary_search_by(|(name, _)| (**name).cmp(key)) {
+        Ok(position) => new.0[position].1 = value.into(),
+        Err(position) => new.0.insert(position, (key.into(), value.into())),
+    };
+    let mut features: Vec<String> = Vec::new();
+    match options.cpu.filter(|_| old.get("target-cpu").is_none()) {
+        Some("native") => features.extend(Features::native().names().map(|name| format!("+{name}"))),
+        Some(cpu) => set("target-cpu", cpu),
+        None => {}
+    }
+    features.extend(old.get("target-features").into_iter().chain(options.features).map(str::to_owned));
+    if !features.is_empty() {
+        set("target-features", &features.join(","));
+    }
+    match options.frame_pointer {
+        Some(FramePointer::All) => set("frame-pointer", "all"),
+        Some(FramePointer::NonLeaf) => set("frame-pointer", "non-leaf"),
+        Some(FramePointer::None) => set("frame-pointer", "none"),
+        None => {}
+    }
+    new
+}
+
+/// A loaded image is like a shared library: what it does not define may be far away, and its thread-local variables
+/// are in no fixed place.
+pub(crate) fn prepare_for_loading(module: &mut Module) {
+    module.flags.relocation_model = RelocationModel::Pic;
+    for id in module.symbol_ids() {
+        let symbol = &mut module[id];
+        symbol.thread_local = symbol.thread_local.and(Some(TlsModel::GeneralDynamic));
+        if !symbol.is_defined() || symbol.linkage == planish_ir::Linkage::AvailableExternally {
+            (symbol.dso_local, symbol.visibility) = (false, Visibility::Default);
+        }
+    }
+}
