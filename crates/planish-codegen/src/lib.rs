@@ -7,6 +7,7 @@ mod backend;
 mod buffer;
 mod flow;
 mod layout;
+pub mod legalize;
 
 mod mir;
 pub mod prepare;

@@ -1,0 +1,100 @@
+//! Atomic operations that the target lacks: on an integer of the same size, by a loop, or by libatomic.
+
+use planish_ir::{Flags, Inst, IntCond, Op, Ordering, Rmw, Type, Value};
+
+use super::Lowering;
+use super::build::Access;
+use super::memory::packed;
+
+impl Lowering<'_> {
+    pub(super) fn lower_atomic(&mut self, inst: Inst) -> Option<Value> {
+        let ty = if inst.op == Op::Store { self.ty(inst.args[1]) } else { inst.ty };
+        let integer = packed(ty)?;
+        if inst.op == Op::AtomicRmw && inst.rmw() != Rmw::Exchange {
+            return Some(self.update_in_loop(inst, integer));
+        }
+        if ty == integer {
+            return Some(self.call_libatomic(inst, ty));
+        }
+        let mut as_integer = Inst { ty: if inst.op == Op::Store { inst.ty } else { integer }, ..inst };
+        for operand in &mut as_integer.args[1..inst.op.fixed_operands()?] {
+            *operand = self.pack(*operand, integer);
+        }
+        let result = self.build(as_integer);
+        Some(if inst.op == Op::Store { result } else { self.unpack(result, ty) })
+    }
+
+    fn pack(&mut self, value: Value, integer: Type) -> Value {
+        let value = if self.ty(value).lane().is_pointer() { self.as_int(value) } else { value };
+        self.bitcast(integer, value)
+    }
+
+    fn unpack(&mut self, bits: Value, ty: Type) -> Value {
+        let lanes = self.bitcast(ty.as_int(), bits);
+        self.int_as(ty, lanes)
+    }
+
+    fn update_in_loop(&mut self, inst: Inst, integer: Type) -> Value {
+        let [address, operand, _] = inst.args;
+        // This is only a guess, which the exchange checks.
+        let guess = self.load_at(integer, Access { flags: Flags::VOLATILE, ..Access::of(&inst) }, 0);
+        let [old] = self.repeat([guess], |ir, [expected]| {
+            let old = ir.unpack(expected, inst.ty);
+            let new = match update_of(inst.rmw()) {
+                Some(op) => ir.op(op, [old, operand]),
+                None => operand,
+            };
+            let new = if inst.rmw() == Rmw::Nand { ir.not(new) } else { new };
+            let operands = [address, expected, ir.pack(new, integer)];
+            let found =
+                ir.build(Inst::new(Op::CompareExchange, integer, operands).with_aux(inst.aux).with_flags(inst.flags));
+            ([found], ir.icmp(IntCond::Ne, found, expected))
+        });
+        self.unpack(old, inst.ty)
+    }
+
+    /// Uses the routines for any size and alignment, which take each value by its address.
+    fn call_libatomic(&mut self, inst: Inst, ty: Type) -> Value {
+        let (order, failure_order) = match inst.flags.ordering() {
+            Ordering::NotAtomic | Ordering::Unordered | Ordering::Relaxed => (0, 0),
+            Ordering::Acquire => (2, 2),
+            Ordering::Release => (3, 0),
+            Ordering::AcquireRelease => (4, 2),
+            Ordering::Sequential => (5, 5),
+        };
+        let (name, buffers, orders, result): (_, _, &[i64], _) = match inst.op {
+            Op::Load => ("__atomic_load", 1, &[order], Some(0)),
+            Op::Store => ("__atomic_store", 1, &[order], None),
+            Op::AtomicRmw => ("__atomic_exchange", 2, &[order], Some(1)),
+            _ => ("__atomic_compare_exchange", 2, &[order, failure_order], Some(0)),
+        };
+        let buffers: Vec<_> = (0..buffers).map(|purpose| self.scratch(purpose, ty.bytes())).collect();
+        for (&buffer, &operand) in buffers.iter().zip(&inst.args[1..inst.op.fixed_operands().unwrap_or(1)]) {
+            self.store_at(buffer, 0, operand);
+        }
+        let mut arguments = vec![self.int(self.limits.word, ty.bytes().into()), inst.args[0]];
+        arguments.extend(buffers.iter().map(|buffer| buffer.address));
+        arguments.extend(orders.iter().map(|&order| self.int(Type::I32, order)));
+        self.call(name, Type::VOID, &arguments);
+        result.map_or(Value::NONE, |position: usize| self.load_at(ty, buffers[position], 0))
+    }
+}
+
+fn update_of(rmw: Rmw) -> Option<Op> {
+    Some(match rmw {
+        Rmw::Exchange => return None,
+        Rmw::Add => Op::Add,
+        Rmw::Sub => Op::Sub,
+        Rmw::And | Rmw::Nand => Op::And,
+        Rmw::Or => Op::Or,
+        Rmw::Xor => Op::Xor,
+        Rmw::SMax => Op::SMax,
+        Rmw::SMin => Op::SMin,
+        Rmw::UMax => Op::UMax,
+        Rmw::UMin => Op::UMin,
+        Rmw::FAdd => Op::FAdd,
+        Rmw::FSub => Op::FSub,
+        Rmw::FMax => Op::FMaxNum,
+        Rmw::FMin => Op::FMinNum,
+    })
+}

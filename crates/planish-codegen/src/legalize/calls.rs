@@ -1,0 +1,207 @@
+//! Parameters, arguments and results of illegal types, each of which is passed as its leaves.
+
+use planish_ir::{Align, Flags, Inst, Op, Param, ParamFlags, SigId, Signature, Tail, Type, Value};
+
+use super::build::Access;
+use super::parts::Shape;
+use super::{Lowering, Values};
+
+/// A signature with legal types.
+struct Split {
+    signature: SigId,
+    /// The type and offset of each result, if they go through a hidden first parameter.
+    in_memory: Vec<(Type, u64)>,
+}
+
+impl Lowering<'_> {
+    pub(super) fn is_legal_signature(&self, id: SigId) -> bool {
+        let Signature { params, results, .. } = &self.ir.module.signatures[id];
+        params.iter().chain(results).all(|param| self.limits.is_legal(param.ty))
+            && (results.len() <= 1 || self.target.returns_in_registers(results))
+    }
+
+    pub(super) fn is_selected_call(&self, call: Value) -> bool {
+        let (module, function) = (self.ir.module, self.function());
+        let inst = &function[call];
+        if function.callee(call).is_some_and(|callee| module[callee].intrinsic().is_some()) {
+            return self.target.selects(module, function, inst, function.operands(call));
+        }
+        if inst.ty != Type::TUPLE {
+            return true;
+        }
+        let results = &module.signatures[inst.signature()].results;
+        let is_assembly = function[function.operands(call)[0]].op == Op::Asm;
+        results.iter().all(|result| self.limits.is_legal(result.ty))
+            && (is_assembly || self.target.returns_in_registers(results))
+    }
+
+    fn split_params(&self, params: &[Param]) -> Vec<Param> {
+        let mut leaves = Vec::with_capacity(params.len());
+        for param in params {
+            if self.limits.is_legal(param.ty) {
+                leaves.push(param.clone());
+                continue;
+            }
+            let first = leaves.len();
+            let flags = param.flags & (ParamFlags::ZERO_EXTEND | ParamFlags::SIGN_EXTEND | ParamFlags::IN_REGISTER);
+            leaves.extend(self.limits.leaf_types(param.ty).into_iter().map(|ty| Param { flags, ..ty.into() }));
+            if param.ty == Type::int(2 * self.limits.word.bits()) {
+                leaves[first].flags |= ParamFlags::GROUPED;
+                leaves[first].align = Align::of(param.ty.bytes().into());
+            }
+        }
+        leaves
+    }
+
+    fn split_signature(&self, old: &Signature, is_assembly: bool) -> Split {
+        let mut new = Signature {
+            params: self.split_params(&old.params),
+            results: self.split_params(&old.results),
+            variadic_after: old
+                .variadic_after
+                .map(|named| self.split_params(&old.params[..named as usize]).len() as u32),
+            ..*old
+        };
+        let mut in_memory = Vec::new();
+        if !is_assembly && !self.target.returns_in_registers(&new.results) {
+            let mut end = 0u64;
+            for result in &old.results {
+                let size = u64::from(result.ty.bytes());
+                let offset = end.next_multiple_of(size.next_power_of_two().min(16));
+                in_memory.push((result.ty, offset));
+                end = offset + size;
+            }
+            new.results.clear();
+            new.params.insert(0, Param { flags: ParamFlags::RETURN_SLOT, ..self.ir.module.ptr_type().into() });
+            new.variadic_after = new.variadic_after.map(|named| named + 1);
+        }
+        Split { signature: self.ir.module.signatures.intern(&new), in_memory }
+    }
+
+    /// The leaves of values that leave this function.
+    fn outgoing(&mut self, values: &[Value], params: &[Param]) -> Values {
+        let mut leaves = Values::new();
+        for (&value, param) in values.iter().zip(params) {
+            let value = match self.limits.shape(param.ty) {
+                Shape::Words { .. } if param.flags.contains(ParamFlags::SIGN_EXTEND) => {
+                    self.resize(value, self.limits.container(param.ty), true)
+                }
+                _ => value,
+            };
+            leaves.extend(self.leaves(value));
+        }
+        leaves
+    }
+
+    fn incoming(&mut self, ty: Type, leaves: &mut impl Iterator<Item = Value>) -> Value {
+        let value = self.join_leaves(ty, leaves);
+        self.normalize(value)
+    }
+
+    /// Gives the function parameters of legal types, and returns its new signature.
+    pub(super) fn legalize_params(&mut self, id: SigId) -> SigId {
+        if self.is_legal_signature(id) {
+            return id;
+        }
+        let module = self.ir.module;
+        let split = self.split_signature(&module.signatures[id], false);
+        let old_params = std::mem::take(&mut self.ir.function.params);
+        let new_params =
+            module.signatures[split.signature].params.iter().map(|param| self.ir.function.add_param(param.ty));
+        let mut leaves = new_params.collect::<Values>().into_iter();
+        if !split.in_memory.is_empty() {
+            self.return_slot = leaves.next();
+        }
+        for param in old_params {
+            self.tables.replacements[param] = self.incoming(self.ty(param), &mut leaves);
+            self.ir.function[param].op = Op::Nop;
+        }
+        split.signature
+    }
+
+    pub(super) fn lower_return(&mut self, ret: Value) -> Value {
+        let signature = self.ir.module.signature_of(self.ir.function.symbol);
+        let values = Values::from_slice(self.ir.function.operands(ret));
+        let mut leaves = Values::new();
+        if let Some(address) = self.return_slot {
+            let slot = Access { address, align: Align::ONE, flags: Flags::empty() };
+            for (&value, (_, offset)) in values.iter().zip(self.split_signature(signature, false).in_memory) {
+                self.store_at(slot, offset, value);
+            }
+        } else {
+            leaves = self.outgoing(&values, &signature.results);
+        }
+        self.ir.function[ret].args = self.ir.function.list_inst(Op::Return, Type::VOID, &leaves).args;
+        ret
+    }
+
+    pub(super) fn lower_call(&mut self, call: Value) -> Value {
+        let (module, inst) = (self.ir.module, self.ir.function[call]);
+        let operands = Values::from_slice(self.ir.function.operands(call));
+        match self.ir.function.callee(call).and_then(|callee| module[callee].intrinsic()) {
+            Some(name) if inst.op == Op::Call => self.lower_intrinsic(name, inst, &operands[1..]),
+            Some(name) => self.refuse(format_args!("invoking the intrinsic `llvm.{name}`"), inst.ty),
+            None => self.split_call(inst, operands[0], &module.signatures[inst.signature()], &operands[1..]),
+        }
+    }
+
+    /// Calls a routine of the runtime libraries, or an intrinsic that the target selects. `result` may be void.
+    pub fn call(&mut self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let module = self.ir.module;
+        let results = if result == Type::VOID { &[][..] } else { &[result] };
+        let signature = Signature::runtime(arguments.iter().map(|&argument| self.ty(argument)), results);
+        let symbol =
+            module.find(name).unwrap_or_else(|| module.declare_function(name, module.signatures.intern(&signature)));
+        let callee = self.ir.function.symbol_address(module.ptr_type(), symbol, 0);
+        self.split_call(Inst::new(Op::Call, result, []), callee, &signature, arguments)
+    }
+
+    /// Builds a call of the same kind as `like`.
+    fn split_call(&mut self, like: Inst, callee: Value, old: &Signature, arguments: &[Value]) -> Value {
+        let (module, is_assembly) = (self.ir.module, self.ir.function[callee].op == Op::Asm);
+        let mut types = old.params.iter().chain(&old.results).map(|param| param.ty);
+        if is_assembly && let Some(ty) = types.find(|&ty| self.limits.leaf_types(ty).len() > 1) {
+            self.refuse(format_args!("an operand of inline assembly with the type `{ty}`"), ty);
+        }
+        let split = self.split_signature(old, is_assembly);
+        let new = &module.signatures[split.signature];
+        let mut operands = self.outgoing(arguments, &old.params);
+        let slot = split.in_memory.last().map(|&(ty, offset)| self.scratch(0, offset as u32 + ty.bytes()));
+        operands.insert_many(0, [callee].into_iter().chain(slot.map(|slot| slot.address)));
+        let tail = if slot.is_some() && like.tail() == Tail::May { Tail::No } else { like.tail() };
+        let call = self.ir.function.list_inst(like.op, new.result_type(), &operands);
+        let call = self.ir.add(call.with_payload(split.signature.0).with_aux(tail as u8).with_flags(like.flags));
+        if like.op.is_terminator() && !old.results.is_empty() {
+            self.move_past_terminator();
+        }
+
+        let results: Values = if let Some(slot) = slot {
+            split.in_memory.iter().map(|&(ty, offset)| self.load_at(ty, slot, offset)).collect()
+        } else {
+            let leaves: Values = match &new.results[..] {
+                [_] => [call].into_iter().collect(),
+                several => {
+                    several.iter().zip(0..).map(|(leaf, position)| self.ir.extract(call, position, leaf.ty)).collect()
+                }
+            };
+            let mut leaves = leaves.into_iter();
+            old.results.iter().map(|result| self.incoming(result.ty, &mut leaves)).collect()
+        };
+        match results[..] {
+            [] => call,
+            [only] => only,
+            _ => self.join(Type::TUPLE, &results),
+        }
+    }
+
+    /// Moves to where the results of this block's terminator are first available.
+    fn move_past_terminator(&mut self) {
+        let (block, function) = (self.ir.block, &mut *self.ir.function);
+        let mut next = function.edges(block)[0].target;
+        // A phi may use the results, so they must be ready before it.
+        if function.phis(next).next().is_some() {
+            next = function.split_edge(block, next);
+        }
+        (self.ir.block, self.ir.next) = (next, function.first(next));
+    }
+}

@@ -1,0 +1,106 @@
+//! The target-independent intrinsics on vectors. Masked memory operations go lane by lane.
+
+use planish_ir::{Align, Inst, IntCond, Op, Type, Value};
+
+use super::Lowering;
+
+/// Where each lane of a masked operation is.
+#[derive(Clone, Copy, PartialEq)]
+enum Addressing {
+    Consecutive,
+    /// The active lanes are consecutive.
+    Compressed,
+    /// There is a vector of addresses.
+    Scattered,
+}
+
+impl Lowering<'_> {
+    pub(super) fn vector_intrinsic(&mut self, name: &str, call: Inst, arguments: &[Value]) -> Option<Value> {
+        let (ty, lanes) = (call.ty, call.ty.lanes());
+        let addressing = match name {
+            "masked.expandload" | "masked.compressstore" => Addressing::Compressed,
+            "masked.gather" | "masked.scatter" => Addressing::Scattered,
+            _ => Addressing::Consecutive,
+        };
+        Some(match (name.trim_start_matches("experimental."), arguments) {
+            // Before LLVM 22, an alignment comes before the mask.
+            ("masked.load" | "masked.gather" | "masked.expandload", &[address, .., mask, inactive]) => {
+                self.masked(addressing, address, mask, inactive, Op::Load)?
+            }
+            ("masked.store" | "masked.scatter" | "masked.compressstore", &[value, address, .., mask]) => {
+                self.masked(addressing, address, mask, value, Op::Store)?
+            }
+            ("stepvector", []) => self.constant_lanes(ty, u128::from),
+            ("get.active.lane.mask", &[first, end]) => {
+                let remaining = self.op(Op::USubSat, [end, first]);
+                let remaining = self.cast(Op::Splat, self.ty(first).vector(lanes), remaining);
+                let positions = self.constant_lanes(self.ty(remaining), u128::from);
+                self.icmp(IntCond::Ult, positions, remaining)
+            }
+            ("vector.reverse", &[vector]) => self.shuffle(vector, vector, (0..lanes).rev()),
+            ("vector.extract", &[vector, start]) => {
+                let start = u32::try_from(self.uniform(start)?).ok()?;
+                self.shuffle(vector, vector, start..start.checked_add(lanes)?)
+            }
+            ("vector.insert", &[vector, piece, start]) => {
+                let start = u32::try_from(self.uniform(start)?).ok()?;
+                let covered = start..start.checked_add(self.ty(piece).lanes())?;
+                let piece = self.shuffle(piece, piece, (0..lanes).map(|lane| lane.wrapping_sub(start)));
+                self.shuffle(
+                    vector,
+                    piece,
+                    (0..lanes).map(|lane| if covered.contains(&lane) { lanes + lane } else { lane }),
+                )
+            }
+            ("vector.splice", &[first, second, offset]) => {
+                let start = self.function().as_signed(offset)?.rem_euclid(lanes.into()) as u32;
+                self.shuffle(first, second, start..start + lanes)
+            }
+            ("vector.interleave2", &[even, odd]) => {
+                self.shuffle(even, odd, (0..lanes).map(|lane| lane / 2 + lane % 2 * lanes / 2))
+            }
+            ("vector.deinterleave2", &[vector]) => {
+                let lanes = self.ty(vector).lanes();
+                let halves = [0, 1].map(|first| self.shuffle(vector, vector, (first..lanes).step_by(2)));
+                self.tuple(&halves)
+            }
+            _ => return None,
+        })
+    }
+
+    /// Loads the active lanes over those of `vector`, or stores them from it.
+    fn masked(
+        &mut self,
+        addressing: Addressing,
+        mut address: Value,
+        mask: Value,
+        vector: Value,
+        op: Op,
+    ) -> Option<Value> {
+        let ty = self.ty(vector);
+        let size = Some(ty.lane().bytes()).filter(|size| size * 8 == ty.bits())?;
+        let bits = self.bitcast(Type::int(ty.lanes()), mask);
+        let mut lanes = self.lanes(vector);
+        for (lane, position) in lanes.iter_mut().zip(0..) {
+            let bit = self.op_int(Op::LShr, bits, position.into());
+            let is_active = self.resize(bit, Type::I1, false);
+            let own = match addressing {
+                Addressing::Consecutive => self.offset(address, (position * size).into()),
+                Addressing::Compressed => address,
+                Addressing::Scattered => self.extract(address, position),
+            };
+            *lane = match op {
+                Op::Load => self.when(is_active, *lane, |ir| ir.load(ty.lane(), own, Align::ONE)),
+                _ => self.when(is_active, Value::NONE, |ir| {
+                    ir.store(own, *lane, Align::ONE);
+                    Value::NONE
+                }),
+            };
+            if addressing == Addressing::Compressed {
+                let next = self.offset(address, size.into());
+                address = self.select(is_active, next, address);
+            }
+        }
+        Some(if op == Op::Load { self.join_lanes(ty, &lanes) } else { Value::NONE })
+    }
+}

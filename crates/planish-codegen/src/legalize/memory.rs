@@ -1,0 +1,240 @@
+//! Loads, stores and bit casts of illegal types, and operations on blocks of memory.
+
+use planish_ir::{Flags, Inst, IntCond, Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::build::Access;
+use super::parts::Shape;
+use super::{Lowering, Values};
+
+/// The most loads that a copy becomes, and half the most stores that a fill becomes.
+const MAX_PIECES: u64 = 8;
+
+/// Covers `length` bytes with powers of two up to `widest`, as offsets and sizes. With `may_overlap`, one last piece
+/// takes the place of several small ones.
+fn pieces(length: u64, widest: u64, may_overlap: bool) -> SmallVec<[(u64, u32); 16]> {
+    let (mut pieces, mut offset) = (SmallVec::new(), 0);
+    while offset < length {
+        let rest = length - offset;
+        let mut size = widest.min(1 << rest.ilog2());
+        if may_overlap && rest < widest && rest.next_power_of_two() <= length {
+            size = rest.next_power_of_two();
+        }
+        pieces.push((offset.min(length - size), size as u32));
+        offset += size;
+    }
+    pieces
+}
+
+impl Lowering<'_> {
+    pub(super) fn lower_load(&mut self, inst: Inst) -> Option<Value> {
+        let (ty, access) = (inst.ty, Access::of(&inst));
+        let parts: Values = match self.limits.shape(ty) {
+            _ if self.limits.is_legal(ty) => return None,
+            Shape::Words { part, count } | Shape::Registers { part, count } => {
+                let offsets = (0..count).map(|position| position * part.bytes());
+                offsets.map(|offset| self.load_part(part, access, offset.into(), ty.bytes() - offset)).collect()
+            }
+            Shape::Lanes if ty.bits().is_multiple_of(8) => {
+                (0..ty.lanes()).map(|lane| self.load_at(ty.lane(), access, (lane * ty.lane().bytes()).into())).collect()
+            }
+            _ => {
+                let bits = self.load_at(packed(ty)?, access, 0);
+                return Some(self.bitcast(ty, bits));
+            }
+        };
+        let value = self.join(ty, &parts);
+        Some(if ty.bits().is_multiple_of(8) { value } else { self.normalize(value) })
+    }
+
+    /// Reads at most `available` bytes into the low end of a legal value.
+    fn load_part(&mut self, part: Type, access: Access, start: u64, available: u32) -> Value {
+        if available >= part.bytes() {
+            return self.load_at(part, access, start);
+        }
+        if part.is_vector() && part.total_bits() > self.limits.narrowest_vector {
+            let half = part.vector(part.lanes() / 2);
+            let low = self.load_part(half, access, start, available);
+            let high = match available.saturating_sub(half.bytes()) {
+                0 => self.undef(half),
+                rest => self.load_part(half, access, start + u64::from(half.bytes()), rest),
+            };
+            return self.concatenate(low, high);
+        }
+        let mut value = self.int(part, 0);
+        let may_overlap = !part.is_vector() && access.flags.is_plain_access();
+        for (offset, size) in pieces(available.into(), self.limits.word.bytes().into(), may_overlap) {
+            let piece = self.load_at(Type::int(size * 8), access, start + offset);
+            value = if part.is_vector() {
+                let lanes = self.bitcast(self.ty(piece).vector(part.bytes() / size), value);
+                let lanes = self.insert(lanes, piece, offset as u32 / size);
+                self.bitcast(part, lanes)
+            } else {
+                let piece = self.resize(piece, part, false);
+                let piece = self.op_int(Op::Shl, piece, offset as i64 * 8);
+                self.op(Op::Or, [value, piece])
+            };
+        }
+        value
+    }
+
+    pub(super) fn lower_store(&mut self, inst: Inst) -> Option<Value> {
+        let (value, access) = (inst.args[1], Access::of(&inst));
+        let ty = self.ty(value);
+        match self.limits.shape(ty) {
+            _ if self.limits.is_legal(ty) => return None,
+            Shape::Words { part, .. } | Shape::Registers { part, .. } => {
+                for (part, offset) in self.parts(value).into_iter().zip((0..).step_by(part.bytes() as usize)) {
+                    self.store_part(part, access, offset.into(), ty.bytes() - offset);
+                }
+            }
+            Shape::Lanes if ty.bits().is_multiple_of(8) => {
+                for (lane, offset) in self.parts(value).into_iter().zip((0..).step_by(ty.lane().bytes() as usize)) {
+                    self.store_at(access, offset, lane);
+                }
+            }
+            _ => {
+                let bits = self.bitcast(packed(ty)?, value);
+                self.store_at(access, 0, bits);
+            }
+        }
+        Some(Value::NONE)
+    }
+
+    /// Writes at most `available` bytes from the low end of a legal value.
+    fn store_part(&mut self, value: Value, access: Access, start: u64, available: u32) {
+        let part = self.ty(value);
+        if available >= part.bytes() {
+            return self.store_at(access, start, value);
+        }
+        if part.is_vector() && part.total_bits() > self.limits.narrowest_vector {
+            for (position, offset) in (0..available).step_by(part.bytes() as usize / 2).enumerate() {
+                let half = self.half(value, position as u32);
+                self.store_part(half, access, start + u64::from(offset), available - offset);
+            }
+            return;
+        }
+        for (offset, size) in pieces(available.into(), self.limits.word.bytes().into(), false) {
+            let ty = Type::int(size * 8);
+            let piece = if part.is_vector() {
+                let lanes = self.bitcast(ty.vector(part.bytes() / size), value);
+                self.extract(lanes, offset as u32 / size)
+            } else {
+                let shifted = self.op_int(Op::LShr, value, offset as i64 * 8);
+                self.resize(shifted, ty, false)
+            };
+            self.store_at(access, start + offset, piece);
+        }
+    }
+
+    pub(super) fn lower_bitcast(&mut self, to: Type, value: Value) -> Option<Value> {
+        let from = self.ty(value);
+        let is_legal = self.limits.is_legal(from) && self.limits.is_legal(to);
+        Some(match (self.limits.shape(from), self.limits.shape(to)) {
+            (Shape::Registers { .. }, Shape::Registers { part, .. }) if !is_legal => {
+                let parts: Values =
+                    self.parts(value).into_iter().map(|register| self.bitcast(part, register)).collect();
+                self.join(to, &parts)
+            }
+            _ if from.is_int() && to.is_vector() => self.integer_to_vector(to, value),
+            _ if from.is_vector() && to.is_int() => self.vector_to_integer(to, value),
+            (Shape::Lanes, Shape::Lanes) if from.lanes() == to.lanes() => {
+                self.scalarize(Inst::new(Op::Bitcast, to, [value]))
+            }
+            (Shape::Mask | Shape::Lanes, _) | (_, Shape::Mask | Shape::Lanes) if packed(to).is_some() => {
+                let bits = self.bitcast(packed(to)?, value);
+                self.bitcast(to, bits)
+            }
+            _ if !from.is_int() && !to.is_int() && to.total_bits() <= self.limits.word.bits() => {
+                let bits = self.bitcast(packed(to)?, value);
+                self.bitcast(to, bits)
+            }
+            _ => {
+                let scratch = self.scratch(0, to.bytes());
+                self.store_at(scratch, 0, value);
+                self.load_at(to, scratch, 0)
+            }
+        })
+    }
+
+    pub(super) fn lower_va_arg(&mut self, inst: Inst) -> Option<Value> {
+        let [leaf] = self.limits.leaf_types(inst.ty)[..] else { return None };
+        let leaf = self.native(Inst { ty: leaf, ..inst })?;
+        let value = self.join_leaves(inst.ty, &mut [leaf].into_iter());
+        Some(self.normalize(value))
+    }
+
+    /// `MemCopy`, `MemMove` or `MemSet`.
+    pub(super) fn lower_block_operation(&mut self, inst: Inst) -> Value {
+        let [destination, source, length] = inst.args;
+        let target = Access { flags: inst.flags & Flags::VOLATILE, ..Access::of(&inst) };
+        let is_varying_fill = inst.op == Op::MemSet && !self.is_constant(source);
+        let vector_bytes = if is_varying_fill { 0 } else { self.limits.narrowest_vector / 8 };
+        let widest = u64::from(vector_bytes.max(self.limits.word.bytes()));
+        let limit = widest * if inst.op == Op::MemSet { 2 * MAX_PIECES } else { MAX_PIECES };
+        match self.function().as_word(length) {
+            Some(length) if length <= limit => {
+                self.transfer(inst.op, target, source, &pieces(length, widest, target.flags.is_plain_access()));
+            }
+            _ if inst.flags.contains(Flags::INLINE) => self.transfer_in_loop(inst.op, target, source, length),
+            _ => {
+                let (name, source) = match inst.op {
+                    Op::MemCopy => ("memcpy", source),
+                    Op::MemMove => ("memmove", source),
+                    _ => ("memset", self.resize(source, Type::I32, false)),
+                };
+                self.call(name, self.ty(destination), &[destination, source, length]);
+            }
+        }
+        Value::NONE
+    }
+
+    fn transfer(&mut self, op: Op, target: Access, source: Value, pieces: &[(u64, u32)]) {
+        // Only a move must read everything before it writes.
+        for batch in pieces.chunks(if op == Op::MemMove { pieces.len().max(1) } else { 1 }) {
+            let read = |&(offset, size): &(u64, u32)| {
+                let ty = if size > self.limits.word.bytes() { Type::I8.vector(size) } else { Type::int(size * 8) };
+                match op {
+                    Op::MemSet if ty.is_vector() => self.cast(Op::Splat, ty, source),
+                    Op::MemSet => {
+                        let byte = self.resize(source, self.limits.word, false);
+                        let word = self.op_int(Op::Mul, byte, 0x0101_0101_0101_0101);
+                        if size == 1 { source } else { self.resize(word, ty, false) }
+                    }
+                    _ => self.load_at(ty, Access { address: source, ..target }, offset),
+                }
+            };
+            let values: Values = batch.iter().map(read).collect();
+            batch.iter().zip(values).for_each(|(&(offset, _), value)| self.store_at(target, offset, value));
+        }
+    }
+
+    /// Copies or fills words and then bytes, without a call.
+    fn transfer_in_loop(&mut self, op: Op, target: Access, source: Value, length: Value) {
+        let word = self.limits.word;
+        let (zero, whole) = (self.int(word, 0), self.op_int(Op::And, length, -i64::from(word.bytes())));
+        for (start, end, size) in [(zero, whole, word.bytes()), (whole, length, 1)] {
+            let has_any = self.icmp(IntCond::Ne, start, end);
+            self.when(has_any, Value::NONE, |ir| {
+                ir.repeat([start], |ir, [offset]| {
+                    let address = ir.op(Op::PtrAdd, [target.address, offset]);
+                    let source = if op == Op::MemSet { source } else { ir.op(Op::PtrAdd, [source, offset]) };
+                    ir.transfer(
+                        op,
+                        Access { address, align: target.align.at_offset(size.into()), ..target },
+                        source,
+                        &[(0, size)],
+                    );
+                    let next = ir.op_int(Op::Add, offset, size.into());
+                    ([next], ir.icmp(IntCond::Ne, next, end))
+                });
+                Value::NONE
+            });
+        }
+    }
+}
+
+/// The integer with as many bits as all the lanes of `ty`.
+pub(super) fn packed(ty: Type) -> Option<Type> {
+    (ty.total_bits() <= Type::MAX_BITS).then(|| Type::int(ty.total_bits()))
+}

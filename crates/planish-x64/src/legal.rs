@@ -1,0 +1,113 @@
+//! What the x86-64 selector takes; the legalizer rewrites everything else.
+
+use planish_codegen::legalize::{Legality, Lowering};
+use planish_ir::{Flags, Function, Inst, Kind, Module, Op, Param, Rmw, Type, Value};
+
+use crate::Features;
+
+/// The target-independent intrinsics that the selector handles, by how their names start.
+const SELECTED_INTRINSICS: &[&str] = &[
+    "trap",
+    "debugtrap",
+    "ubsantrap",
+    "prefetch",
+    "frameaddress",
+    "returnaddress",
+    "addressofreturnaddress",
+    "readcyclecounter",
+    "eh.",
+    "stackguard",
+    "stackprotector",
+    "thread.pointer",
+];
+
+#[derive(Clone, Copy)]
+pub struct Legal {
+    features: Features,
+}
+
+impl Legal {
+    pub fn new(features: Features) -> Legal {
+        Legal { features }
+    }
+
+    fn has(self, features: Features) -> bool {
+        self.features.contains(features)
+    }
+
+    fn selects_vector(self, inst: &Inst) -> bool {
+        matches!(inst.op, Op::Load | Op::Store | Op::Bitcast)
+            && inst.flags.ordering() == planish_ir::Ordering::NotAtomic
+    }
+}
+
+fn is_hardware_float(ty: Type) -> bool {
+    matches!(ty, Type::F32 | Type::F64 | Type::F80)
+}
+
+/// Whether one instruction accesses a value atomically.
+fn is_lock_free(ty: Type, inst: &Inst) -> bool {
+    (ty.is_int() || ty.is_pointer()) && inst.align().bytes() >= ty.bytes().into()
+}
+
+impl Legality for Legal {
+    fn vector_bits(&self) -> (u32, u32) {
+        (128, 128)
+    }
+
+    fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool {
+        use Op::*;
+        let ty = inst.ty;
+        let Some(&first) = operands.first() else { return true };
+        let from = function.ty(if inst.op == Store { operands[1] } else { first });
+        if inst.op.is_call() {
+            let name = module[function[first].symbol()].intrinsic().unwrap_or_default();
+            return SELECTED_INTRINSICS.iter().any(|start| name.starts_with(start));
+        }
+        if (ty.is_vector() || from.is_vector()) && inst.op != VaArg {
+            return self.selects_vector(inst);
+        }
+        let is_sse = || matches!(ty, Type::F32 | Type::F64);
+        match inst.op {
+            Load => !inst.flags.intersects(Flags::ORDERING) || is_lock_free(ty, inst),
+            Store => !inst.flags.intersects(Flags::ORDERING) || is_lock_free(from, inst),
+            CompareExchange => is_lock_free(ty, inst),
+            AtomicRmw => is_lock_free(ty, inst) && matches!(inst.rmw(), Rmw::Exchange | Rmw::Add | Rmw::Sub),
+            ICmp => from != Type::I1 || inst.int_cond().is_equality(),
+            Add | Sub | Mul | Shl | LShr | AShr | UMin | UMax | SMin | SMax | Abs | Switch => from != Type::I1,
+            UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => from != Type::I1,
+            UDiv | SDiv | URem | SRem => {
+                from != Type::I1 && function.as_word(operands[1]).is_none_or(|divisor| divisor == 0)
+            }
+            UMulHi | SMulHi | SwapBytes | LeadingZeros | TrailingZeros => ty.bits() >= 32,
+            FunnelLeft | FunnelRight => ty.bits() >= 32 || (ty != Type::I1 && operands[0] == operands[1]),
+            CountOnes => ty.bits() >= 32 && self.has(Features::POPCNT),
+            FAdd | FSub | FMul | FDiv | Sqrt | FNeg | FAbs | FCmp => is_hardware_float(from),
+            FpExt | FpTrunc => is_hardware_float(from) && is_hardware_float(ty),
+            SIntToFp => from.bits() >= 32 && is_hardware_float(ty),
+            FpToSInt => ty.bits() >= 32 && is_hardware_float(from),
+            Floor | Ceil | RoundToZero | RoundEven => is_sse() && self.has(Features::SSE41),
+            Fma => is_sse() && self.has(Features::FMA),
+            Bitcast => from.is_float() != ty.is_float() || !ty.is_float(),
+            UAddSat | SAddSat | USubSat | SSubSat | ReverseBits => false,
+            FRem | FMinNum | FMaxNum | FMinimum | FMaximum | CopySign | RoundAway | FMulAdd => false,
+            FpToUInt | FpToUIntSat | FpToSIntSat | UIntToFp => false,
+            MemCopy | MemMove | MemSet | Assume | Expect => false,
+            _ => true,
+        }
+    }
+
+    fn selects_if_unused(&self, inst: &Inst) -> bool {
+        inst.ty.bits() <= 64 && is_lock_free(inst.ty, inst) && matches!(inst.rmw(), Rmw::And | Rmw::Or | Rmw::Xor)
+    }
+
+    fn returns_in_registers(&self, results: &[Param]) -> bool {
+        let count = |is_wanted: fn(Type) -> bool| results.iter().filter(|result| is_wanted(result.ty)).count();
+        let (integers, long_doubles) = (count(|ty| ty.is_int() || ty.is_pointer()), count(|ty| ty.kind() == Kind::F80));
+        integers <= 3 && long_doubles <= 2 && results.len() - integers - long_doubles <= 4
+    }
+
+    fn expand_intrinsic(&self, _: &mut Lowering, _: &str, _: Type, _: &[Value]) -> Option<Value> {
+        None
+    }
+}
