@@ -1,0 +1,2 @@
+; error: module_assembly.ll: the assembler rejects `frobnicate %eax`: no such instruction
+module asm "frobnicate %eax"

@@ -1,0 +1,2 @@
+; error: section `.bss` cannot hold `one`
+@one = global i32 1, section ".bss"
