@@ -80,7 +80,7 @@ fn the_flags_of_llc_work() {
 
 #[test]
 fn the_output_is_the_same_for_any_number_of_threads() {
-    let function = |n| {
+    let function = |n: usize| {
         format!("define i128 @f{n}(i128 %x) {{\n%y = {}div i128 %x, {}\nret i128 %y\n}}\n", ["s", "u"][n % 2], n + 3)
     };
     let module: String = (0..200).map(function).collect();
