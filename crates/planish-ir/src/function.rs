@@ -58,6 +58,7 @@ pub struct Function {
     operand_pool: Vec<Value>,
     phi_block_pool: Vec<Block>,
     constants: FxHashMap<(Op, Type, u64, u32), Value>,
+    edge_version: u64,
 }
 
 impl Index<Value> for Function {
@@ -99,6 +100,14 @@ impl Function {
         self.operand_pool.clear();
         self.phi_block_pool.clear();
         self.constants.clear();
+    }
+
+    /// Makes room for that many more values and blocks.
+    pub fn reserve(&mut self, values: usize, blocks: usize) {
+        self.insts.raw().reserve(values);
+        self.links.raw().reserve(values);
+        self.blocks.raw().reserve(blocks);
+        self.edges.reserve(blocks * 3 / 2);
     }
 
     /// One more than the greatest value id: the size of a side table.
@@ -300,6 +309,7 @@ impl Function {
 
     #[inline]
     pub fn add_block(&mut self) -> Block {
+        self.edge_version += 1;
         self.blocks.push(BlockData::default())
     }
 
@@ -413,6 +423,12 @@ impl Function {
         self.insts[value].op = Op::Nop;
     }
 
+    /// Changes whenever a block or an edge may have, so that analyses of the graph can be kept until then.
+    #[inline]
+    pub fn edge_version(&self) -> u64 {
+        self.edge_version
+    }
+
     /// The edges out of `block`, in the order that its terminator gives them meaning.
     #[inline]
     pub fn edges(&self, block: Block) -> &[Edge] {
@@ -422,6 +438,7 @@ impl Function {
 
     #[inline]
     pub fn edges_mut(&mut self, block: Block) -> &mut [Edge] {
+        self.edge_version += 1;
         let data = &self.blocks[block];
         &mut self.edges[span(data.first_edge, data.edge_count)]
     }
@@ -435,6 +452,7 @@ impl Function {
     /// Replaces the edges out of `block`. Phis are the caller's to update.
     #[inline]
     pub fn set_edges(&mut self, block: Block, edges: impl IntoIterator<Item = impl Into<Edge>>) {
+        self.edge_version += 1;
         let start = self.edges.len();
         self.edges.extend(edges.into_iter().map(Into::into));
         let data = &mut self.blocks[block];
@@ -443,6 +461,7 @@ impl Function {
 
     /// Moves `first`, all that follows it and its block's edges to a new block. The old one is left unfinished.
     pub fn split_block(&mut self, first: Value) -> Block {
+        self.edge_version += 1;
         let Link { previous, block: head, .. } = self.links[first];
         let old = self.blocks[head];
         let tail = self.blocks.push(BlockData { first, ..old });
