@@ -23,6 +23,7 @@ mod program;
 mod signature;
 mod symbol;
 mod types;
+mod verify;
 
 pub use access::*;
 pub use builder::*;
@@ -41,3 +42,4 @@ pub use program::*;
 pub use signature::*;
 pub use symbol::*;
 pub use types::*;
+pub use verify::*;

@@ -7,31 +7,40 @@ mod bitcode;
 mod import;
 mod print;
 mod syntax;
+mod text;
 
-use planish_ir::{BodyDecoder, BodySource, Error, Function, Module, Result, SymbolId};
+use planish_ir::{BodyDecoder, BodySource, Function, Module, Result, SymbolId, Verifier};
 
 pub use bitcode::is_bitcode;
 pub use print::{print, print_function};
 
-/// Reads a module from bitcode or text. Its function bodies are imported when the source is asked for them.
+/// Reads a module from bitcode or text. Each function's body is imported and verified when the source is asked for it.
 pub fn read(bytes: &[u8]) -> Result<(Module, Box<dyn BodySource + '_>)> {
-    if !is_bitcode(bytes) {
-        return Err(Error::unsupported("textual IR"));
-    }
-    let (unit, bitcode) = bitcode::read(bytes)?;
-    let (module, imported) = import::module(unit)?;
-    Ok((module, Box::new(Source { imported, bitcode })))
+    let (unit, form) = match is_bitcode(bytes) {
+        true => bitcode::read(bytes).map(|(unit, bitcode)| (unit, Form::Bitcode(Box::new(bitcode))))?,
+        false => text::read(bytes).map(|(unit, text)| (unit, Form::Text(text)))?,
+    };
+    let (module, imported) = import::module(unit).map_err(|failure| match &form {
+        Form::Bitcode(_) => failure.error,
+        Form::Text(text) => text.locate(failure.error, failure.position),
+    })?;
+    Ok((module, Box::new(Source { imported, form })))
+}
+
+enum Form<'a> {
+    Bitcode(Box<bitcode::Bitcode<'a>>),
+    Text(text::Text<'a>),
 }
 
 struct Source<'a> {
     imported: import::Imported,
-    bitcode: bitcode::Bitcode<'a>,
+    form: Form<'a>,
 }
 
 impl BodySource for Source<'_> {
     fn decoder<'a>(&'a self, module: &'a Module) -> Box<dyn BodyDecoder + 'a> {
-        let (record, decoded, buffers) = Default::default();
-        Box::new(Decoder { source: self, module, record, decoded, buffers })
+        let (record, decoded, buffers, verifier) = Default::default();
+        Box::new(Decoder { source: self, module, record, decoded, buffers, verifier })
     }
 }
 
@@ -41,14 +50,32 @@ struct Decoder<'a> {
     record: Vec<u64>,
     decoded: syntax::Body,
     buffers: import::Buffers,
+    verifier: Verifier,
 }
 
 impl BodyDecoder for Decoder<'_> {
     fn decode(&mut self, symbol: SymbolId, function: &mut Function) -> Result<()> {
-        let imported = &self.source.imported;
+        let Source { imported, form } = self.source;
         let definition = imported.definition(symbol)?;
-        let params = definition.params.len() as u32;
-        self.source.bitcode.decode(&imported.unit, definition.body, params, &mut self.record, &mut self.decoded)?;
-        import::body(imported, self.module, &definition, &self.decoded, &mut self.buffers, function)
+        let body = match form {
+            Form::Bitcode(bitcode) => {
+                let params = definition.params.len() as u32;
+                bitcode.decode(&imported.unit, definition.body, params, &mut self.record, &mut self.decoded)?;
+                &self.decoded
+            }
+            Form::Text(text) => &text.bodies[definition.body as usize],
+        };
+        let (error, instruction) =
+            match import::body(imported, self.module, &definition, body, &mut self.buffers, function) {
+                Err(error) => (error, self.buffers.current_instruction()),
+                Ok(()) => match self.verifier.run(self.module, function) {
+                    Ok(()) => return Ok(()),
+                    Err(error) => (error, self.verifier.culprit().map_or(0, |value| self.buffers.origin(value))),
+                },
+            };
+        Err(match form {
+            Form::Bitcode(_) => error,
+            Form::Text(text) => text.locate(error, body.positions.get(instruction as usize).copied()),
+        })
     }
 }

@@ -53,8 +53,7 @@ pub fn verify(input: Input) -> Result<()> {
         let (mut decoder, mut body) = (source.decoder(&module), ir::Function::default());
         for id in module.symbol_ids() {
             if module[id].as_function().is_some_and(|function| function.has_body) {
-                let result = decoder.decode(id, &mut body).and_then(|()| check_body(&module, &body));
-                result.map_err(|error| error.in_function(&module[id].name))?;
+                decoder.decode(id, &mut body).map_err(|error| error.in_function(&module[id].name))?;
             }
         }
         Ok(())
@@ -90,8 +89,4 @@ fn timed<T>(options: &Options, phase: &'static str, work: impl FnOnce() -> T) ->
     let result = work();
     options.monitor.into_iter().for_each(|monitor| monitor.spent(phase, start.elapsed()));
     result
-}
-
-fn check_body(_: &Module, _: &ir::Function) -> Result<()> {
-    Ok(())
 }

@@ -91,7 +91,7 @@ impl Observer for Options<'_> {
             monitor.after_pass(pass, module, function);
         }
         if self.verify_each {
-            crate::check_body(module, function).map_err(|error| {
+            planish_ir::verify(module, function).map_err(|error| {
                 let error = planish_ir::Error::new(format_args!("after the pass `{pass}`: {}", error.message()));
                 error.in_function(&module[function.symbol].name)
             })?;

@@ -36,6 +36,17 @@ pub struct Buffers {
     pub(super) current: u32,
 }
 
+impl Buffers {
+    pub fn current_instruction(&self) -> u32 {
+        self.current
+    }
+
+    /// The instruction that `value` came from, in a body that has positions.
+    pub fn origin(&self, value: Value) -> u32 {
+        self.origins[..self.origins.partition_point(|origin| origin.0 <= value)].last().map_or(0, |origin| origin.1)
+    }
+}
+
 #[derive(Clone, Default)]
 pub struct BlockState {
     pub is_reached: bool,

@@ -83,12 +83,6 @@ pub struct GlobalError {
     pub position: Option<u32>,
 }
 
-impl From<GlobalError> for Error {
-    fn from(failure: GlobalError) -> Error {
-        failure.error
-    }
-}
-
 fn blame(global: &Global, error: Error) -> GlobalError {
     let error = match global.kind {
         GlobalKind::Function(_) => error.in_function(&global.name),

@@ -47,7 +47,9 @@ pub const WRITE_ONLY: u32 = 52;
 pub const ELEMENT_TYPE: u32 = 77;
 pub const ALLOC_KIND: u32 = 82;
 pub const MEMORY: u32 = 86;
+pub const RANGE: u32 = 92;
 pub const CAPTURES: u32 = 102;
+pub const DEAD_ON_RETURN: u32 = 103;
 
 /// In the top byte of a `memory` attribute, says that `errno` has bits of its own.
 pub const MEMORY_WITH_ERRNO: u64 = 1 << 56;
@@ -109,7 +111,7 @@ pub const PARAM_FLAGS: &[(u32, &str, ParamFlags)] = &[
     (81, "allocptr", ParamFlags::ALLOCATED_POINTER),
     (89, "writable", ParamFlags::WRITABLE),
     (91, "dead_on_unwind", ParamFlags::DEAD_ON_UNWIND),
-    (103, "dead_on_return", ParamFlags::DEAD_ON_RETURN),
+    (DEAD_ON_RETURN, "dead_on_return", ParamFlags::DEAD_ON_RETURN),
 ];
 
 /// The attributes that ask for something that Planish does not do. Any that is not listed here only makes a promise.

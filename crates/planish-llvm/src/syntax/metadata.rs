@@ -76,6 +76,12 @@ impl Metadata {
         NodeId(self.end() - 1)
     }
 
+    /// Fills in a node that was pushed before its contents were known.
+    pub fn set(&mut self, id: NodeId, code: u32, fields: &[u64]) {
+        self.push(code, fields);
+        self.nodes.swap_remove((id.0 - self.first) as usize);
+    }
+
     pub fn push_string(&mut self, text: &[u8]) -> NodeId {
         let start = self.text.len() as u64;
         self.text.extend_from_slice(text);
