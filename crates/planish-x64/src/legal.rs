@@ -107,7 +107,7 @@ impl Legality for Legal {
         integers <= 3 && long_doubles <= 2 && results.len() - integers - long_doubles <= 4
     }
 
-    fn expand_intrinsic(&self, _: &mut Lowering, _: &str, _: Type, _: &[Value]) -> Option<Value> {
-        None
+    fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
+        crate::vector::expand(ir, name.strip_prefix("x86.")?, ty, arguments)
     }
 }

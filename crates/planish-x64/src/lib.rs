@@ -2,5 +2,6 @@
 
 mod features;
 pub mod legal;
+mod vector;
 
 pub use features::Features;

@@ -3,7 +3,7 @@
 use planish_ir::{Flags, Inst, IntCond, Op, Ordering, Rmw, Type, Value};
 
 use super::Lowering;
-use super::build::Access;
+use super::build::{Access, Scratch};
 use super::memory::packed;
 
 impl Lowering<'_> {
@@ -68,7 +68,7 @@ impl Lowering<'_> {
             Op::AtomicRmw => ("__atomic_exchange", 2, &[order], Some(1)),
             _ => ("__atomic_compare_exchange", 2, &[order, failure_order], Some(0)),
         };
-        let buffers: Vec<_> = (0..buffers).map(|purpose| self.scratch(purpose, ty.bytes())).collect();
+        let buffers: Vec<_> = (0..buffers).map(|position| self.scratch(Scratch::Call(position), ty.bytes())).collect();
         for (&buffer, &operand) in buffers.iter().zip(&inst.args[1..inst.op.fixed_operands().unwrap_or(1)]) {
             self.store_at(buffer, 0, operand);
         }

@@ -265,7 +265,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// A piece of the frame for use within one rewrite. Those with the same `purpose` and size are shared.
-    pub(super) fn scratch(&mut self, purpose: u32, bytes: u32) -> Access {
+    pub(super) fn scratch(&mut self, purpose: Scratch, bytes: u32) -> Access {
         let size = u64::from(bytes.next_power_of_two());
         let (align, function) = (Align::of(size.min(16)), &mut *self.ir.function);
         let known =
@@ -359,6 +359,16 @@ impl<'a> Lowering<'a> {
 /// Such an operation may stand for a constrained one, so it is neither folded nor shared.
 fn depends_on_rounding(op: Op) -> bool {
     (Op::FAdd..=Op::FCmp).contains(&op) || (Op::FpTrunc..=Op::SIntToFp).contains(&op)
+}
+
+/// What a piece of the frame is for. A rewrite that holds one may call those that use a later kind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scratch {
+    /// The argument or result of a call at this position.
+    Call(u32),
+    Bitcast,
+    VariableLane,
+    ConstantLane,
 }
 
 /// Where a load or store goes, and how.

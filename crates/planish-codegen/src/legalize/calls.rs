@@ -2,7 +2,7 @@
 
 use planish_ir::{Align, Flags, Inst, Op, Param, ParamFlags, SigId, Signature, Tail, Type, Value};
 
-use super::build::Access;
+use super::build::{Access, Scratch};
 use super::parts::Shape;
 use super::{Lowering, Values};
 
@@ -166,7 +166,8 @@ impl Lowering<'_> {
         let split = self.split_signature(old, is_assembly);
         let new = &module.signatures[split.signature];
         let mut operands = self.outgoing(arguments, &old.params);
-        let slot = split.in_memory.last().map(|&(ty, offset)| self.scratch(0, offset as u32 + ty.bytes()));
+        let slot =
+            split.in_memory.last().map(|&(ty, offset)| self.scratch(Scratch::Call(0), offset as u32 + ty.bytes()));
         operands.insert_many(0, [callee].into_iter().chain(slot.map(|slot| slot.address)));
         let tail = if slot.is_some() && like.tail() == Tail::May { Tail::No } else { like.tail() };
         let call = self.ir.function.list_inst(like.op, new.result_type(), &operands);

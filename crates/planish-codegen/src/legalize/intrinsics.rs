@@ -2,6 +2,7 @@
 
 use planish_ir::{FloatCond, Inst, IntCond, Op, Type, Value};
 
+use super::build::Scratch;
 use super::float::{Format, is_half};
 use super::{Lowering, Values};
 
@@ -120,7 +121,7 @@ impl Lowering<'_> {
                 self.tuple(&[fraction, whole])
             }
             ("frexp", &[value]) => {
-                let (slot, mut exponents) = (self.scratch(1, 4), Values::new());
+                let (slot, mut exponents) = (self.scratch(Scratch::Call(1), 4), Values::new());
                 let exponent_type = self.ir.module.signatures[call.signature()].results.get(1)?.ty;
                 let fraction = self.map_lanes(self.ty(value), arguments, |ir, lanes| {
                     let fraction = ir.call_math("frexp", ir.ty(lanes[0]), &[lanes[0], slot.address]);

@@ -3,10 +3,11 @@
 use planish_ir::{Align, Inst, IntCond, Op, Type, Value};
 
 use super::Lowering;
+use super::build::Scratch;
 
 /// Where each lane of a masked operation is.
 #[derive(Clone, Copy, PartialEq)]
-enum Addressing {
+pub enum Addressing {
     Consecutive,
     /// The active lanes are consecutive.
     Compressed,
@@ -68,8 +69,31 @@ impl Lowering<'_> {
         })
     }
 
+    /// Packs the active lanes of `values` over the start of `rest` by a `Store`, or by a `Load` spreads the first
+    /// lanes of `values` over the active ones of `rest`.
+    pub fn through_memory(&mut self, op: Op, values: Value, mask: Value, rest: Value) -> Option<Value> {
+        let (ty, is_store) = (self.ty(values), op == Op::Store);
+        let buffer = self.scratch(Scratch::Call(0), ty.bytes());
+        self.store_at(buffer, 0, if is_store { rest } else { values });
+        let loaded =
+            self.masked(Addressing::Compressed, buffer.address, mask, if is_store { values } else { rest }, op)?;
+        Some(if is_store { self.load_at(ty, buffer, 0) } else { loaded })
+    }
+
+    /// The lanes of `table` at the positions in `indices`, all of which are in range.
+    pub fn permute(&mut self, table: Value, indices: Value) -> Value {
+        let (lane, buffer) = (self.ty(table).lane(), self.scratch(Scratch::Call(0), self.ty(table).bytes()));
+        self.store_at(buffer, 0, table);
+        self.map_lanes(self.ty(indices).with_lane(lane), &[indices], |ir, index| {
+            let index = ir.resize(index[0], ir.limits.word, false);
+            let offset = ir.op_int(Op::Mul, index, lane.bytes().into());
+            let address = ir.op(Op::PtrAdd, [buffer.address, offset]);
+            ir.load(lane, address, Align::ONE)
+        })
+    }
+
     /// Loads the active lanes over those of `vector`, or stores them from it.
-    fn masked(
+    pub fn masked(
         &mut self,
         addressing: Addressing,
         mut address: Value,

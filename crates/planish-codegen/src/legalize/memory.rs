@@ -3,7 +3,7 @@
 use planish_ir::{Flags, Inst, IntCond, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::build::Access;
+use super::build::{Access, Scratch};
 use super::parts::Shape;
 use super::{Lowering, Values};
 
@@ -150,7 +150,7 @@ impl Lowering<'_> {
                 self.bitcast(to, bits)
             }
             _ => {
-                let scratch = self.scratch(0, to.bytes());
+                let scratch = self.scratch(Scratch::Bitcast, to.bytes());
                 self.store_at(scratch, 0, value);
                 self.load_at(to, scratch, 0)
             }

@@ -31,6 +31,7 @@ use planish_ir::{
 };
 use rustc_hash::FxHashMap;
 
+pub use masked::Addressing;
 pub use parts::Values;
 
 /// The reduction that gathers a vector's sign bits.
@@ -78,8 +79,7 @@ struct Tables {
     phis: Vec<Value>,
     /// The values that something uses, once that is asked.
     used: Option<IdSet<Value>>,
-    /// Each with its purpose.
-    scratch_slots: Vec<(u32, Value)>,
+    scratch_slots: Vec<(build::Scratch, Value)>,
 }
 
 /// Builds legal instructions at a position in a function.

@@ -3,7 +3,7 @@
 use planish_ir::{Flags, Inst, IntCond, MaskId, Op, POISON_LANE, Type, Value};
 use smallvec::{SmallVec, smallvec};
 
-use super::build::Access;
+use super::build::{Access, Scratch};
 use super::parts::Shape;
 use super::{Lowering, Values};
 
@@ -102,7 +102,8 @@ impl Lowering<'_> {
     /// Stores a vector in the frame. Returns that place, and the place of one lane.
     fn spill_for_index(&mut self, vector: Value, index: Value) -> (Access, Access) {
         let ty = self.ty(vector);
-        let whole = self.scratch(2, ty.bytes());
+        let purpose = if self.is_constant(index) { Scratch::ConstantLane } else { Scratch::VariableLane };
+        let whole = self.scratch(purpose, ty.bytes());
         self.store_at(whole, 0, vector);
         let index = self.resize(index, self.limits.word, false);
         let index = self.op_int(Op::And, index, (ty.lanes().next_power_of_two() - 1).into());
