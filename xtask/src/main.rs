@@ -1,3 +1,89 @@
 //! Runs the project's tests, benchmarks and campaigns.
 
-fn main() {}
+mod bench;
+mod fuzz;
+mod packages;
+mod process;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use clap::Parser;
+
+type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
+
+const CLANG: &str = "clang-22";
+/// Makes clang describe the program as it would for its own optimizer, and stop there.
+const FRONT_END_ONLY: [&str; 5] = ["-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-w"];
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Installs the packages that the tests need, and runs every test.
+    Test,
+    /// Compares Planish with clang on programs that Csmith generates.
+    Fuzz(fuzz::Arguments),
+    /// Measures Planish beside LLVM on real programs.
+    Bench(bench::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Test => test(),
+        Task::Fuzz(arguments) => packages::install(packages::FOR_FUZZING).and_then(|()| fuzz::run(&arguments)),
+        Task::Bench(arguments) => packages::install(packages::FOR_BENCHMARKS).and_then(|()| bench::run(&arguments)),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn test() -> Result<()> {
+    packages::install(&[packages::FOR_TESTS, packages::FOR_FUZZING].concat())?;
+    process::show(cargo().args(["test", "--workspace", "--no-fail-fast"]))?;
+    fuzz::run(&fuzz::Arguments { count: 36, first_seed: 1, planish: None, only_prepare: false, jobs: None })
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// A folder for what is slow to make and does not depend on Planish's own code.
+fn cache(name: &str) -> Result<PathBuf> {
+    let home = std::env::home_dir().map_or_else(|| root().join("target"), |home| home.join(".cache"));
+    let folder = std::env::var_os("XDG_CACHE_HOME").map_or(home, PathBuf::from).join("planish").join(name);
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
+/// Makes sure that `folder` exists, by having `fill` write it elsewhere first: one that exists is complete.
+fn cached(folder: PathBuf, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    if !folder.exists() {
+        let scratch = tempfile::tempdir_in(folder.parent().ok_or("a cache needs a parent folder")?)?;
+        fill(scratch.path())?;
+        // Another run may have finished it meanwhile.
+        std::fs::rename(scratch.path(), &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
+    }
+    Ok(folder)
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(root());
+    command
+}
+
+/// The `planish` program that the user names, or else the one that cargo builds with `profile`.
+fn planish(chosen: Option<&Path>, profile: &str) -> Result<PathBuf> {
+    if let Some(chosen) = chosen {
+        return Ok(chosen.canonicalize()?);
+    }
+    process::show(cargo().args(["build", "--package", "planish-cli", "--profile", profile]))?;
+    let this_program = std::env::current_exe()?;
+    let target = this_program.ancestors().nth(2).ok_or("xtask is not in a target folder")?;
+    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join("planish"))
+}
