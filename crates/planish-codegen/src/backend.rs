@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use planish_ir::{Function, Module, Result};
+use planish_ir::{Attributes, Function, Module, Result};
 use planish_object::CompiledFunction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,20 +19,17 @@ pub struct Options {
     pub listing: bool,
     /// Prove each register allocation right.
     pub check_allocation: bool,
-    /// Overrides each function's `frame-pointer` attribute.
-    pub frame_pointer: Option<FramePointer>,
     /// Measure each stage, for [`Backend::times`].
     pub time_passes: bool,
 }
 
-impl Options {
-    pub fn frame_pointer_for(&self, module: &Module, function: &Function) -> FramePointer {
-        let attribute = || module.attributes[module.function(function.symbol).attributes].get("frame-pointer");
-        self.frame_pointer.unwrap_or_else(|| match attribute() {
+impl FramePointer {
+    pub fn of(attributes: &Attributes) -> FramePointer {
+        match attributes.get("frame-pointer") {
             Some("all") => FramePointer::All,
             Some("non-leaf" | "non-leaf-no-reserve" | "reserved") => FramePointer::NonLeaf,
             _ => FramePointer::None,
-        })
+        }
     }
 }
 

@@ -1,7 +1,17 @@
 //! Planish's x86-64 target.
 
+mod abi;
+mod backend;
+mod emit;
 mod features;
-pub mod legal;
+mod form;
+mod forms;
+mod inst;
+mod legal;
+mod registers;
+mod select;
+mod stack;
 mod vector;
 
+pub use backend::X64;
 pub use features::Features;

@@ -38,7 +38,6 @@ pub(crate) fn functions(
             listing,
             check_allocation: options.verify_each,
             time_passes: options.monitor.is_some(),
-            ..planish_codegen::Options::default()
         };
         let compiled = parallel::map(&mut backends, jobs, |backend, mut body| {
             backend.compile(module, &mut body, &settings).map_err(|error| error.in_function(&module[body.symbol].name))

@@ -52,7 +52,7 @@ impl Target {
 
     pub fn backend(self) -> Result<Box<dyn Backend>> {
         match self {
-            Target::X64 => Err(Error::unsupported("generating code")),
+            Target::X64 => Ok(Box::<planish_x64::X64>::default()),
         }
     }
 }

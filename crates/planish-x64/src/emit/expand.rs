@@ -1,0 +1,260 @@
+//! The instructions of the machine IR that are more than one form, or whose form depends on their registers.
+
+use planish_codegen::{Class, Reg};
+use planish_ir::{Place, Signature};
+use planish_object::{RelocationKind, Target};
+
+use super::Emitter;
+use super::assembler::{Fields, Memory, Rm};
+use super::frame::{PAGE_BYTES, touch_next_page};
+use crate::form::{Cond, Quirks};
+use crate::forms;
+use crate::inst::{Call, Inst, Kind, Unwinding};
+use crate::registers::*;
+use crate::select::{GUARD_OFFSET, x87_result_register};
+
+/// The two tests that make up [`Cond::UNORDERED_OR_UNEQUAL`], or else the condition itself.
+fn alternatives(cond: &Cond) -> &[Cond] {
+    if *cond == Cond::UNORDERED_OR_UNEQUAL { &[Cond::NOT_EQUAL, Cond::PARITY] } else { std::slice::from_ref(cond) }
+}
+
+impl Emitter<'_> {
+    #[inline]
+    pub(super) fn expand(&mut self, inst: &Inst, fields: Fields) {
+        let (size, reg) = (inst.size, fields.reg);
+        match inst.kind {
+            Kind::Plain(form) => {
+                // Without this, the instruction would wait for whatever last wrote its destination.
+                if form.has(Quirks::MERGES)
+                    && fields.vvvv == Reg::NONE
+                    && fields.rm != Rm::Reg(reg)
+                    && !form.has(Quirks::STORES)
+                {
+                    self.asm.in_place(&forms::XORPS, 16, reg, reg);
+                }
+                self.asm.emit(form, size, fields);
+            }
+            Kind::Locked(form) => {
+                self.asm.prefix(0xf0, "lock");
+                self.asm.emit(form, size, fields);
+            }
+            Kind::WithFixedReg(form, reg) => self.asm.emit(form, size, Fields { reg, ..fields }),
+            Kind::Marker => {}
+            Kind::Constant if fields.immediate == 0 && !self.are_flags_live() => {
+                self.asm.binary(&forms::XOR.load, 4, reg, reg)
+            }
+            Kind::Constant => self.asm.load_constant(reg, fields.immediate),
+            Kind::VectorFill => {
+                self.asm.in_place(if fields.immediate == 0 { &forms::XORPS } else { &forms::PCMPEQD }, 16, reg, reg)
+            }
+            Kind::GotPlus => {
+                self.asm.binary(&forms::MOV, 8, reg, fields.rm);
+                self.asm.binary(&forms::LEA, 8, reg, Memory::at(reg, fields.immediate as i32));
+            }
+            Kind::Sum => self.sum(size, fields),
+            Kind::TestZero => match fields.rm {
+                Rm::Reg(tested) if self.asm.flags_describe == Some((tested, size)) => {}
+                Rm::Reg(tested) => self.asm.binary(&forms::TEST, size, tested, tested),
+                rm => self.asm.with_constant(&forms::CMP.constant, size, rm, 0),
+            },
+            Kind::SetCond => self.set(fields),
+            Kind::MoveIf => self.move_if(size, fields),
+            Kind::Divide { is_signed } => {
+                match is_signed {
+                    true => self.asm.bare(if size == 8 { &forms::CQO } else { &forms::CDQ }),
+                    false => self.asm.binary(&forms::XOR.load, 4, RDX, RDX),
+                }
+                self.asm.unary(if is_signed { &forms::IDIV } else { &forms::DIV }, size, fields.rm);
+            }
+            Kind::Branch => self.branch(fields.cond),
+            Kind::TableJump => self.table_jump(fields),
+            Kind::IndirectJump => {
+                self.asm.unary(&forms::JMP, 8, fields.rm);
+                self.state.has_left = true;
+            }
+            Kind::Call(call) => self.call(call, fields.rm),
+            Kind::Return { keeps_upper_halves } => {
+                self.leave(keeps_upper_halves);
+                self.asm.bare(&forms::RET);
+            }
+            Kind::DynamicAlloca => self.dynamic_alloca(reg, fields.immediate as i32),
+            Kind::ThreadCall(symbol) => {
+                // Linkers know this sequence by its exact bytes.
+                self.asm.prefix(0x66, "data16");
+                self.asm.binary(
+                    &forms::LEA,
+                    8,
+                    RDI,
+                    Memory::of(RelocationKind::TlsGeneralDynamic, Target::Place(Place::Symbol(symbol))),
+                );
+                [(0x66, "data16"), (0x66, "data16"), (0x48, "rex64")]
+                    .into_iter()
+                    .for_each(|(byte, name)| self.asm.prefix(byte, name));
+                self.asm.transfer(false, self.runtime_routine("__tls_get_addr"));
+            }
+            Kind::CheckCanary => {
+                self.asm.binary(&forms::MOV, 8, reg, Memory { in_thread: true, ..Memory::at(Reg::NONE, GUARD_OFFSET) });
+                self.asm.binary(&forms::CMP.load, 8, reg, fields.rm);
+                let fail = self.runtime_routine("__stack_chk_fail");
+                self.asm.unless(&[Cond::EQUAL], |asm| asm.transfer(false, fail));
+            }
+            Kind::InlineAsm => {}
+        }
+    }
+
+    fn runtime_routine(&self, name: &str) -> Target {
+        let signature = self.module.signatures.intern(&Signature::runtime([], &[]));
+        Target::Place(Place::Symbol(self.module.declare_function(name, signature)))
+    }
+
+    fn sum(&mut self, size: u8, fields: Fields) {
+        let Fields { reg: result, vvvv: left, rm: right, immediate, .. } = fields;
+        match right {
+            Rm::None if result != left => {
+                self.asm.binary(&forms::LEA, size, result, Memory::at(left, immediate as i32))
+            }
+            Rm::None => match immediate {
+                1 => self.asm.unary(&forms::INC, size, result),
+                -1 => self.asm.unary(&forms::DEC, size, result),
+                128 => self.asm.with_constant(&forms::SUB.constant, size, result, -128),
+                _ => self.asm.with_constant(&forms::ADD.constant, size, result, immediate),
+            },
+            Rm::Reg(right) if result == right => self.asm.binary(&forms::ADD.load, size, result, left),
+            Rm::Reg(right) if result != left => {
+                // These two need a displacement as a base, but not as an index.
+                let (base, index) = if left == RBP || left == R13 { (right, left) } else { (left, right) };
+                self.asm.binary(&forms::LEA, size, result, Memory { index, ..Memory::at(base, 0) });
+            }
+            Rm::Memory(_) if result != left => {
+                self.asm.binary(&forms::MOV, size, result, right);
+                self.asm.binary(&forms::ADD.load, size, result, left);
+            }
+            _ => self.asm.binary(&forms::ADD.load, size, result, right),
+        }
+    }
+
+    fn set(&mut self, fields: Fields) {
+        let set = |cond: Cond, rm: Rm| Fields { cond, ..Fields::new(Reg::NONE, rm) };
+        if fields.reg == Reg::NONE {
+            return self.asm.emit(&forms::SET, 1, fields);
+        }
+        let is_equality = fields.cond == Cond::ORDERED_EQUAL;
+        self.asm.emit(&forms::SET, 1, set(Cond::NOT_EQUAL.negated_if(is_equality), fields.rm));
+        self.asm.emit(&forms::SET, 1, set(Cond::PARITY.negated_if(is_equality), fields.reg.into()));
+        self.asm.binary(if is_equality { &forms::AND.store } else { &forms::OR.store }, 1, fields.reg, fields.rm);
+    }
+
+    fn move_if(&mut self, size: u8, fields: Fields) {
+        let is_int = fields.reg.class() == Class::Int;
+        if is_int && fields.cond != Cond::ORDERED_EQUAL {
+            return alternatives(&fields.cond)
+                .iter()
+                .for_each(|&cond| self.asm.emit(&forms::CMOV, size, Fields { cond, ..fields }));
+        }
+        if is_int && size == 4 {
+            // The upper half must be cleared whichever way it goes.
+            self.asm.binary(&forms::MOV, 4, fields.reg, fields.reg);
+        }
+        let copy = |asm: &mut super::Assembler| {
+            asm.binary(if is_int { &forms::MOV } else { &forms::MOVAPS }, size, fields.reg, fields.rm)
+        };
+        if fields.cond == Cond::UNORDERED_OR_UNEQUAL {
+            return alternatives(&fields.cond).iter().for_each(|cond| self.asm.unless(&[cond.negated()], copy));
+        }
+        self.asm.unless(alternatives(&fields.cond.negated()), copy);
+    }
+
+    fn branch(&mut self, cond: Cond) {
+        self.state.has_left = true;
+        let &[(if_true, true_frequency), (if_false, false_frequency)] = self.allocation.successors(self.state.node)
+        else {
+            return;
+        };
+        let is_reversed = match cond {
+            Cond::ORDERED_EQUAL => true,
+            Cond::UNORDERED_OR_UNEQUAL => false,
+            _ => if_true == self.state.next || if_false != self.state.next && false_frequency > true_frequency,
+        };
+        let (taken, other) = if is_reversed { (if_false, if_true) } else { (if_true, if_false) };
+        if taken != other {
+            alternatives(&cond.negated_if(is_reversed)).iter().for_each(|&cond| self.asm.branch(cond, taken));
+        }
+        self.jump(other);
+    }
+
+    fn table_jump(&mut self, fields: Fields) {
+        let Fields { reg: scratch, vvvv: table, rm: Rm::Reg(index), .. } = fields else { return };
+        self.asm.binary(&forms::MOVSX32, 8, scratch, Memory { index, scale: 2, ..Memory::at(table, 0) });
+        self.asm.binary(&forms::ADD.load, 8, scratch, table);
+        if self.module.flags.protect_branches {
+            self.asm.prefix(0x3e, "ds");
+        }
+        self.asm.unary(&forms::JMP, 8, scratch);
+        self.state.table_nodes.push((fields.immediate as u32, self.state.node));
+        self.state.has_left = true;
+    }
+
+    /// Avoids the penalty that SSE code pays after 256-bit instructions.
+    fn clear_upper_halves(&mut self, keeps_upper_halves: bool) {
+        if self.state.uses_upper_halves && !keeps_upper_halves {
+            self.asm.bare(&forms::VZEROUPPER);
+        }
+    }
+
+    fn leave(&mut self, keeps_upper_halves: bool) {
+        self.clear_upper_halves(keeps_upper_halves);
+        if self.state.is_framed {
+            self.frame.epilogue(self.asm);
+        }
+        self.state.has_left = true;
+    }
+
+    fn call(&mut self, call: Call, target: Rm) {
+        match call.is_tail {
+            true => self.leave(call.keeps_upper_halves),
+            false => self.clear_upper_halves(call.keeps_upper_halves),
+        }
+        let start = self.asm.buffer.offset();
+        match call.callee.some() {
+            Some(callee) => self.asm.transfer(call.is_tail, Target::Place(Place::Symbol(callee))),
+            None => self.asm.unary(if call.is_tail { &forms::JMP } else { &forms::CALL }, 8, target),
+        }
+        if call.unwinding != Unwinding::Never && !call.is_tail {
+            let pad = (call.unwinding == Unwinding::ToLandingPad).then(|| {
+                let block = self.allocation.nodes[self.state.node].block;
+                (self.allocation.successors(self.state.node)[1].0, self.code.successors(block)[1].block)
+            });
+            self.state.unwinding_calls.push((start, self.asm.buffer.offset(), pad));
+        }
+        if call.masks_result {
+            self.asm.with_constant(&forms::AND.constant, 4, RAX, 1);
+        }
+        for position in 0..call.x87_results {
+            let transit = self.frame.at(self.frame.scratch);
+            self.asm.unary(&forms::FSTP80, 0, transit);
+            self.asm.binary(&forms::MOVUPS, 16, x87_result_register(position), transit);
+        }
+    }
+
+    /// `reg` has the size, with room for the alignment, and gets the address.
+    fn dynamic_alloca(&mut self, reg: Reg, align: i32) {
+        if self.frame.options.probes {
+            self.asm.with_constant(&forms::CMP.constant, 8, reg, PAGE_BYTES.into());
+            self.asm.unless(&[Cond::BELOW], |asm| {
+                asm.repeat_while(Cond::ABOVE_OR_EQUAL, |asm| {
+                    touch_next_page(asm);
+                    asm.with_constant(&forms::SUB.constant, 8, reg, PAGE_BYTES.into());
+                    asm.with_constant(&forms::CMP.constant, 8, reg, PAGE_BYTES.into());
+                });
+            });
+        }
+        self.asm.binary(&forms::SUB.load, 8, RSP, reg);
+        if self.frame.options.probes {
+            self.asm.binary(&forms::TEST, 8, reg, Memory::at(RSP, 0));
+        }
+        self.asm.binary(&forms::LEA, 8, reg, Memory::at(RSP, self.frame.outgoing_bytes + align - 16));
+        if align > 16 {
+            self.asm.with_constant(&forms::AND.constant, 8, reg, (-align).into());
+        }
+    }
+}

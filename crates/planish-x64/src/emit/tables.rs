@@ -1,0 +1,98 @@
+//! Fills in what refers to places in the code: jump tables, labels and exception tables.
+
+use planish_codegen::{MBlock, Node};
+use planish_ir::{Id, IdSet, IdVec, Op, Value};
+use planish_object::{CallSite, Clause, LandingPad};
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+
+impl Emitter<'_> {
+    /// For each successor of the machine block `from`, the node that its edge leads to.
+    fn edges_from(&self, from: MBlock) -> impl Iterator<Item = (MBlock, Node)> {
+        let targets = &self.allocation.successors[self.code.blocks[from].successors.range()];
+        self.code.successors(from).iter().zip(targets).map(|(edge, &(node, _))| (edge.block, node))
+    }
+
+    /// Each label that can be reached, with the node that a jump to its address must land on.
+    fn labels(&self) -> Vec<(u32, Node)> {
+        if self.function.labels.is_empty() {
+            return Vec::new();
+        }
+        let mut landing: IdVec<MBlock, Node> = self.code.blocks.ids().map(|block| Node(block.0)).collect();
+        let is_hub = |&(_, &block): &(usize, &planish_ir::Block)| {
+            self.function[self.function.terminator(block)].op == Op::IndirectJump
+        };
+        for (hub, _) in self.flow.loops.order().iter().enumerate().filter(is_hub) {
+            self.edges_from(MBlock::new(hub)).for_each(|(block, node)| landing[block] = node);
+        }
+        let reachable = self.function.labels.iter().filter(|&&(_, block)| self.flow.cfg.is_reachable(block));
+        let node_of = |block| self.layout.resolve(landing[MBlock::new(self.flow.loops.position(block))]);
+        reachable.filter_map(|&(label, block)| Some((label, node_of(block)?))).collect()
+    }
+
+    /// The nodes that control may reach through a pointer.
+    pub(super) fn indirect_targets(&self) -> IdSet<Node> {
+        let mut targets = IdSet::default();
+        if !self.module.signature_of(self.function.symbol).flags.contains(planish_ir::FnFlags::NO_CF_CHECK) {
+            targets.insert(Node(0));
+        }
+        let edges = self.code.blocks.ids().flat_map(|block| self.edges_from(block));
+        let pads = edges.filter(|&(block, _)| self.code.blocks[block].is_landing_pad).map(|(_, node)| node);
+        pads.chain(self.labels().into_iter().map(|(_, node)| node)).for_each(|node| _ = targets.insert(node));
+        targets
+    }
+
+    pub(super) fn fill_tables(&mut self) {
+        let mut tables = vec![Vec::new(); self.findings.jump_tables.len()];
+        for &(number, node) in &self.state.table_nodes {
+            let nodes: FxHashMap<MBlock, Node> = self.edges_from(self.allocation.nodes[node].block).collect();
+            let targets = self.findings.jump_tables[number as usize].iter();
+            tables[number as usize] = targets.map(|target| self.asm.buffer.offset_of(nodes[target])).collect();
+        }
+        let labels = self.labels().into_iter().map(|(label, node)| (label, self.asm.buffer.offset_of(node))).collect();
+        if self.state.unwinding_calls.iter().any(|call| call.2.is_some()) {
+            self.fill_exception_tables();
+        }
+        let out = &mut self.asm.buffer.out;
+        (out.jump_tables, out.labels) = (tables, labels);
+        out.constants = std::mem::take(&mut self.findings.constants);
+        out.type_infos = std::mem::take(&mut self.findings.type_infos);
+    }
+
+    fn fill_exception_tables(&mut self) {
+        let mut numbers = FxHashMap::default();
+        for (start, end, pad) in std::mem::take(&mut self.state.unwinding_calls) {
+            let landing_pad = pad.map(|(node, block)| {
+                *numbers.entry((node, block)).or_insert_with(|| {
+                    let pad = self.landing_pad(node, block);
+                    self.asm.buffer.out.landing_pads.push(pad);
+                    self.asm.buffer.out.landing_pads.len() as u32 - 1
+                })
+            });
+            // Nothing between two calls unwinds, so neighbours that are handled alike make one range.
+            match self.asm.buffer.out.call_sites.last_mut() {
+                Some(last) if last.landing_pad == landing_pad => last.end = end,
+                _ => self.asm.buffer.out.call_sites.push(CallSite { start, end, landing_pad }),
+            }
+        }
+    }
+
+    fn landing_pad(&mut self, node: Node, block: MBlock) -> LandingPad {
+        let function = self.function;
+        let mut insts = function.insts(self.flow.loops.order()[block.index()]);
+        let pad =
+            insts.find(|&value| function[value].op == Op::LandingPad).expect("an invoke unwinds to a landing pad");
+        let mut selector = |&value: &Value| {
+            self.findings.selector_for((function[value].op == Op::Symbol).then(|| function[value].symbol()))
+        };
+        let (mut clauses, mut operands) = (Vec::new(), function.operands(pad).iter());
+        while let Some(first) = operands.next() {
+            clauses.push(match function.as_word(*first).filter(|_| function.ty(*first).is_int()) {
+                Some(count) => Clause::Filter(operands.by_ref().take(count as usize).map(&mut selector).collect()),
+                None => Clause::Catch(selector(first)),
+            });
+        }
+        LandingPad { offset: self.asm.buffer.offset_of(node), is_cleanup: function[pad].aux != 0, clauses }
+    }
+}

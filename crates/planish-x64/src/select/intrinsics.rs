@@ -1,0 +1,140 @@
+//! Operations on the stack, the thread and exceptions, and the scalar intrinsics that only a target can do.
+
+use planish_codegen::{Traits, Vreg};
+use planish_ir::{Convention, Error, Op, RelocationModel, Result, TlsModel, Type, Value};
+
+use super::Selector;
+use crate::abi;
+use crate::forms;
+use crate::inst::{Address, Anchor, Draft, Field, Kind, Source};
+use crate::registers::*;
+
+/// How many callers up `llvm.frameaddress` and `llvm.returnaddress` may look.
+const MAX_FRAME_DEPTH: u64 = 1024;
+
+impl Selector<'_> {
+    pub fn select_special(&mut self, value: Value) -> Result<()> {
+        let inst = &self.function[value];
+        match inst.op {
+            Op::VaStart => return self.start_va_list(inst.args[0]),
+            Op::ThreadAddress => self.select_thread_address(value),
+            Op::LandingPad => {
+                let (exception, selector) = (self.part(value, 0, Type::I64), self.part(value, 1, Type::I32));
+                self.emit(Draft::of(Kind::Marker, 0).fixed_def(exception, RAX).fixed_def(selector, RDX));
+            }
+            Op::StackSave => {
+                let result = self.reg(value);
+                self.read_fixed(result, RSP);
+            }
+            Op::StackRestore => {
+                let draft = Draft::of(Kind::WithFixedReg(&forms::MOV, RSP), 8).rm(self.reg(inst.args[0]));
+                self.emit(draft.with(Traits::USES_FRAME));
+                self.findings.moves_stack_pointer = true;
+            }
+            _ => {
+                let align = inst.align().bytes().clamp(16, 1 << 28) as i32;
+                let [padded, rounded] = [(); 2].map(|()| self.temp(Type::I64));
+                let (size, result) = (self.reg(inst.args[0]), self.reg(value));
+                self.emit(Draft::new(&forms::LEA, 8).def(padded).rm(Address::at(size, align - 1)));
+                self.emit(Draft::new(&forms::AND.constant, 8).tied(Field::Rm, rounded, padded).immediate(-16));
+                self.emit(
+                    Draft::of(Kind::DynamicAlloca, 8)
+                        .tied(Field::Reg, result, rounded)
+                        .immediate(align)
+                        .with(Traits::USES_FRAME),
+                );
+                self.findings.moves_stack_pointer = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn select_thread_address(&mut self, value: Value) {
+        let operand = &self.function[self.function[value].args[0]];
+        let (id, offset, result) = (operand.symbol(), operand.word() as i32, self.reg(value));
+        let symbol = &self.module[id];
+        let least = match self.module.flags.relocation_model {
+            RelocationModel::Pic => TlsModel::GeneralDynamic,
+            _ if symbol.binds_locally() => TlsModel::LocalExec,
+            _ => TlsModel::InitialExec,
+        };
+        let model = symbol.thread_local.map_or(least, |model| model.max(least));
+        let start = if offset == 0 && model != TlsModel::LocalExec { result } else { self.temp(Type::I64) };
+        match model {
+            TlsModel::LocalExec => {
+                self.load_register(Type::I64, start, Address::of(Anchor::Thread, 0));
+                let address = Address { base: start, ..Address::of(Anchor::ThreadOffset(id), offset) };
+                return self.emit(Draft::new(&forms::LEA, 8).def(result).rm(address));
+            }
+            TlsModel::InitialExec => {
+                let thread = self.temp(Type::I64);
+                self.load_register(Type::I64, thread, Address::of(Anchor::Thread, 0));
+                let entry = Address::of(Anchor::ThreadOffsetInGot(id), 0);
+                self.emit(Draft::new(&forms::ADD.load, 8).tied(Field::Reg, start, thread).rm(entry));
+            }
+            TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
+                let draft = Draft::of(Kind::ThreadCall(id), 8).fixed_def(start, RAX);
+                self.emit(draft.clobbers(ALL - abi::preserved(Convention::C)).with(Traits::CALL));
+                self.findings.makes_calls = true;
+            }
+        }
+        if offset != 0 {
+            self.emit(Draft::new(&forms::LEA, 8).def(result).rm(Address::at(start, offset)));
+        }
+    }
+
+    /// The frame pointer of the caller `depth` levels up.
+    fn frame_address(&mut self, depth: u64) -> Vreg {
+        self.findings.reads_frame_pointer = true;
+        let own = self.temp(Type::I64);
+        self.read_fixed(own, RBP);
+        (0..depth).fold(own, |frame, _| {
+            let caller = self.temp(Type::I64);
+            self.load_register(Type::I64, caller, Address::at(frame, 0));
+            caller
+        })
+    }
+
+    pub fn select_intrinsic(&mut self, value: Value, name: &str) -> Result<()> {
+        let arguments = &self.function.operands(value)[1..];
+        let constant = |position: usize| arguments.get(position).and_then(|&argument| self.function.as_word(argument));
+        let depth = constant(0).filter(|&depth| depth <= MAX_FRAME_DEPTH);
+        let return_address = Address::of(Anchor::Incoming, -8);
+        let draft = match (name.split('.').next().unwrap_or(name), depth) {
+            ("trap" | "ubsantrap", _) => Draft::new(&forms::UD2, 0),
+            ("debugtrap", _) => Draft::new(&forms::INT3, 0),
+            ("prefetch", _) => {
+                Draft::new(&forms::PREFETCH[constant(2).unwrap_or(3) as usize & 3], 0).rm(self.address(arguments[0]))
+            }
+            ("frameaddress", Some(depth)) => {
+                let frame = Source::Register(self.frame_address(depth));
+                Draft::new(&forms::MOV, 8).def(self.reg(value)).rm(frame)
+            }
+            ("returnaddress", Some(depth)) => {
+                let address = if depth == 0 { return_address } else { Address::at(self.frame_address(depth), 8) };
+                Draft::new(&forms::MOV, 8).def(self.reg(value)).rm(address)
+            }
+            ("addressofreturnaddress", _) => Draft::new(&forms::LEA, 8).def(self.reg(value)).rm(return_address),
+            ("thread", _) if name.starts_with("thread.pointer") => {
+                Draft::new(&forms::MOV, 8).def(self.reg(value)).rm(Address::of(Anchor::Thread, 0))
+            }
+            ("eh", _) if name.starts_with("eh.dwarf.cfa") => {
+                Draft::new(&forms::LEA, 8).def(self.reg(value)).rm(return_address.plus(8))
+            }
+            ("eh", _) if name.starts_with("eh.typeid.for") => {
+                let type_info = &self.function[arguments[0]];
+                let selector = self.findings.selector_for((type_info.op == Op::Symbol).then(|| type_info.symbol()));
+                Draft::of(Kind::Constant, 4).def(self.reg(value)).immediate(selector)
+            }
+            _ if matches!(name, "readcyclecounter" | "x86.rdtsc") => {
+                let [low, high, shifted] = [(); 3].map(|()| self.temp(Type::I64));
+                self.emit(Draft::new(&forms::RDTSC, 0).fixed_def(low, RAX).fixed_def(high, RDX));
+                self.emit(Draft::new(&forms::SHL.constant, 8).tied(Field::Rm, shifted, high).immediate(32));
+                Draft::new(&forms::OR.load, 8).tied(Field::Reg, self.reg(value), low).rm(shifted)
+            }
+            _ => return Err(Error::unsupported(format_args!("the intrinsic `llvm.{name}`"))),
+        };
+        self.emit(draft);
+        Ok(())
+    }
+}

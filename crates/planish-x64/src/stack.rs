@@ -1,0 +1,66 @@
+//! Rewrites the IR's uses of the stack that selection has no pattern for.
+
+use planish_ir::{Align, Builder, Function, Inst, IntCond, Module, Op, Type, Value};
+
+use crate::abi::is_in_vector_register;
+
+pub fn lower(module: &Module, function: &mut Function) {
+    let (mut is_dynamic, mut has_overaligned) = (false, false);
+    for value in function.values() {
+        let inst = &function[value];
+        match inst.op {
+            Op::DynamicAlloca | Op::StackRestore => is_dynamic |= function.block_of(value).is_some(),
+            Op::Slot => has_overaligned |= inst.align() > Align(4),
+            Op::VaArg if function.block_of(value).is_some() => expand_va_arg(module, function, value),
+            _ => {}
+        }
+    }
+    if is_dynamic && has_overaligned {
+        make_overaligned_slots_dynamic(module, function);
+    }
+}
+
+/// With a moving stack pointer the frame is addressed from the frame pointer, which is aligned only to 16.
+fn make_overaligned_slots_dynamic(module: &Module, function: &mut Function) {
+    for slot in function.values() {
+        let inst = function[slot];
+        if inst.op == Op::Slot && inst.align() > Align(4) {
+            let size = function.word_constant(module.size_type(), inst.word());
+            function[slot] = Inst::new(Op::DynamicAlloca, inst.ty, [size]).with_aux(inst.aux);
+            function.place(slot, Function::ENTRY, function.first(Function::ENTRY));
+        }
+    }
+}
+
+/// Takes the next argument from the registers' save area while that lasts, and then from the stack.
+fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
+    let (list, ty, ptr) = (function[value].args[0], function.ty(value), module.ptr_type());
+    let size = i64::from(ty.bytes().next_power_of_two().max(8));
+    let mut b = Builder::before(module, function, value);
+    let (field, limit, step) = if is_in_vector_register(ty) { (4, 176, 16) } else { (0, 48, size) };
+    let (offset_field, stack_field, area_field) = (b.offset(list, field), b.offset(list, 8), b.offset(list, 16));
+    let (offset, stack, area) = (
+        b.load(Type::I32, offset_field, Align(2)),
+        b.load(ptr, stack_field, Align(3)),
+        b.load(ptr, area_field, Align(3)),
+    );
+    let may_be_in_registers = ty != Type::F80 && size <= 16;
+    let in_registers = b.icmp_int(IntCond::Ult, offset, if may_be_in_registers { limit - step + 1 } else { 0 });
+
+    let stack_bits = b.cast(Op::PtrToInt, Type::I64, stack);
+    let complement = b.op_int(Op::Mul, stack_bits, -1);
+    let padding = b.op_int(Op::And, complement, size - 1);
+    let on_stack = b.op(Op::PtrAdd, [stack, padding]);
+    let (stack_after, offset_after) = (b.offset(on_stack, size), b.op_int(Op::Add, offset, step));
+    let (new_offset, new_stack) =
+        (b.select(in_registers, offset_after, offset), b.select(in_registers, stack, stack_after));
+    b.store(offset_field, new_offset, Align(2));
+    b.store(stack_field, new_stack, Align(3));
+
+    let wide_offset = b.cast(Op::ZExt, Type::I64, offset);
+    let saved = b.op(Op::PtrAdd, [area, wide_offset]);
+    let address = b.select(in_registers, saved, on_stack);
+    let load = b.load(ty, address, Align(3));
+    function[value] = function[load];
+    function.remove(load);
+}
