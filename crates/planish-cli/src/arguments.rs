@@ -58,6 +58,9 @@ pub struct Compile {
 pub struct Run {
     /// Bitcode, textual IR, a C or C++ source file, or `-` for standard input
     pub input: PathBuf,
+    /// Run the optimized IR in the reference interpreter, which stops at undefined behaviour
+    #[arg(long)]
+    pub interpret: bool,
     /// The program's arguments
     #[arg(last = true)]
     pub arguments: Vec<OsString>,

@@ -22,6 +22,7 @@ fn main() -> ExitCode {
     std::panic::set_hook(Box::new(report_panic));
     let results = match arguments::parse() {
         Command::Compile(arguments) => vec![compile(&arguments)],
+        Command::Run(arguments) if arguments.interpret => vec![interpret(&arguments)],
         Command::Run(arguments) => vec![run(arguments)],
         Command::Verify { inputs } => inputs.iter().map(|input| verify(input)).collect(),
     };
@@ -74,6 +75,18 @@ fn run(arguments: Run) -> Result<()> {
     let words = words.filter_map(|word| CString::new(word.into_vec()).ok()).collect();
     // SAFETY: as above.
     Err(unsafe { image.run(words) }.in_file(source.input().name))
+}
+
+fn interpret(arguments: &Run) -> Result<()> {
+    let source = Source::read(&arguments.input, arguments.settings.level())?;
+    let monitor = Monitor::new(&arguments.settings);
+    let words = [arguments.input.as_os_str()].into_iter().chain(arguments.arguments.iter().map(AsRef::as_ref));
+    let words: Vec<_> = words.map(std::ffi::OsStr::as_encoded_bytes).collect();
+    let options = arguments.settings.options(&monitor);
+    let status =
+        planish::interpret(source.input(), &options, &words, [&mut std::io::stdout(), &mut std::io::stderr()])?;
+    monitor.finish();
+    std::process::exit(status)
 }
 
 fn verify(input: &Path) -> Result<()> {

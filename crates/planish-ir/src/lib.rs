@@ -15,6 +15,7 @@ mod function;
 mod id;
 mod inst;
 mod intern;
+pub mod interpret;
 mod loops;
 mod module;
 mod op;

@@ -14,11 +14,13 @@
 
 mod assembler;
 mod generate;
+mod interpret;
 mod options;
 mod target;
 
 use std::time::Instant;
 
+pub use interpret::interpret;
 pub use options::{Emit, FramePointer, Input, Monitor, Options};
 pub use planish_ir as ir;
 pub use planish_ir::{Error, RelocationModel, Result};

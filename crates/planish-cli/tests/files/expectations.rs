@@ -6,7 +6,7 @@
 //! | --- | --- |
 //! | `out` | The next line of standard output. The program is run. |
 //! | `exit` | Its exit status, by default 0. The program is run. |
-//! | `oracle` | With the value `clang`: it must print what clang's build prints, and exit as that does. |
+//! | `oracle` | With the value `clang`: it must print what clang's build prints, and exit as that does. With `interpreter`: it must do what its unoptimized IR does when interpreted, and so must its optimized IR. |
 //! | `error` | Compiling fails with status 1 and a message that matches. |
 //! | `ir`, `asm`, `elf` | A pattern in the `-O2` IR, assembly, or `readelf` listing, on a line after the last match. |
 //! | `ir-not`, `asm-not`, `elf-not` | A pattern that is absent between the matches before and after it. |
@@ -22,6 +22,7 @@ pub struct Expectations {
     pub output: Option<String>,
     pub status: Option<i32>,
     pub has_oracle: bool,
+    pub is_interpreted: bool,
     pub error: Option<String>,
     pub ir: Patterns,
     pub assembly: Patterns,
@@ -45,6 +46,7 @@ impl Expectations {
                 "out" => all.output.get_or_insert_default().extend([value, "\n"]),
                 "exit" => all.status = Some(value.parse().map_err(|_| format!("`{value}` is no exit status"))?),
                 "oracle" if value == "clang" => all.has_oracle = true,
+                "oracle" if value == "interpreter" => all.is_interpreted = true,
                 "error" => all.error = Some(value.to_owned()),
                 "ir" | "ir-not" => all.ir.0.push(pattern),
                 "asm" | "asm-not" => all.assembly.0.push(pattern),
@@ -66,7 +68,7 @@ impl Expectations {
     }
 
     pub fn runs(&self) -> bool {
-        self.output.is_some() || self.status.is_some() || self.has_oracle
+        self.output.is_some() || self.status.is_some() || self.has_oracle || self.is_interpreted
     }
 }
 

@@ -66,6 +66,11 @@ fn run_case(path: &Path) -> Result {
             succeed(case.clang(path).args(["-O0", "-c", "-o"]).arg(&object))?;
             execute(&mut case.link(&object, "lld")?)?.0
         }
+        false if expected.is_interpreted && expected.output.is_none() && expected.status.is_none() => {
+            let build = Build { case: &case, input: &case.front_end("-O0")?, level: "-O0", flags: &[] };
+            let output = succeed(build.planish("run").arg("--interpret"))?;
+            Outcome { output: Some(output).filter(|it| !it.is_empty()).ok_or("it must print something")?, status: 0 }
+        }
         false => Outcome { output: expected.output.clone().unwrap_or_default(), status: expected.status.unwrap_or(0) },
     };
     if expected.has_oracle && (outcome.status != 0 || outcome.output.is_empty()) {
@@ -183,6 +188,9 @@ impl Build<'_> {
             }
             first_difference(&outcome.output, &actual.output).map_err(|difference| format!("{how}, {difference}"))
         };
+        if expected.is_interpreted {
+            compare("interpreted", self.planish("run").arg("--interpret"))?;
+        }
         let (first, second) = if is_optimized { ("bfd", "lld") } else { ("lld", "bfd") };
         compare("linked", &mut self.case.link(&object, first)?)?;
         compare("reassembled", &mut self.case.link(&reassembled, second)?)?;
