@@ -42,8 +42,8 @@ pub struct CodeBuffer {
     holes: Vec<Hole>,
     /// Each node's offset, and how many holes come before it.
     starts: IdVec<Node, (u32, u32)>,
-    /// The lines of the listing that end with the name of a node.
-    mentions: Vec<(usize, Node)>,
+    /// The pieces of the listing that name a node: each one's line, its position there, and the node.
+    mentions: Vec<(usize, usize, Node)>,
     spare_code: Vec<u8>,
 }
 
@@ -75,9 +75,9 @@ impl CodeBuffer {
         self.out.listing.push(Line { offset: self.offset(), pieces });
     }
 
-    /// Ends the last line of the listing with the name of `node`.
-    pub fn mention(&mut self, node: Node) {
-        self.mentions.push((self.out.listing.len() - 1, node));
+    /// Makes one piece of the listing's last line the name of `node`.
+    pub fn mention(&mut self, piece: usize, node: Node) {
+        self.mentions.push((self.out.listing.len() - 1, piece, node));
     }
 
     fn add_hole(&mut self, filling: Filling, bytes: u32) {
@@ -154,8 +154,8 @@ impl CodeBuffer {
         code.extend_from_slice(&out.code[copied..]);
         self.spare_code = std::mem::replace(&mut out.code, code);
 
-        for &(line, node) in &self.mentions {
-            out.listing[line].pieces.push(Piece::Code(self.starts[node].0));
+        for &(line, piece, node) in &self.mentions {
+            out.listing[line].pieces[piece] = Piece::Code(self.starts[node].0);
         }
         let fix =
             |offset: &mut u32| *offset = self.moved(*offset, self.holes.partition_point(|hole| hole.offset < *offset));

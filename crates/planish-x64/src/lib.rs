@@ -2,6 +2,7 @@
 
 mod abi;
 mod backend;
+mod constraints;
 mod emit;
 mod features;
 mod form;
@@ -11,6 +12,7 @@ mod legal;
 mod registers;
 mod select;
 mod stack;
+mod template;
 mod vector;
 
 pub use backend::X64;

@@ -308,8 +308,8 @@ impl Assembler {
 
     pub fn branch(&mut self, cond: Cond, target: Node) {
         if self.wants_listing {
-            self.buffer.list(vec![Piece::Text(listing::branch_name(cond))]);
-            self.buffer.mention(target);
+            self.buffer.list(vec![Piece::Text(listing::branch_name(cond)), Piece::Code(0)]);
+            self.buffer.mention(1, target);
         }
         self.buffer.branch::<Assembler>(cond.0, target);
     }

@@ -7,6 +7,7 @@ use planish_object::{RelocationKind, Target};
 use super::Emitter;
 use super::assembler::{Fields, Memory, Rm};
 use super::frame::{PAGE_BYTES, touch_next_page};
+use super::tables::UnwindingCall;
 use crate::form::{Cond, Quirks};
 use crate::forms;
 use crate::inst::{Call, Inst, Kind, Unwinding};
@@ -39,7 +40,7 @@ impl Emitter<'_> {
                 self.asm.emit(form, size, fields);
             }
             Kind::WithFixedReg(form, reg) => self.asm.emit(form, size, Fields { reg, ..fields }),
-            Kind::Marker => {}
+            Kind::Marker | Kind::InlineAsm => {}
             Kind::Constant if fields.immediate == 0 && !self.are_flags_live() => {
                 self.asm.binary(&forms::XOR.load, 4, reg, reg)
             }
@@ -98,7 +99,6 @@ impl Emitter<'_> {
                 let fail = self.runtime_routine("__stack_chk_fail");
                 self.asm.unless(&[Cond::EQUAL], |asm| asm.transfer(false, fail));
             }
-            Kind::InlineAsm => {}
         }
     }
 
@@ -224,7 +224,7 @@ impl Emitter<'_> {
                 let block = self.allocation.nodes[self.state.node].block;
                 (self.allocation.successors(self.state.node)[1].0, self.code.successors(block)[1].block)
             });
-            self.state.unwinding_calls.push((start, self.asm.buffer.offset(), pad));
+            self.state.unwinding_calls.push(UnwindingCall { start, end: self.asm.buffer.offset(), pad });
         }
         if call.masks_result {
             self.asm.with_constant(&forms::AND.constant, 4, RAX, 1);

@@ -3,6 +3,7 @@
 mod assembler;
 mod expand;
 mod frame;
+mod inline_asm;
 mod listing;
 mod tables;
 
@@ -49,8 +50,7 @@ pub struct State {
     loc: Loc,
     /// The node that each jump table is used in.
     table_nodes: Vec<(u32, Node)>,
-    /// Each call that may unwind: its start, its end, and the node that catches it, if any.
-    unwinding_calls: Vec<(u32, u32, Option<(Node, planish_codegen::MBlock)>)>,
+    unwinding_calls: Vec<tables::UnwindingCall>,
 }
 
 impl Emitter<'_> {
@@ -192,6 +192,9 @@ impl Emitter<'_> {
             self.asm.buffer.out.lines.push((offset, inst.loc));
         }
         let operands = self.code.operands(index);
+        if let Kind::InlineAsm = inst.kind {
+            return self.inline_asm(inst.immediate as usize, operands);
+        }
         let (mut regs, mut rm) = ([Reg::NONE; 8], Rm::None);
         for operand in operands {
             regs[usize::from(operand.field & 7)] = operand.reg;

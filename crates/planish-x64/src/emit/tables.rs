@@ -7,6 +7,13 @@ use rustc_hash::FxHashMap;
 
 use super::Emitter;
 
+pub struct UnwindingCall {
+    pub start: u32,
+    pub end: u32,
+    /// The node that it unwinds to, and the landing pad that this leads to.
+    pub pad: Option<(Node, MBlock)>,
+}
+
 impl Emitter<'_> {
     /// For each successor of the machine block `from`, the node that its edge leads to.
     fn edges_from(&self, from: MBlock) -> impl Iterator<Item = (MBlock, Node)> {
@@ -51,7 +58,7 @@ impl Emitter<'_> {
             tables[number as usize] = targets.map(|target| self.asm.buffer.offset_of(nodes[target])).collect();
         }
         let labels = self.labels().into_iter().map(|(label, node)| (label, self.asm.buffer.offset_of(node))).collect();
-        if self.state.unwinding_calls.iter().any(|call| call.2.is_some()) {
+        if self.state.unwinding_calls.iter().any(|call| call.pad.is_some()) {
             self.fill_exception_tables();
         }
         let out = &mut self.asm.buffer.out;
@@ -62,7 +69,7 @@ impl Emitter<'_> {
 
     fn fill_exception_tables(&mut self) {
         let mut numbers = FxHashMap::default();
-        for (start, end, pad) in std::mem::take(&mut self.state.unwinding_calls) {
+        for UnwindingCall { start, end, pad } in std::mem::take(&mut self.state.unwinding_calls) {
             let landing_pad = pad.map(|(node, block)| {
                 *numbers.entry((node, block)).or_insert_with(|| {
                     let pad = self.landing_pad(node, block);

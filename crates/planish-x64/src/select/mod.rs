@@ -19,7 +19,7 @@ use planish_codegen::{Class, Flow, MBlock, Role, Select, Selection, Traits, Vreg
 use planish_ir::{Align, Error, Function, Id, Module, Op, Result, Signature, SymbolId, Type, Value};
 use rustc_hash::FxHashMap;
 
-pub use self::asm::AsmStatement;
+pub use self::asm::{AsmOperand, AsmStatement};
 pub use self::calls::x87_result_register;
 pub use self::entry::{GUARD_OFFSET, OwnFrame};
 use self::values::RecipeKey;
