@@ -3,7 +3,7 @@
 use planish_codegen::legalize::{Legality, Lowering};
 use planish_ir::{Flags, Function, Inst, Kind, Module, Op, Param, Rmw, Type, Value};
 
-use crate::Features;
+use crate::{Features, vector};
 
 /// The target-independent intrinsics that the selector handles, by how their names start.
 const SELECTED_INTRINSICS: &[&str] = &[
@@ -34,11 +34,6 @@ impl Legal {
     fn has(self, features: Features) -> bool {
         self.features.contains(features)
     }
-
-    fn selects_vector(self, inst: &Inst) -> bool {
-        matches!(inst.op, Op::Load | Op::Store | Op::Bitcast)
-            && inst.flags.ordering() == planish_ir::Ordering::NotAtomic
-    }
 }
 
 fn is_hardware_float(ty: Type) -> bool {
@@ -52,7 +47,7 @@ fn is_lock_free(ty: Type, inst: &Inst) -> bool {
 
 impl Legality for Legal {
     fn vector_bits(&self) -> (u32, u32) {
-        (128, 128)
+        (128, if self.has(Features::AVX) { 256 } else { 128 })
     }
 
     fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool {
@@ -62,10 +57,12 @@ impl Legality for Legal {
         let from = function.ty(if inst.op == Store { operands[1] } else { first });
         if inst.op.is_call() {
             let name = module[function[first].symbol()].intrinsic().unwrap_or_default();
-            return SELECTED_INTRINSICS.iter().any(|start| name.starts_with(start));
+            return SELECTED_INTRINSICS.iter().any(|start| name.starts_with(start))
+                || matches!(name, "x86.rdtsc")
+                || vector::Intrinsic::find(name, function, &operands[1..]).is_some();
         }
         if (ty.is_vector() || from.is_vector()) && inst.op != VaArg {
-            return self.selects_vector(inst);
+            return vector::is_selected(self.features, module, function, inst, from);
         }
         let is_sse = || matches!(ty, Type::F32 | Type::F64);
         match inst.op {
@@ -108,6 +105,6 @@ impl Legality for Legal {
     }
 
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
-        crate::vector::expand(ir, name.strip_prefix("x86.")?, ty, arguments)
+        vector::expand(ir, name.strip_prefix("x86.")?, ty, arguments)
     }
 }

@@ -30,8 +30,7 @@ pub(crate) fn functions(
     options: &Options,
 ) -> Result<(Vec<CompiledFunction>, bool)> {
     let jobs: Vec<_> = module.symbol_ids().into_iter().filter_map(|id| bodies.get_mut(id.0 as usize)?.take()).collect();
-    let mut backends: Vec<_> =
-        (0..options.threads.clamp(1, jobs.len().max(1))).map(|_| target.backend()).collect::<Result<_>>()?;
+    let mut backends: Vec<_> = (0..options.threads.clamp(1, jobs.len().max(1))).map(|_| target.backend()).collect();
     let mut compile = |jobs: Vec<Box<Function>>, listing: bool| -> Result<Vec<CompiledFunction>> {
         let settings = planish_codegen::Options {
             optimize: options.level != Level::O0,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use planish_codegen::Backend;
 use planish_ir::{Attributes, Error, Module, RelocationModel, Result, SymbolKind, TlsModel, Visibility};
 use planish_object::Architecture;
-use planish_x64::Features;
+use planish_x64::{Features, X64};
 
 use crate::{FramePointer, Options};
 
@@ -50,9 +50,9 @@ impl Target {
         }
     }
 
-    pub fn backend(self) -> Result<Box<dyn Backend>> {
+    pub fn backend(self) -> Box<dyn Backend> {
         match self {
-            Target::X64 => Ok(Box::<planish_x64::X64>::default()),
+            Target::X64 => Box::<X64>::default(),
         }
     }
 }

@@ -527,3 +527,8 @@ fn with_sse4() {
 fn with_all_that_this_machine_has() {
     check_seeds("native");
 }
+
+#[test]
+fn with_avx_alone() {
+    check_seeds(if std::is_x86_feature_detected!("avx") { "sandybridge" } else { "x86-64" });
+}

@@ -217,7 +217,12 @@ fn instructions(object: &Path) -> Result<String> {
         succeed(Command::new("llvm-objdump-22").args(["-d", "--no-show-raw-insn", "--no-leading-addr"]).arg(object))?;
     let mut text = String::new();
     for line in listing.lines().filter(|line| line.starts_with(char::is_whitespace)) {
-        let words: Vec<_> = line.split('#').next().unwrap().split_whitespace().collect();
+        let mut words: Vec<_> =
+            line.split('#').next().unwrap().split([' ', '\t', ',']).filter(|word| !word.is_empty()).collect();
+        // LLVM exchanges operands that commute, if that makes a VEX prefix shorter.
+        if words.first().is_some_and(|name| name.starts_with('v')) {
+            words.sort();
+        }
         if words.iter().any(|word| word.starts_with("nop") || *word == "int3") {
             continue;
         }

@@ -65,7 +65,7 @@ impl<'a> Lowering<'a> {
         let constant = match inst.op {
             Op::Select if right == third => return Some(right),
             Op::Select => {
-                return self.ir.function.as_word(left).map(|condition| if condition != 0 { right } else { third });
+                return self.uniform(left).map(|condition| if condition != 0 { right } else { third });
             }
             Op::Bitcast if self.ty(left) == inst.ty => return Some(left),
             Op::Trunc | Op::Bitcast => {
@@ -116,8 +116,12 @@ impl<'a> Lowering<'a> {
     /// The bits of a constant whose lanes are all equal, if they fit.
     pub fn uniform(&self, value: Value) -> Option<u128> {
         let inst = &self.ir.function[value];
-        if inst.op != Op::WideConst || (inst.ty.is_vector() && !inst.ty.bits().is_multiple_of(8)) {
+        if inst.op != Op::WideConst {
             return self.ir.function.as_word(value).map(u128::from);
+        }
+        if inst.ty.is_vector() && !inst.ty.bits().is_multiple_of(8) {
+            let lanes = Datum::of_constant(self.ir.module, inst)?.lanes;
+            return lanes[0].word().filter(|_| lanes.iter().all(|lane| *lane == lanes[0])).map(u128::from);
         }
         let mut lanes = self.ir.module.bytes[BytesId(inst.payload())].chunks(inst.ty.lane().bytes() as usize);
         let first = lanes.next()?;

@@ -26,6 +26,15 @@ fn pieces(length: u64, widest: u64, may_overlap: bool) -> SmallVec<[(u64, u32); 
     pieces
 }
 
+/// How to move `size` bytes of `part`. Floats are in vector registers already.
+fn piece_type(part: Type, size: u32) -> Type {
+    match (part.is_vector(), size) {
+        (true, 4) => Type::F32,
+        (true, 8) => Type::F64,
+        _ => Type::int(size * 8),
+    }
+}
+
 impl Lowering<'_> {
     pub(super) fn lower_load(&mut self, inst: Inst) -> Option<Value> {
         let (ty, access) = (inst.ty, Access::of(&inst));
@@ -64,7 +73,7 @@ impl Lowering<'_> {
         let mut value = self.int(part, 0);
         let may_overlap = !part.is_vector() && access.flags.is_plain_access();
         for (offset, size) in pieces(available.into(), self.limits.word.bytes().into(), may_overlap) {
-            let piece = self.load_at(Type::int(size * 8), access, start + offset);
+            let piece = self.load_at(piece_type(part, size), access, start + offset);
             value = if part.is_vector() {
                 let lanes = self.bitcast(self.ty(piece).vector(part.bytes() / size), value);
                 let lanes = self.insert(lanes, piece, offset as u32 / size);
@@ -115,7 +124,7 @@ impl Lowering<'_> {
             return;
         }
         for (offset, size) in pieces(available.into(), self.limits.word.bytes().into(), false) {
-            let ty = Type::int(size * 8);
+            let ty = piece_type(part, size);
             let piece = if part.is_vector() {
                 let lanes = self.bitcast(ty.vector(part.bytes() / size), value);
                 self.extract(lanes, offset as u32 / size)

@@ -44,12 +44,9 @@ impl Lowering<'_> {
                 let sum = self.op(Op::Add, [address, operands[1]]);
                 Some(self.int_as(to, sum))
             }
+            (.., Op::Select) if !self.ty(operands[0]).is_vector() => Some(self.on_each_part(inst)),
             (.., Op::Select) => {
-                let condition = match self.ty(operands[0]).is_vector() {
-                    true => operands[0],
-                    false => self.cast(Op::Splat, to.with_lane(Type::I1), operands[0]),
-                };
-                let mask = self.mask_as(condition, to.as_int());
+                let mask = self.mask_as(operands[0], to.as_int());
                 self.in_registers(Inst { args: [mask, operands[1], operands[2]], ..inst })
             }
             _ if is_half(from) || is_half(to) => self.expand_float(inst),
@@ -70,6 +67,17 @@ impl Lowering<'_> {
                 let one = self.int(ty, 1);
                 let factor = self.op(Op::Shl, [one, right]);
                 Some(self.op(Op::Mul, [left, factor]))
+            }
+            // Each bit of the amount decides on a shift by a constant.
+            Op::Shl | Op::LShr | Op::AShr
+                if self.uniform(right).is_none() && (ty.bits() <= 16 || self.is_constant(right)) =>
+            {
+                Some((0..ty.bits().ilog2()).fold(left, |value, bit| {
+                    let own_bit = self.op_int(Op::Shl, right, (ty.bits() - 1 - bit).into());
+                    let (is_set, shifted) =
+                        (self.icmp_int(IntCond::Slt, own_bit, 0), self.op_int(inst.op, value, 1 << bit));
+                    self.select(is_set, shifted, value)
+                }))
             }
             Op::SwapBytes if ty.bytes() <= Type::MAX_LANES => {
                 let bytes = self.bitcast(Type::I8.vector(ty.bytes()), left);

@@ -132,7 +132,13 @@ impl Selector<'_> {
                 self.emit(Draft::new(&forms::SHL.constant, 8).tied(Field::Rm, shifted, high).immediate(32));
                 Draft::new(&forms::OR.load, 8).tied(Field::Reg, self.reg(value), low).rm(shifted)
             }
-            _ => return Err(Error::unsupported(format_args!("the intrinsic `llvm.{name}`"))),
+            _ => {
+                let intrinsic = crate::vector::Intrinsic::find(name, self.function, arguments);
+                intrinsic
+                    .ok_or_else(|| Error::unsupported(format_args!("the intrinsic `llvm.{name}`")))?
+                    .select(self, value);
+                return Ok(());
+            }
         };
         self.emit(draft);
         Ok(())

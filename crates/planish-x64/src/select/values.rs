@@ -64,8 +64,7 @@ impl Selector<'_> {
             Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::Expect => true,
             Op::Bitcast => {
                 let from = self.function.ty(operand);
-                let is_mask = |ty: Type| ty.is_vector() && ty.bits() == 1;
-                is_in_vector_register(inst.ty) == is_in_vector_register(from) && !is_mask(inst.ty) && !is_mask(from)
+                is_in_vector_register(inst.ty) == is_in_vector_register(from)
             }
             Op::Trunc => inst.ty.is_int() && inst.ty != Type::I1,
             Op::ZExt => inst.ty.is_int() && self.is_zero_extended(operand),

@@ -63,7 +63,10 @@ impl Vectors<'_, '_> {
     pub fn fused(&mut self, form: &'static crate::form::Form, [first, second, third]: [Value; 3]) -> Input {
         let (first, second, third) = (self.reg(first), self.reg(second), self.rm(form, third.into()));
         self.step(|vectors, result| {
-            Draft::new(form, vectors.size()).tied(Field::Reg, result, first).operand(Role::Use, Field::Vvvv, second).rm(third)
+            Draft::new(form, vectors.size())
+                .tied(Field::Reg, result, first)
+                .operand(Role::Use, Field::Vvvv, second)
+                .rm(third)
         })
     }
 
@@ -83,7 +86,9 @@ impl Vectors<'_, '_> {
         self.is_float |= is_float(left) || is_float(right);
         match op {
             Op::Or => self.or(left, right),
-            Op::Xor if self.fill_of(right.into()) == Some(0xff) => self.complement(left).unwrap_or_else(|| self.xor(left, right)),
+            Op::Xor if self.fill_of(right.into()) == Some(0xff) => {
+                self.complement(left).unwrap_or_else(|| self.xor(left, right))
+            }
             Op::Xor => self.xor(left, right),
             _ => [(left, right), (right, left)]
                 .into_iter()
@@ -137,7 +142,9 @@ impl Vectors<'_, '_> {
     /// The whole products of the even doublewords, and of the odd ones.
     fn double_products(&mut self, signed: bool, left: Input, right: Input) -> [Input; 2] {
         let [odd_left, odd_right] = [left, right].map(|input| match input {
-            Input::Value(value) if self.uniform(value).is_some() || self.selector.function[value].op == Op::Splat => input,
+            Input::Value(value) if self.uniform(value).is_some() || self.selector.function[value].op == Op::Splat => {
+                input
+            }
             _ => {
                 let whole = Input::Register(self.reg(input));
                 self.unary_with(&PSHUFD, whole, 0b11_11_01_01)
@@ -164,7 +171,9 @@ impl Vectors<'_, '_> {
     }
 
     fn multiply_quadwords(&mut self, left: Value, right: Value) -> Input {
-        if let (true, Some(left), Some(right)) = (self.has(Features::SSE41), self.low_halves(left, true), self.low_halves(right, true)) {
+        if let (true, Some(left), Some(right)) =
+            (self.has(Features::SSE41), self.low_halves(left, true), self.low_halves(right, true))
+        {
             return self.commuting(&PMULDQ, left, right);
         }
         let halves = [left, right].map(|factor| self.low_halves(factor, false));
@@ -244,7 +253,8 @@ impl Vectors<'_, '_> {
 
     /// Looks up each half of each byte, and then adds the bytes of a lane.
     fn count_ones(&mut self, ty: Type, value: Input) -> Input {
-        let (table, low_bits) = (self.pattern(&std::array::from_fn::<_, 16, _>(|bits| bits.count_ones() as u8)), self.repeat(15, 1));
+        let (table, low_bits) =
+            (self.pattern(&std::array::from_fn::<_, 16, _>(|bits| bits.count_ones() as u8)), self.repeat(15, 1));
         let [low, high] = [self.shift_by(&PSRL[0].constant, value, 4), value].map(|nibbles| {
             let indices = self.and(nibbles, low_bits);
             self.binary(&PSHUFB, table, indices)
@@ -284,7 +294,8 @@ impl Vectors<'_, '_> {
             IntCond::Eq => self.equal(ty, left.into(), right.into()),
             IntCond::Uge | IntCond::Ule => {
                 let left = Input::Register(self.reg(left));
-                let bound = self.commuting(&if cond == IntCond::Ule { &PMINU } else { &PMAXU }[lane_index(ty)], left, right);
+                let bound =
+                    self.commuting(&if cond == IntCond::Ule { &PMINU } else { &PMAXU }[lane_index(ty)], left, right);
                 self.equal(ty, bound, left)
             }
             IntCond::Slt if self.is_zero(right.into()) => self.signs(ty, left.into()),
@@ -331,7 +342,9 @@ impl Vectors<'_, '_> {
         const PREDICATES: [u8; 16] = [11, 0, 14, 13, 1, 2, 12, 7, 3, 8, 6, 5, 9, 10, 4, 15];
         let predicate = |cond: FloatCond| PREDICATES[usize::from(cond.0)];
         match cond {
-            _ if predicate(cond) < 8 || self.has(Features::AVX) => self.binary_with(&CMPP[double], left, right, predicate(cond)),
+            _ if predicate(cond) < 8 || self.has(Features::AVX) => {
+                self.binary_with(&CMPP[double], left, right, predicate(cond))
+            }
             FloatCond::FALSE => self.repeat(0, 1),
             FloatCond::TRUE => self.repeat(0xff, 1),
             FloatCond::ONE | FloatCond::UEQ => {

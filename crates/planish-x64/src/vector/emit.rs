@@ -49,7 +49,9 @@ impl<'s, 'a> Vectors<'s, 'a> {
     pub fn finish(mut self, result: Input) {
         let (own, result) = (self.selector.reg(self.selector.selection.root), self.reg(result));
         let emitted = &mut self.selector.selection.code.operands[self.first_operand..];
-        if result.0 as usize >= self.first_step && emitted.iter().any(|operand| operand.vreg == result && !operand.role.is_use()) {
+        if result.0 as usize >= self.first_step
+            && emitted.iter().any(|operand| operand.vreg == result && !operand.role.is_use())
+        {
             emitted.iter_mut().filter(|operand| operand.vreg == result).for_each(|operand| operand.vreg = own);
         } else {
             self.selector.emit(Draft::of(Kind::Marker, 0).tied(Field::Reg, own, result));
@@ -94,7 +96,9 @@ impl<'s, 'a> Vectors<'s, 'a> {
 
     /// The same, if each cast has no other user.
     pub fn uncast_private(&self, mut value: Value) -> Value {
-        while let Some([operand, ..]) = self.selector.as_private(Op::Bitcast, value).filter(|_| self.uncast(value) != value) {
+        while let Some([operand, ..]) =
+            self.selector.as_private(Op::Bitcast, value).filter(|_| self.uncast(value) != value)
+        {
             value = operand;
         }
         value
@@ -105,7 +109,8 @@ impl<'s, 'a> Vectors<'s, 'a> {
         let Input::Value(value) = input else { return None };
         let (load, function) = (self.uncast_private(value), self.selector.function);
         let is_aligned = || self.has(Features::AVX) || function[load].align().bytes() >= 16;
-        (self.selector.is_foldable_load(load) && function.ty(load).bytes() >= self.size().into() && is_aligned()).then_some(load)
+        (self.selector.is_foldable_load(load) && function.ty(load).bytes() >= self.size().into() && is_aligned())
+            .then_some(load)
     }
 
     /// `input` as the `rm` operand of `form`.
@@ -116,7 +121,8 @@ impl<'s, 'a> Vectors<'s, 'a> {
             return self.selector.source(load);
         }
         let vreg = self.reg(input);
-        let is_whole = self.selector.selection.code.vregs[vreg].bytes >= if form.rm == Width::Xmm { 16 } else { self.size() };
+        let is_whole =
+            self.selector.selection.code.vregs[vreg].bytes >= if form.rm == Width::Xmm { 16 } else { self.size() };
         if is_whole && !needs_register { Source::Value(vreg) } else { Source::Register(vreg) }
     }
 
@@ -156,7 +162,13 @@ impl<'s, 'a> Vectors<'s, 'a> {
         self.binary_with(form, first, second, 0)
     }
 
-    pub fn binary_with(&mut self, form: &'static Form, first: impl Into<Input>, second: impl Into<Input>, immediate: u8) -> Input {
+    pub fn binary_with(
+        &mut self,
+        form: &'static Form,
+        first: impl Into<Input>,
+        second: impl Into<Input>,
+        immediate: u8,
+    ) -> Input {
         let (first, second) = (first.into(), second.into());
         // A load that gives both operands is in a register anyway.
         let second = if first == second { Input::Register(self.reg(second)) } else { second };
@@ -214,7 +226,9 @@ impl<'s, 'a> Vectors<'s, 'a> {
             (_, Some(0)) => self.and(mask, if_set),
             (Some(0), _) => self.and_not(mask, if_clear),
             (Some(0xff), _) => self.or(mask, if_clear),
-            _ if self.has(Features::AVX) && self.has_integer_operations() => self.blend_by_signs(0, mask, if_set, if_clear),
+            _ if self.has(Features::AVX) && self.has_integer_operations() => {
+                self.blend_by_signs(0, mask, if_set, if_clear)
+            }
             _ => {
                 let mask = Input::Register(self.reg(mask));
                 let (kept, other) = (self.and(if_set, mask), self.and_not(mask, if_clear));
@@ -229,7 +243,11 @@ impl<'s, 'a> Vectors<'s, 'a> {
         let (mask, source) = (self.reg(mask), self.rm(form, if_set));
         self.step(|vectors, result| {
             let draft = vectors.start(form, result, if_clear).rm(source);
-            if form.has(Quirks::VEX) { draft.operand(Role::Use, Field::Fourth, mask) } else { draft.fixed_use(mask, crate::registers::xmm(0)) }
+            if form.has(Quirks::VEX) {
+                draft.operand(Role::Use, Field::Fourth, mask)
+            } else {
+                draft.fixed_use(mask, crate::registers::xmm(0))
+            }
         })
     }
 

@@ -41,6 +41,7 @@ pub fn expand(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> O
         ("addcarry" | "addcarryx", _, &[carry, left, right]) => with_carry(ir, Op::Add, carry, left, right),
         ("subborrow", _, &[carry, left, right]) => with_carry(ir, Op::Sub, carry, left, right),
         ("mmx", ..) => return None,
+        ("avx", "vzeroupper" | "vzeroall", []) => Value::NONE,
         (_, "pslli" | "psllv" | "psll", &[value, count]) => shift(ir, Op::Shl, operation, value, count),
         (_, "psrli" | "psrlv" | "psrl", &[value, count]) => shift(ir, Op::LShr, operation, value, count),
         (_, "psrai" | "psrav" | "psra", &[value, count]) => shift(ir, Op::AShr, operation, value, count),

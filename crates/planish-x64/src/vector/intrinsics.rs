@@ -7,7 +7,7 @@ use super::emit::{Input, Vectors};
 use super::forms::*;
 use crate::form::{Cond, Form, Quirks, Width};
 use crate::forms as scalar;
-use crate::inst::{Draft, Field, Kind, Source};
+use crate::inst::{Draft, Field, Source};
 use crate::registers::{RAX, RCX, RDX, xmm};
 use crate::select::Selector;
 
@@ -290,7 +290,7 @@ impl<'a> Intrinsic<'a> {
         let input = |position: usize| Input::Value(operands[position]);
         let result = match self.shape {
             Shape::Unary => vectors.unary_with(form, input(0), immediate),
-            Shape::UnaryOut => vectors.to_integer(form, ty, input(0), immediate),
+            Shape::UnaryOut => vectors.read_out(form, ty, input(0), immediate),
             // From memory, this one takes a single float.
             Shape::Binary if *form == INSERTPS => {
                 let source = Source::Register(vectors.reg(input(1)));
@@ -306,7 +306,7 @@ impl<'a> Intrinsic<'a> {
                 let (source, words) = (vectors.rm(form, input(1)), vectors.reg(input(2)));
                 vectors.start(form, result, input(0)).rm(source).fixed_use(words, xmm(0))
             }),
-            Shape::ToInteger => vectors.to_integer(form, ty, input(0), 0),
+            Shape::ToInteger => vectors.read_out(form, ty, input(0), 0),
             Shape::Test(cond) => {
                 let draft = Draft::new(form, vectors.size()).reg(vectors.reg(input(0))).rm(vectors.rm(form, input(1)));
                 vectors.selector.emit(draft);
@@ -319,7 +319,8 @@ impl<'a> Intrinsic<'a> {
     }
 
     fn compare_strings(&self, vectors: &mut Vectors, ty: Type, cond: Option<Cond>) -> Input {
-        let operands: smallvec::SmallVec<[Vreg; 4]> = self.operands.iter().map(|&operand| vectors.reg(operand)).collect();
+        let operands: smallvec::SmallVec<[Vreg; 4]> =
+            self.operands.iter().map(|&operand| vectors.reg(operand)).collect();
         let result = vectors.step_of(ty, |_, result| {
             let draft = Draft::new(self.form, 16).fixed_def(result, if ty.is_vector() { xmm(0) } else { RCX });
             let draft = draft.reg(operands[0]).rm(operands[operands.len() / 2]).immediate(self.immediate);
@@ -336,9 +337,9 @@ impl<'a> Intrinsic<'a> {
                 let (in_rm, in_vvvv) = if form.has(Quirks::VVVV_FIRST) { (first, second) } else { (second, first) };
                 Draft::new(form, size(0)).def(selector.reg(call)).vvvv(selector.reg(in_vvvv)).rm(selector.source(in_rm))
             }
-            (Shape::Checksum, &[sum, data]) => {
-                Draft::new(form, size(1)).tied(Field::Reg, selector.reg(call), selector.reg(sum)).rm(selector.source(data))
-            }
+            (Shape::Checksum, &[sum, data]) => Draft::new(form, size(1))
+                .tied(Field::Reg, selector.reg(call), selector.reg(sum))
+                .rm(selector.source(data)),
             (Shape::Command, &[address]) => Draft::new(form, 0).rm(selector.address(address)),
             (Shape::Command, _) => Draft::new(form, 0),
             (Shape::Random, _) => {
@@ -366,6 +367,6 @@ impl<'a> Intrinsic<'a> {
 /// Reads a condition from the flags, and gives the instruction that makes `result` 0 or 1 from that.
 fn flag(selector: &mut Selector, cond: Cond, result: Vreg) -> Draft {
     let byte = selector.temp(Type::I8);
-    selector.emit(Draft::of(Kind::SetCond, 1).operand(Role::Def, Field::Rm, byte).cond(cond));
+    selector.set(byte, cond);
     Draft::new(&scalar::MOVZX8, 4).def(result).rm(byte)
 }

@@ -32,12 +32,15 @@ impl<'a> Vectors<'_, 'a> {
                 let tested = &function[first];
                 let is_sign_test = tested.op == Op::ICmp && tested.int_cond() == planish_ir::IntCond::Slt;
                 let vector = if is_sign_test && self.is_zero(tested.args[1].into()) { tested.args[0] } else { first };
-                self.to_integer(&MOVMSK[lane_index(from).max(1) - 1], Type::I32, vector.into(), 0)
+                self.read_out(&MOVMSK[lane_index(from).max(1) - 1], Type::I32, vector.into(), 0)
             }
             Op::Shuffle if to.lanes() < from.lanes() => match self.mask_of(inst)[0] {
                 0 => first.into(),
                 _ => self.step_of(to, |vectors, result| {
-                    Draft::new(&VEXTRACTF128, 32).operand(Role::Def, Field::Rm, result).reg(vectors.reg(first)).immediate(1)
+                    Draft::new(&VEXTRACTF128, 32)
+                        .operand(Role::Def, Field::Rm, result)
+                        .reg(vectors.reg(first))
+                        .immediate(1)
                 }),
             },
             Op::Shuffle if to.lanes() > from.lanes() => match function[second].op {
@@ -61,8 +64,8 @@ impl<'a> Vectors<'_, 'a> {
         &self.selector.module.masks[MaskId(shuffle.payload())]
     }
 
-    /// An instruction that puts an integer from a vector in an integer register.
-    pub fn to_integer(&mut self, form: &'static Form, ty: Type, vector: Input, immediate: u8) -> Input {
+    /// An instruction that reads one vector register and gives a value of type `ty`.
+    pub fn read_out(&mut self, form: &'static Form, ty: Type, vector: Input, immediate: u8) -> Input {
         let size = if form.has(Quirks::SIZED) { ty.bytes() as u8 } else { self.size() };
         let (draft, vector) = (Draft::new(form, size).immediate(immediate), self.reg(vector));
         self.step_of(ty, |_, result| match form.has(Quirks::STORES) {
@@ -75,7 +78,8 @@ impl<'a> Vectors<'_, 'a> {
     fn widen(&mut self, form: &'static Form, operand: Value, ratio: u32) -> Input {
         let (function, bytes) = (self.selector.function, u32::from(self.size()) / ratio);
         let whole = self.uncast_private(operand);
-        let inserted = self.selector.as_private(Op::InsertLane, whole).filter(|&[_, _, index]| function.as_word(index) == Some(0));
+        let inserted =
+            self.selector.as_private(Op::InsertLane, whole).filter(|&[_, _, index]| function.as_word(index) == Some(0));
         let load = inserted.map_or(whole, |[_, lane, _]| lane);
         let source = match self.selector.is_foldable_load(load) && function.ty(load).bytes() >= bytes {
             true => self.selector.source(load),
@@ -91,7 +95,10 @@ impl<'a> Vectors<'_, 'a> {
         // If the operand is a run of lanes moved down, the first step can take them from where they are.
         let moved = (inst.op == Op::Shuffle && !self.is_wide && function.ty(inst.args[0]) == from).then(|| {
             let (mask, start) = (self.mask_of(inst), self.mask_of(inst)[0]);
-            let is_run = mask.iter().zip(0..to.lanes()).all(|(&lane, position)| lane == POISON_LANE || lane.wrapping_sub(start) == position);
+            let is_run = mask
+                .iter()
+                .zip(0..to.lanes())
+                .all(|(&lane, position)| lane == POISON_LANE || lane.wrapping_sub(start) == position);
             (is_run && start < from.lanes() && start.is_multiple_of(to.lanes())).then_some((inst.args[0], start))
         });
         let moved = moved.flatten().filter(|_| !self.has(Features::SSE41) || (!signed && to.bits() == 2 * from.bits()));
@@ -162,10 +169,10 @@ impl<'a> Vectors<'_, 'a> {
         let (size, vector) = (ty.lane().bytes() as u8, Input::Register(self.reg(vector)));
         let is_float = ty.lane().is_float();
         if lane != 0 && !is_float && (size == 2 || self.has(Features::SSE41)) {
-            return self.to_integer(&PEXTR[lane_index(ty)], ty.lane(), vector, lane);
+            return self.read_out(&PEXTR[lane_index(ty)], ty.lane(), vector, lane);
         }
         if lane != 0 && size == 1 {
-            let word = self.to_integer(&PEXTR[1], Type::I32, vector, lane / 2);
+            let word = self.read_out(&PEXTR[1], Type::I32, vector, lane / 2);
             return if lane.is_multiple_of(2) {
                 word
             } else {
@@ -174,8 +181,16 @@ impl<'a> Vectors<'_, 'a> {
                 })
             };
         }
-        let moved = if lane == 0 { vector } else { self.shuffle_bytes([vector; 2], (0..16).map(|byte| lane * size + byte % size).collect()) };
-        if is_float { moved } else { self.to_integer(if size == 8 { &scalar::MOVQ_OUT } else { &scalar::MOVD_OUT }, ty.lane(), moved, 0) }
+        let moved = if lane == 0 {
+            vector
+        } else {
+            self.shuffle_bytes([vector; 2], (0..16).map(|byte| lane * size + byte % size).collect())
+        };
+        if is_float {
+            moved
+        } else {
+            self.read_out(if size == 8 { &scalar::MOVQ_OUT } else { &scalar::MOVD_OUT }, ty.lane(), moved, 0)
+        }
     }
 
     /// Selects a whole chain of `InsertLane`s at once.
@@ -192,10 +207,14 @@ impl<'a> Vectors<'_, 'a> {
         if is_blank && !inserts_well {
             return self.interleave_all(ty, &lanes);
         }
-        let clears_rest = |lane: Value| ty.bits() >= 32 && (function.ty(lane).is_int() || self.selector.is_foldable_load(lane));
+        let clears_rest =
+            |lane: Value| ty.bits() >= 32 && (function.ty(lane).is_int() || self.selector.is_foldable_load(lane));
         let starts_afresh = |&mut lane: &mut Value| is_blank || (self.is_zero(base.into()) && clears_rest(lane));
         let start = lanes[0].take_if(starts_afresh).map_or(base.into(), |lane| self.first_lane(lane));
-        lanes.iter().zip(0..).fold(start, |vector, (lane, position)| lane.map_or(vector, |lane| self.insert(ty, vector, lane, position)))
+        lanes
+            .iter()
+            .zip(0..)
+            .fold(start, |vector, (lane, position)| lane.map_or(vector, |lane| self.insert(ty, vector, lane, position)))
     }
 
     /// Joins scalars in pairs, then pairs of pairs, and so on.
@@ -224,14 +243,16 @@ impl<'a> Vectors<'_, 'a> {
         }
         if size == 4 && has_sse41 {
             let source = self.selector.source(value);
-            return self.step(|vectors, result| vectors.start(&INSERTPS, result, vector).rm(source).immediate(lane << 4));
+            return self
+                .step(|vectors, result| vectors.start(&INSERTPS, result, vector).rm(source).immediate(lane << 4));
         }
         let mut scalar = self.first_lane(value);
         let mut first_byte = 0;
         if size == 1 && lane != 0 {
             (scalar, first_byte) = (self.shift_by(&PSLLDQ, scalar, lane), lane);
         }
-        let bytes: Mask = (0..16).map(|byte| if byte / size == lane { 16 + first_byte + byte % size } else { byte }).collect();
+        let bytes: Mask =
+            (0..16).map(|byte| if byte / size == lane { 16 + first_byte + byte % size } else { byte }).collect();
         self.shuffle_bytes([vector, scalar], bytes)
     }
 }

@@ -41,8 +41,7 @@ pub fn is_selected(features: Features, module: &Module, function: &Function, ins
     let is_known = |index: Value, of: Type| function.as_word(index).is_some_and(|index| index < of.lanes().into());
     match inst.op {
         Load | Store => inst.flags.ordering() == Ordering::NotAtomic,
-        Bitcast | Freeze | And | Or | Xor | FAdd | FSub | FMul | FDiv | Sqrt => true,
-        Select => from.is_vector(),
+        Bitcast | Freeze | Select | And | Or | Xor | FAdd | FSub | FMul | FDiv | Sqrt => true,
         FCmp => bits == from.bits(),
         Floor | Ceil | RoundToZero | RoundEven => has(Features::SSE41),
         Fma => has(Features::FMA),
@@ -71,7 +70,8 @@ pub fn is_selected(features: Features, module: &Module, function: &Function, ins
         UMulHi | SMulHi => matches!(bits, 16 | 32),
         Shl | LShr | AShr => {
             let amount = &function[inst.args[1]];
-            let is_constant = amount.op == WideConst && uniform_lane(&module.bytes[BytesId(amount.payload())], ty).is_some();
+            let is_constant =
+                amount.op == WideConst && uniform_lane(&module.bytes[BytesId(amount.payload())], ty).is_some();
             is_constant || (amount.op == Splat && bits > 8) || (bits >= 32 && has(Features::AVX2))
         }
         _ => false,

@@ -20,7 +20,8 @@ pub type Mask = SmallVec<[u8; 32]>;
 
 /// The mask for the bytes of lanes that have `size` bytes.
 pub fn byte_mask(lanes: &[u32], size: u32) -> Mask {
-    let bytes = |&lane: &u32| (0..size).map(move |byte| if lane == POISON_LANE { ANY } else { (lane * size + byte) as u8 });
+    let bytes =
+        |&lane: &u32| (0..size).map(move |byte| if lane == POISON_LANE { ANY } else { (lane * size + byte) as u8 });
     lanes.iter().flat_map(bytes).collect()
 }
 
@@ -85,14 +86,18 @@ impl Shuffle {
         let len = self.bytes.len() as u8;
         self.bytes.iter().zip(0..).all(|(&from, to)| {
             let wanted = position(to);
-            from == ANY || from == wanted || (wanted >= len && if self.is_single() { from == wanted - len } else { self.has_zero && from >= len })
+            from == ANY
+                || from == wanted
+                || (wanted >= len && if self.is_single() { from == wanted - len } else { self.has_zero && from >= len })
         })
     }
 
     /// The inputs in the order, if any, for which this is the shuffle `position` of 16 bytes.
     fn ordered_for(&self, position: impl Fn(u8) -> u8) -> Option<[Input; 2]> {
         let [first, second] = self.inputs;
-        self.is(&position).then_some([first, second]).or_else(|| self.is(|to| position(to) ^ 16).then_some([second, first]))
+        self.is(&position)
+            .then_some([first, second])
+            .or_else(|| self.is(|to| position(to) ^ 16).then_some([second, first]))
     }
 }
 
@@ -167,7 +172,8 @@ impl Vectors<'_, '_> {
         }
         if let (true, Some(words)) = (shuffle.is_single(), &words) {
             for (half, opcode) in [(0, &PSHUFLW), (1, &PSHUFHW)] {
-                let stays = |(&from, to): (&u8, u8)| from == ANY || if to / 4 == half { from / 4 == half } else { from == to };
+                let stays =
+                    |(&from, to): (&u8, u8)| from == ANY || if to / 4 == half { from / 4 == half } else { from == to };
                 if words.iter().zip(0..).all(stays) {
                     return Some(self.unary_with(opcode, first, selector(&words[4 * usize::from(half)..][..4])));
                 }
@@ -175,17 +181,32 @@ impl Vectors<'_, '_> {
         }
         for (size, high) in [8, 4, 2, 1].into_iter().flat_map(|size| [(size, 0), (size, 8)]) {
             let position = |to: u8| high + to / (2 * size) * size + to % size + to / size % 2 * 16;
-            if let Some([first, second]) = shuffle.ordered_for(position).filter(|_| size >= 4 || self.has_integer_operations()) {
+            if let Some([first, second]) =
+                shuffle.ordered_for(position).filter(|_| size >= 4 || self.has_integer_operations())
+            {
                 return Some(self.interleave(size.into(), high != 0, first, second));
             }
         }
-        if self.has_integer_operations() && let Some(packed) = self.by_pack(shuffle, true) {
+        if self.has_integer_operations()
+            && let Some(packed) = self.by_pack(shuffle, true)
+        {
             return Some(packed);
         }
-        let bits = |mask: &Mask| mask.iter().rev().fold(0, |bits, &from| bits << 1 | u8::from(from != ANY && usize::from(from) >= mask.len()));
+        let bits = |mask: &Mask| {
+            mask.iter()
+                .rev()
+                .fold(0, |bits, &from| bits << 1 | u8::from(from != ANY && usize::from(from) >= mask.len()))
+        };
         match (&dwords, &words) {
             _ if !(is_in_place(bytes) && self.has(Features::SSE41)) => {}
-            (Some(dwords), _) => return Some(self.binary_with(&BLENDPS, first, second, bits(dwords) * if self.is_wide { 0x11 } else { 1 })),
+            (Some(dwords), _) => {
+                return Some(self.binary_with(
+                    &BLENDPS,
+                    first,
+                    second,
+                    bits(dwords) * if self.is_wide { 0x11 } else { 1 },
+                ));
+            }
             (_, Some(words)) => return Some(self.binary_with(&PBLENDW, first, second, bits(words))),
             _ => {}
         }
@@ -221,7 +242,12 @@ impl Vectors<'_, '_> {
             return None;
         }
         let (from, to) = shuffle.bytes.iter().copied().zip(0u8..).find(|&(from, _)| from < 16)?;
-        let opcodes = [(2, &PSRL[0].constant, &PSLL[0].constant), (4, &PSRL[1].constant, &PSLL[1].constant), (8, &PSRL[2].constant, &PSLL[2].constant), (16, &PSRLDQ, &PSLLDQ)];
+        let opcodes = [
+            (2, &PSRL[0].constant, &PSLL[0].constant),
+            (4, &PSRL[1].constant, &PSLL[1].constant),
+            (8, &PSRL[2].constant, &PSLL[2].constant),
+            (16, &PSRLDQ, &PSLLDQ),
+        ];
         let (size, down, up) = opcodes.into_iter().find(|&(size, ..)| {
             shuffle.bytes.iter().zip(0u8..).all(|(&actual, position)| {
                 let source = (position + from).checked_sub(to).filter(|source| source / size == position / size);
@@ -236,7 +262,9 @@ impl Vectors<'_, '_> {
     fn by_pack(&mut self, shuffle: &Shuffle, as_they_are: bool) -> Option<Input> {
         let candidates = [(1, 0), (2, 0), (1, 1), (2, 2)].into_iter();
         let (size, start, inputs) = candidates
-            .filter_map(|(size, start)| Some((size, start, shuffle.ordered_for(|to| to / size * 2 * size + to % size + start)?)))
+            .filter_map(|(size, start)| {
+                Some((size, start, shuffle.ordered_for(|to| to / size * 2 * size + to % size + start)?))
+            })
             .next()?;
         let known = if start == 0 && shuffle.packing.1 == size { shuffle.packing.0 } else { Flags::empty() };
         let [signed, unsigned] = if size == 1 { [&PACKSSWB, &PACKUSWB] } else { [&PACKSSDW, &PACKUSDW] };
@@ -291,7 +319,8 @@ impl Vectors<'_, '_> {
     /// `shufps` takes the low half of its result from one input and the high half from another.
     fn by_shufps(&mut self, inputs: [Input; 2], dwords: &[u8]) -> Input {
         let from = |which: u8| -> Mask { dwords.iter().copied().filter(|&from| from / 4 == which).collect() };
-        let side = |pair: &[u8]| [0, 1].into_iter().find(|&which| pair.iter().all(|&from| from == ANY || from / 4 == which));
+        let side =
+            |pair: &[u8]| [0, 1].into_iter().find(|&which| pair.iter().all(|&from| from == ANY || from / 4 == which));
         let (mut picks, mut halves) = (Mask::from_slice(dwords), inputs);
         if dwords.chunks(2).all(|pair| side(pair).is_none()) {
             // Each input gives two elements, which one step gathers and another puts in order.
@@ -323,7 +352,8 @@ impl Vectors<'_, '_> {
     fn gather_bytes(&mut self, sources: &[Input], bytes: &[Option<(usize, u8)>]) -> Input {
         let mut result = None;
         for (index, &source) in sources.iter().enumerate() {
-            let control: Mask = bytes.iter().map(|from| from.filter(|from| from.0 == index).map_or(CLEAR, |from| from.1)).collect();
+            let control: Mask =
+                bytes.iter().map(|from| from.filter(|from| from.0 == index).map_or(CLEAR, |from| from.1)).collect();
             if control.iter().any(|&from| from != CLEAR) {
                 let control = self.pattern(&control);
                 let own = self.binary(&PSHUFB, source, control);
@@ -335,7 +365,8 @@ impl Vectors<'_, '_> {
 
     fn by_pshufb(&mut self, shuffle: &Shuffle) -> Input {
         let end = if shuffle.has_zero { 16 } else { 32 };
-        let bytes: SmallVec<[_; 16]> = shuffle.bytes.iter().map(|&from| (from < end).then_some(((from / 16).into(), from % 16))).collect();
+        let bytes: SmallVec<[_; 16]> =
+            shuffle.bytes.iter().map(|&from| (from < end).then_some(((from / 16).into(), from % 16))).collect();
         self.gather_bytes(&shuffle.inputs, &bytes)
     }
 
@@ -360,7 +391,8 @@ impl Vectors<'_, '_> {
         // Otherwise the words come in two groups: by their input, or else by their half of it.
         let group = if inputs[0] == inputs[1] { 4 } else { 8 };
         let parts = [0, 1].map(|which| self.shuffle_elements(inputs, 2, &only(words, |from| from / group == which)));
-        let blend: Mask = words.iter().zip(0..).map(|(&from, to)| if from == ANY { ANY } else { to + from / group * 8 }).collect();
+        let blend: Mask =
+            words.iter().zip(0..).map(|(&from, to)| if from == ANY { ANY } else { to + from / group * 8 }).collect();
         self.shuffle_elements(parts, 2, &blend)
     }
 
@@ -369,7 +401,9 @@ impl Vectors<'_, '_> {
         let end = if shuffle.has_zero { 16 } else { 32 };
         let (mut result, mut last): (_, Option<(Mask, Input)>) = (None, None);
         for (from_high, to_high) in [(0, 0), (1, 1), (0, 1), (1, 0)] {
-            let word = |pair: &[u8]| Some(pair[to_high]).filter(|&from| from < end && from % 2 == from_high).map_or(ANY, |from| from / 2);
+            let word = |pair: &[u8]| {
+                Some(pair[to_high]).filter(|&from| from < end && from % 2 == from_high).map_or(ANY, |from| from / 2)
+            };
             let words: Mask = shuffle.bytes.chunks(2).map(word).collect();
             if words.iter().all(|&from| from == ANY) {
                 continue;
@@ -377,9 +411,14 @@ impl Vectors<'_, '_> {
             let known = last.filter(|(known, _)| *known == words).map(|(_, moved)| moved);
             let moved = known.unwrap_or_else(|| self.shuffle_elements(shuffle.inputs, 2, &words));
             let is_shifted = usize::from(from_high) != to_high;
-            let mut own = if is_shifted { self.shift_by([&PSRL[0].constant, &PSLL[0].constant][to_high], moved, 8) } else { moved };
+            let mut own = if is_shifted {
+                self.shift_by([&PSRL[0].constant, &PSLL[0].constant][to_high], moved, 8)
+            } else {
+                moved
+            };
             if !is_shifted || words.contains(&ANY) {
-                let keep = |position: usize| if position % 2 == to_high && words[position / 2] != ANY { 0xff } else { 0 };
+                let keep =
+                    |position: usize| if position % 2 == to_high && words[position / 2] != ANY { 0xff } else { 0 };
                 let kept = self.pattern(&(0..16).map(keep).collect::<Mask>());
                 own = self.binary(&PAND, own, kept);
             }
@@ -390,7 +429,8 @@ impl Vectors<'_, '_> {
 
     fn shuffle_wide(&mut self, shuffle: &Shuffle) -> Input {
         let ([first, second], bytes) = (shuffle.inputs, &shuffle.bytes);
-        let within_halves = |vectors: &Self, inputs, bytes| Shuffle { packing: shuffle.packing, ..vectors.describe(inputs, bytes) };
+        let within_halves =
+            |vectors: &Self, inputs, bytes| Shuffle { packing: shuffle.packing, ..vectors.describe(inputs, bytes) };
         if let Some(bytes) = repeated(bytes) {
             return self.shuffle(&within_halves(self, shuffle.inputs, bytes));
         }
@@ -426,16 +466,22 @@ impl Vectors<'_, '_> {
         }
         if let Some(bytes) = repeated(&bytes.iter().map(|&from| exchange(from)).collect::<Mask>()) {
             let first = self.unary_with(&VPERMQ, first, selector(&[0, 2, 1, 3]));
-            let second = if shuffle.is_single() { first } else { self.unary_with(&VPERMQ, second, selector(&[0, 2, 1, 3])) };
+            let second =
+                if shuffle.is_single() { first } else { self.unary_with(&VPERMQ, second, selector(&[0, 2, 1, 3])) };
             return self.shuffle_bytes([first, second], bytes);
         }
         if dwords.is_some() {
             let parts = [0, 1].map(|which| self.shuffle_bytes(shuffle.inputs, only(bytes, |from| from / 32 == which)));
-            return self.shuffle_bytes(parts, bytes.iter().zip(0..).map(|(&from, to)| if from == ANY { ANY } else { to + from / 32 * 32 }).collect());
+            return self.shuffle_bytes(
+                parts,
+                bytes.iter().zip(0..).map(|(&from, to)| if from == ANY { ANY } else { to + from / 32 * 32 }).collect(),
+            );
         }
         // `pshufb` stays within halves, so the sources are the inputs and then those with their halves exchanged.
         let end = if shuffle.has_zero { 32 } else { 64 };
-        let source = |(&from, to): (&u8, u8)| (from < end).then(|| (usize::from(from / 32 + (from ^ to) / 16 % 2 * 2), from % 16));
+        let source = |(&from, to): (&u8, u8)| {
+            (from < end).then(|| (usize::from(from / 32 + (from ^ to) / 16 % 2 * 2), from % 16))
+        };
         let bytes: SmallVec<[_; 32]> = bytes.iter().zip(0..).map(source).collect();
         let mut sources = [first, second, first, second];
         for index in (2..4).filter(|&index| bytes.iter().flatten().any(|from| from.0 == index)) {
