@@ -24,6 +24,11 @@ pub struct CompiledFunction {
     pub type_infos: Vec<Option<SymbolId>>,
     /// The source location of the code from each offset on.
     pub lines: Vec<(u32, Loc)>,
+    /// Where the function's [tracked values](planish_ir::debug::FunctionDebug::tracked_values) are. The ranges of
+    /// one value do not overlap.
+    pub value_ranges: Vec<ValueRange>,
+    /// What gives `lines` and `value_ranges` their meaning.
+    pub debug: planish_ir::debug::FunctionDebug,
     /// The code as assembly, when that is asked for.
     pub listing: Vec<Line>,
     /// The function has inline assembly that only the system's assembler can encode, so `code` lacks it, and the
@@ -67,6 +72,31 @@ pub enum RelocationKind {
     TlsModuleOffset32,
     TlsInitialExec,
     TlsLocalExec32,
+}
+
+/// Where a value is just before each instruction from `start` up to `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ValueRange {
+    pub value: planish_ir::Value,
+    pub start: u32,
+    pub end: u32,
+    pub storage: Storage,
+}
+
+/// Registers have their DWARF numbers. A `base` of `None` is the canonical frame address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    Register(u16),
+    /// The value is in memory at this address.
+    Spilled {
+        base: Option<u16>,
+        offset: i32,
+    },
+    /// The value is this address, as that of a slot is.
+    Address {
+        base: Option<u16>,
+        offset: i32,
+    },
 }
 
 /// Its length is a power of two, and also its alignment.
