@@ -319,7 +319,7 @@ impl Function {
     }
 
     /// Every block ever created, reachable or not.
-    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = Block> + use<> {
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = Block> + Clone + use<> {
         self.blocks.ids()
     }
 

@@ -1,0 +1,80 @@
+//! What every pass may ask about the program as a whole.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use planish_ir::{FnFlags, Function, IdVec, Module, Signature, SymbolId};
+
+use crate::program::library::Routine;
+use crate::{Level, Options};
+
+/// How many more optional rewrites may be made. A limited tank is used by one thread only.
+pub struct Fuel(Option<AtomicU64>);
+
+impl Fuel {
+    pub fn new(limit: Option<u64>) -> Fuel {
+        Fuel(limit.map(AtomicU64::new))
+    }
+
+    #[inline]
+    pub fn is_left(&self) -> bool {
+        self.0.as_ref().is_none_or(|left| left.load(Ordering::Relaxed) != 0)
+    }
+
+    /// Pays for one rewrite, or returns false.
+    #[inline]
+    pub fn spend(&self) -> bool {
+        self.is_left() && self.0.as_ref().is_none_or(|left| left.fetch_sub(1, Ordering::Relaxed) != 0)
+    }
+}
+
+/// The state of one compilation that does not change with the module.
+pub struct Session<'a> {
+    pub options: &'a Options<'a>,
+    pub fuel: Fuel,
+    /// The library routine or intrinsic that each symbol names.
+    pub routines: IdVec<SymbolId, Option<Routine>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub module: &'a Module,
+    pub session: &'a Session<'a>,
+}
+
+impl<'a> Context<'a> {
+    #[inline]
+    pub fn spend(&self) -> bool {
+        self.session.fuel.spend()
+    }
+
+    pub fn level(&self) -> Level {
+        self.session.options.level
+    }
+
+    #[inline]
+    pub fn signature(&self, function: &Function) -> &'a Signature {
+        self.module.signature_of(function.symbol)
+    }
+
+    /// Whether optional passes may touch the function.
+    pub fn optimizes(&self, function: &Function) -> bool {
+        let untouchable = FnFlags::OPTIMIZE_NONE | FnFlags::NAKED | FnFlags::PRESPLIT_COROUTINE;
+        self.level() != Level::O0 && !self.signature(function).flags.intersects(untouchable)
+    }
+
+    /// Whether passes should avoid making the function larger.
+    pub fn prefers_size(&self, function: &Function) -> bool {
+        let small = FnFlags::OPTIMIZE_SIZE | FnFlags::MINIMIZE_SIZE | FnFlags::COLD;
+        self.level() == Level::Os || self.signature(function).flags.intersects(small)
+    }
+
+    /// Whether the function's memory may hold collected references, which must never be copied as integers.
+    pub fn is_managed(&self, function: &Function) -> bool {
+        self.module.function(function.symbol).gc.is_some()
+    }
+
+    /// The widest integer that the target computes with directly.
+    pub fn word_bits(&self) -> u32 {
+        self.module.pointer_bits
+    }
+}

@@ -1,0 +1,118 @@
+//! Duplicates blocks, and afterwards restores SSA form.
+//!
+//! Between the two steps an instruction and its copies act as assignments to one variable, which the original names.
+//! So a pass may copy many blocks and move edges freely, and pay for one repair. Copies must not be copied again.
+
+use planish_ir::{Block, Edge, FnFlags, Function, IdSet, IdVec, Kind, Op, Tail, Value};
+
+use crate::analysis::{Call, Flow};
+use crate::context::Context;
+use crate::edit::{Cursor, Edit};
+use crate::ssa::SsaBuilder;
+
+#[derive(Default)]
+pub struct Duplicator {
+    /// Each original, with one of its copies.
+    copies: Vec<(Value, Value)>,
+    copied: IdSet<Value>,
+    /// The most recent copy of each instruction and of each block.
+    latest: IdVec<Value, Value>,
+    latest_blocks: IdVec<Block, Block>,
+}
+
+/// Whether a program still means the same with two copies of an instruction.
+pub fn may_duplicate(cx: Context, f: &Function, value: Value) -> bool {
+    let inst = &f[value];
+    let unique = FnFlags::NO_DUPLICATE | FnFlags::CONVERGENT | FnFlags::RETURNS_TWICE;
+    match inst.op {
+        _ if inst.ty.kind() == Kind::Token => false,
+        Op::IndirectJump | Op::AsmGoto => false,
+        Op::Call | Op::Invoke => inst.tail() != Tail::Must && !Call::of(cx, f, value).flags.intersects(unique),
+        _ => true,
+    }
+}
+
+impl Duplicator {
+    /// Copies a block's instructions. The copy's edges and phi operands are still those of the original, and its
+    /// successors' phis do not know it yet.
+    pub fn copy_block(&mut self, f: &mut Function, block: Block) -> Block {
+        self.latest.grow(f.value_count(), Value::NONE);
+        let copy = f.add_block();
+        let mut cursor = Cursor::new(f, block);
+        while let Some(value) = cursor.next(f) {
+            f.resolve_operands(value);
+            let inst = f.copy_of(value);
+            let new = f.push(copy, inst);
+            for position in (0..f.operands(new).len()).filter(|_| inst.op != Op::Phi) {
+                let operand = f.operands(new)[position];
+                // A tuple cannot pass through a phi, so it is copied together with its uses, or not at all.
+                let is_copied_tuple = inst.op == Op::Extract && self.copied.contains(operand);
+                if is_copied_tuple || f.block_of(operand) == Some(block) {
+                    f.operands_mut(new)[position] = self.latest[operand];
+                }
+            }
+            self.latest[value] = new;
+            if inst.ty.kind() != Kind::Void {
+                self.copied.insert(value);
+                self.copies.push((value, new));
+            }
+        }
+        let edges: smallvec::SmallVec<[Edge; 2]> = f.edges(block).into();
+        f.set_edges(copy, edges);
+        self.latest_blocks.grow(f.block_count(), Block::NONE);
+        self.latest_blocks[block] = copy;
+        copy
+    }
+
+    /// Makes each use of a copied instruction use the copy that reaches it, through new phis where several do.
+    pub fn repair(&mut self, f: &mut Function, flow: &mut Flow, ssa: &mut SsaBuilder) {
+        self.latest_blocks.raw().clear();
+        if self.copies.is_empty() {
+            return;
+        }
+        let mut uses = self.find_uses(f, flow.update_cfg(f));
+        if !uses.is_empty() {
+            ssa.prepare(f, flow.update_dominators(f));
+            uses.sort_unstable();
+            self.copies.sort_unstable();
+        }
+        for group in uses.chunk_by(|a, b| a.0 == b.0) {
+            let original = group[0].0;
+            let copies = self.copies[self.copies.partition_point(|copy| copy.0 < original)..].iter();
+            ssa.begin(f.ty(original));
+            for value in copies.take_while(|copy| copy.0 == original).map(|copy| copy.1).chain([original]) {
+                if let Some(block) = f.block_of(value).filter(|&block| flow.cfg.is_reachable(block)) {
+                    ssa.assign(block, value);
+                }
+            }
+            for &(_, user, position) in group {
+                f.operands_mut(user)[position] = match f[user].op {
+                    Op::Phi => ssa.at_end(f, flow, f.phi_blocks(user)[position]),
+                    _ => ssa.at_start(f, flow, f.block_of(user).unwrap_or_default()),
+                };
+            }
+        }
+        self.copies.clear();
+        self.copied.clear();
+    }
+
+    /// Each use of an original from outside its block: the original, the user and the operand's position.
+    fn find_uses(&self, f: &mut Function, flow: &Flow) -> Vec<(Value, Value, usize)> {
+        let mut uses = Vec::new();
+        for &block in flow.cfg.order() {
+            let mut cursor = Cursor::new(f, block);
+            while let Some(user) = cursor.next(f) {
+                for (position, &operand) in f.operands(user).iter().enumerate() {
+                    if !self.copied.contains(operand) || f[user].op == Op::Extract {
+                        continue;
+                    }
+                    let from = if f[user].op == Op::Phi { f.phi_blocks(user)[position] } else { block };
+                    if f.block_of(operand) != Some(from) && flow.cfg.is_reachable(from) {
+                        uses.push((operand, user, position));
+                    }
+                }
+            }
+        }
+        uses
+    }
+}

@@ -1,0 +1,251 @@
+//! Small questions and changes that many passes share.
+//!
+//! There are no use lists. A replaced instruction becomes a `Nop` that names its replacement, and its users still
+//! name the `Nop`; a phi may likewise keep an operand for an edge that is gone. The sweep that follows each pass
+//! tidies both, so a pass starts with neither and needs [`Edit::resolve`] only for its own changes.
+
+use planish_ir::{Block, Edge, Function, Inst, Kind, Op, Type, Value};
+
+pub trait Edit {
+    /// What stands for `value` now.
+    fn resolve(&self, value: Value) -> Value;
+    /// The resolved operand of an instruction with a fixed number of them.
+    fn arg(&self, value: Value, position: usize) -> Value;
+    fn resolve_operands(&mut self, value: Value);
+    /// Removes `old`, and makes its users use `new`.
+    fn replace(&mut self, old: Value, new: Value);
+    /// Removes an instruction whose users can never run.
+    fn discard(&mut self, value: Value);
+    /// Puts `inst` in the place of `value`, at the same source location.
+    fn overwrite(&mut self, value: Value, inst: Inst);
+    /// An unplaced copy of an instruction, with the same operands.
+    fn copy_of(&mut self, value: Value) -> Inst;
+    /// Ends a block that has no terminator.
+    fn push_jump(&mut self, block: Block, target: Block);
+    /// Replaces a block's terminator.
+    fn set_jump(&mut self, block: Block, target: Block);
+    fn set_branch(&mut self, block: Block, condition: Value, edges: [Edge; 2]);
+    /// Turns the invoke that ends a block into a call, and a jump to where it returns.
+    fn invoke_to_call(&mut self, block: Block);
+    /// Replaces `first` and the rest of its block with `Unreachable`.
+    fn end_block_at(&mut self, first: Value);
+    /// Points every edge from `block` to `old` at `new`. Phis are the caller's to update.
+    fn retarget(&mut self, block: Block, old: Block, new: Block);
+    /// Gives each phi of `block` the operand for `new` that it has for `old`.
+    fn copy_incoming(&mut self, block: Block, old: Block, new: Block);
+    fn drop_incoming(&mut self, block: Block, predecessor: Block);
+    fn move_before(&mut self, value: Value, next: Value);
+    /// The first instruction of a block before which others may be put.
+    fn body_start(&self, block: Block) -> Value;
+    fn end_op(&self, block: Block) -> Op;
+    fn has_phis(&self, block: Block) -> bool;
+    fn is_labelled(&self, block: Block) -> bool;
+    /// Whether the block ends with a jump, a branch or a switch, whose edges may be pointed anywhere.
+    fn has_plain_edges(&self, block: Block) -> bool;
+    /// Whether a pure instruction gives the same result wherever it runs. A collector may move an object, so the
+    /// address that a reference converts to does not.
+    fn is_stable(&self, inst: &Inst) -> bool;
+    /// Whether an instruction that touches no memory may run anywhere that its operands are available.
+    fn is_speculatable(&self, value: Value) -> bool;
+    /// The operands of `value` if it is `op`, resolved, with the second as a constant word.
+    fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)>;
+}
+
+impl Edit for Function {
+    #[inline]
+    fn resolve(&self, mut value: Value) -> Value {
+        while self[value].op == Op::Nop {
+            value = self[value].args[0];
+        }
+        value
+    }
+
+    #[inline]
+    fn arg(&self, value: Value, position: usize) -> Value {
+        self.resolve(self[value].args[position])
+    }
+
+    #[inline]
+    fn resolve_operands(&mut self, value: Value) {
+        if self.operands(value).iter().all(|&operand| self[operand].op != Op::Nop) {
+            return;
+        }
+        for position in 0..self.operands(value).len() {
+            let mut link = self.operands(value)[position];
+            let end = self.resolve(link);
+            while link != end {
+                link = std::mem::replace(&mut self[link].args[0], end);
+            }
+            self.operands_mut(value)[position] = end;
+        }
+    }
+
+    #[inline]
+    fn replace(&mut self, old: Value, new: Value) {
+        let new = self.resolve(new);
+        debug_assert_eq!(self.ty(old), self.ty(new), "replacing {:?} with {:?}", self[old], self[new]);
+        // Only code that cannot run defines a value by itself.
+        let new = if new == old { self.poison(self.ty(old)) } else { new };
+        self.remove(old);
+        self[old].args[0] = new;
+    }
+
+    fn discard(&mut self, value: Value) {
+        match self.ty(value) {
+            Type::VOID => self.remove(value),
+            _ => self.replace(value, value),
+        }
+    }
+
+    #[inline]
+    fn overwrite(&mut self, value: Value, inst: Inst) {
+        self[value] = inst.at(self[value].loc);
+    }
+
+    fn copy_of(&mut self, value: Value) -> Inst {
+        let mut inst = self[value];
+        if inst.op == Op::Phi {
+            let incoming: smallvec::SmallVec<[_; 4]> = self.incoming(value).collect();
+            inst.args = self.phi_inst(inst.ty, incoming).args;
+        } else if inst.op.fixed_operands().is_none() {
+            let operands = smallvec::SmallVec::<[_; 8]>::from_slice(self.operands(value));
+            inst.args[0] = self.list_inst(inst.op, inst.ty, &operands).args[0];
+        }
+        inst
+    }
+
+    fn push_jump(&mut self, block: Block, target: Block) {
+        self.push(block, Inst::new(Op::Jump, Type::VOID, []));
+        self.set_edges(block, [target]);
+    }
+
+    fn set_jump(&mut self, block: Block, target: Block) {
+        self.overwrite(self.terminator(block), Inst::new(Op::Jump, Type::VOID, []));
+        self.set_edges(block, [target]);
+    }
+
+    fn set_branch(&mut self, block: Block, condition: Value, edges: [Edge; 2]) {
+        self.overwrite(self.terminator(block), Inst::new(Op::Branch, Type::VOID, [condition]));
+        self.set_edges(block, edges);
+    }
+
+    fn invoke_to_call(&mut self, block: Block) {
+        let (call, normal) = (self.terminator(block), self.edges(block)[0].target);
+        self[call].op = Op::Call;
+        self.push_jump(block, normal);
+        let mut cursor = Cursor::new(self, normal);
+        while let Some(value) = cursor.next(self).filter(|&value| matches!(self[value].op, Op::Phi | Op::Extract)) {
+            if self[value].op == Op::Extract {
+                self.move_before(value, self.terminator(block));
+            }
+        }
+    }
+
+    fn end_block_at(&mut self, first: Value) {
+        let Some(block) = self.block_of(first) else { return };
+        let end = self.insert_before(first, Inst::new(Op::Unreachable, Type::VOID, []).at(self[first].loc));
+        while let Some(next) = self.next(end) {
+            self.discard(next);
+        }
+        self.set_edges(block, [] as [Block; 0]);
+    }
+
+    fn retarget(&mut self, block: Block, old: Block, new: Block) {
+        self.edges_mut(block).iter_mut().filter(|edge| edge.target == old).for_each(|edge| edge.target = new);
+    }
+
+    fn copy_incoming(&mut self, block: Block, old: Block, new: Block) {
+        let mut cursor = self.first(block);
+        while let Some(phi) = cursor.filter(|&value| self[value].op == Op::Phi) {
+            if let Some(value) = self.incoming_from(phi, old) {
+                self.add_incoming(phi, new, value);
+            }
+            cursor = self.next(phi);
+        }
+    }
+
+    fn drop_incoming(&mut self, block: Block, predecessor: Block) {
+        let mut cursor = self.first(block);
+        while let Some(phi) = cursor.filter(|&value| self[value].op == Op::Phi) {
+            if let Some(position) = self.phi_blocks(phi).iter().position(|&from| from == predecessor) {
+                self.remove_incoming(phi, position);
+            }
+            cursor = self.next(phi);
+        }
+    }
+
+    #[inline]
+    fn move_before(&mut self, value: Value, next: Value) {
+        self.unplace(value);
+        self.place(value, self.block_of(next).unwrap_or_default(), Some(next));
+    }
+
+    fn body_start(&self, block: Block) -> Value {
+        let is_body = |&value: &Value| !matches!(self[value].op, Op::Phi | Op::LandingPad | Op::Extract);
+        self.insts(block).find(is_body).unwrap_or(self.terminator(block))
+    }
+
+    #[inline]
+    fn end_op(&self, block: Block) -> Op {
+        self[self.terminator(block)].op
+    }
+
+    #[inline]
+    fn has_phis(&self, block: Block) -> bool {
+        self.phis(block).next().is_some()
+    }
+
+    #[inline]
+    fn is_labelled(&self, block: Block) -> bool {
+        self.labels.iter().any(|&(_, labelled)| labelled == block)
+    }
+
+    #[inline]
+    fn has_plain_edges(&self, block: Block) -> bool {
+        matches!(self.end_op(block), Op::Jump | Op::Branch | Op::Switch)
+    }
+
+    #[inline]
+    fn is_stable(&self, inst: &Inst) -> bool {
+        !matches!(inst.op, Op::PtrToInt | Op::IntToPtr | Op::Bitcast)
+            || (inst.ty.kind() != Kind::Ref && self.ty(inst.args[0]).kind() != Kind::Ref)
+    }
+
+    #[inline]
+    fn is_speculatable(&self, value: Value) -> bool {
+        let inst = &self[value];
+        match inst.op {
+            Op::UDiv | Op::URem => self.as_word(self.arg(value, 1)).is_some_and(|divisor| divisor != 0),
+            Op::SDiv | Op::SRem => self.as_signed(self.arg(value, 1)).is_some_and(|divisor| !matches!(divisor, 0 | -1)),
+            op => op.is_speculatable() && self.is_stable(inst),
+        }
+    }
+
+    #[inline]
+    fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
+        (self[value].op == op).then(|| Some((self.arg(value, 0), self.as_word(self.arg(value, 1))?)))?
+    }
+}
+
+/// A position in a block that stays valid when the instruction that it last gave is removed or moved.
+pub struct Cursor(Option<Value>);
+
+impl Cursor {
+    #[inline]
+    pub fn new(function: &Function, block: Block) -> Cursor {
+        Cursor(function.first(block))
+    }
+
+    #[inline]
+    pub fn next(&mut self, function: &Function) -> Option<Value> {
+        let value = self.0?;
+        self.0 = function.next(value);
+        Some(value)
+    }
+
+    /// Like [`Cursor::next`], but ends with the phis.
+    #[inline]
+    pub fn next_phi(&mut self, function: &Function) -> Option<Value> {
+        self.next(function).filter(|&value| function[value].op == Op::Phi)
+    }
+}

@@ -1,0 +1,155 @@
+//! Replaces calls with the bodies of their callees, which are usually optimized already.
+
+mod cost;
+mod splice;
+
+use planish_ir::{Block, Cfg, FnFlags, Function, IdSet, IdVec, Op, ParamFlags, SymbolId, Tail, Value};
+
+pub use self::cost::Summary;
+use self::cost::{Estimator, Site};
+use crate::Level;
+use crate::analysis::Call;
+use crate::compact::Copier;
+use crate::context::Context;
+
+/// A function with more values than this takes in only callees that are no larger than their calls.
+const MAX_CALLER_SIZE: usize = 60_000;
+
+/// What the inliner may see of the other functions.
+#[derive(Clone, Copy)]
+pub struct Callees<'a> {
+    /// A body that some thread is working on is missing.
+    pub bodies: &'a IdVec<SymbolId, Option<Box<Function>>>,
+    pub summaries: &'a IdVec<SymbolId, Summary>,
+    /// How many instructions and initializers name each symbol.
+    pub references: &'a IdVec<SymbolId, u32>,
+}
+
+#[derive(Default)]
+pub struct Inliner {
+    estimator: Estimator,
+    sites: Vec<(Value, SymbolId)>,
+    cold: IdSet<Block>,
+}
+
+impl Inliner {
+    /// Inlines the calls that are worth it, but none that this brings in. Returns whether there were any.
+    pub fn run(
+        &mut self,
+        cx: Context,
+        f: &mut Function,
+        cfg: &Cfg,
+        callees: Callees,
+        copier: &mut Copier,
+        round: usize,
+    ) -> bool {
+        self.find_cold_blocks(cx, f, cfg);
+        let (mut size, optimizes) = (f.value_count(), cx.optimizes(f));
+        for &block in cfg.order() {
+            for call in f.insts(block).filter(|&value| matches!(f[value].op, Op::Call | Op::Invoke)) {
+                let Some((symbol, callee)) =
+                    f.callee(call).and_then(|symbol| Some((symbol, callees.bodies.get(symbol)?.as_deref()?)))
+                else {
+                    continue;
+                };
+                let (site, summary) = (Call::of(cx, f, call), &callees.summaries[symbol]);
+                let is_forced =
+                    site.flags.contains(FnFlags::ALWAYS_INLINE) && !site.site.flags.contains(FnFlags::NO_INLINE);
+                let is_optional = optimizes && !site.flags.intersects(FnFlags::NO_INLINE | FnFlags::OPTIMIZE_NONE);
+                if !(is_forced || is_optional) || !summary.is_inlinable || !is_compatible(cx, f, call, &site, symbol) {
+                    continue;
+                }
+                let is_last = round == 0 && callees.references[symbol] == 1 && cx.module[symbol].linkage.is_local();
+                let site = Site {
+                    call,
+                    flags: site.flags,
+                    is_cold: self.cold.contains(block),
+                    is_last,
+                    is_full: size > MAX_CALLER_SIZE,
+                };
+                let is_recursive = callees.summaries[f.symbol].is_recursive;
+                if is_forced
+                    || (!(is_recursive && summary.has_large_frame)
+                        && self.estimator.is_worthwhile(cx, f, &site, callee, summary)
+                        && cx.spend())
+                {
+                    size += callee.value_count();
+                    self.sites.push((call, symbol));
+                }
+            }
+        }
+        let changed = !self.sites.is_empty();
+        // Going backwards, each split moves only the instructions up to the next call.
+        while let Some((call, symbol)) = self.sites.pop() {
+            if let Some(callee) = &callees.bodies[symbol] {
+                splice::inline(cx, f, call, callee, copier);
+            }
+        }
+        changed
+    }
+
+    /// Finds the blocks that only lead to a failure, and those that only unwinding or an unlikely edge leads to.
+    fn find_cold_blocks(&mut self, cx: Context, f: &Function, cfg: &Cfg) {
+        self.cold.clear();
+        if cx.level() == Level::O0 {
+            return;
+        }
+        for &block in cfg.order().iter().rev() {
+            let edges = f.edges(block);
+            let is_end = f[f.terminator(block)].op == Op::Unreachable;
+            if is_end || (!edges.is_empty() && edges.iter().all(|edge| self.cold.contains(edge.target))) {
+                self.cold.insert(block);
+            }
+        }
+        // A function that never returns, such as a `main` that calls `exit`, still has its work to do.
+        if self.cold.contains(Function::ENTRY) {
+            self.cold.clear();
+        }
+        for &block in &cfg.order()[1..] {
+            let is_unlikely = |&from: &Block| {
+                let edges = f.edges(from);
+                let is_rare =
+                    |side: usize| edges[side].target == block && edges[side].weight < edges[1 - side].weight / 64;
+                cfg.is_retreating(from, block)
+                    || self.cold.contains(from)
+                    || (f[f.terminator(from)].op == Op::Invoke && edges[1].target == block)
+                    || (edges.len() == 2 && (is_rare(0) || is_rare(1)))
+            };
+            if cfg.predecessors(block).iter().all(is_unlikely) {
+                self.cold.insert(block);
+            }
+        }
+    }
+}
+
+/// Whether the callee's body means in the caller what the call does.
+fn is_compatible(cx: Context, f: &Function, call: Value, site: &Call, symbol: SymbolId) -> bool {
+    let module = cx.module;
+    let (caller, callee, declared) = (module.function(f.symbol), module.function(symbol), module.signature_of(symbol));
+    let passes = |(given, taken): (&planish_ir::Param, &planish_ir::Param)| {
+        given.ty == taken.ty && !(given.flags ^ taken.flags).contains(ParamFlags::BY_VALUE)
+    };
+    let types_match = site.site.params.len() >= declared.params.len()
+        && site.site.params.iter().zip(&declared.params).all(passes)
+        && site.site.results.iter().map(|result| result.ty).eq(declared.results.iter().map(|result| result.ty));
+    let has_features = caller.attributes == callee.attributes || site.flags.contains(FnFlags::ALWAYS_INLINE) || {
+        let [outer, inner] = [caller, callee].map(|function| &module.attributes[function.attributes]);
+        let features = |of: &'_ planish_ir::Attributes| of.get("target-features").unwrap_or("").to_owned();
+        let (available, needed) = (features(outer), features(inner));
+        needed
+            .split(',')
+            .filter(|name| name.starts_with('+'))
+            .all(|name| available.split(',').any(|other| other == name))
+            && (inner.get("target-cpu").is_none() || inner.get("target-cpu") == outer.get("target-cpu"))
+    };
+    let modes = FnFlags::STRICT_FP | FnFlags::NULL_IS_VALID;
+    let may_be_replaced = module[symbol].linkage.is_interposable()
+        || (module.flags.semantic_interposition && !module[symbol].binds_locally());
+    types_match
+        && has_features
+        && !may_be_replaced
+        && f[call].tail() != Tail::Must
+        && cx.signature(f).flags.contains(declared.flags & modes)
+        && (callee.gc.is_none() || callee.gc == caller.gc)
+        && (callee.personality.is_none() || callee.personality == caller.personality)
+}

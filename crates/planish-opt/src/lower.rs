@@ -1,0 +1,134 @@
+//! Removes what only the optimizer understands: hints, assumptions, and questions that it could not answer.
+
+use planish_ir::{Block, Builder, Function, IntCond, Module, Op, Type, Value};
+
+use crate::analysis::{Call, split_offset};
+use crate::context::Context;
+use crate::edit::{Cursor, Edit};
+use crate::program::library::Routine;
+
+/// The sum of the weights of a branch with an expected outcome.
+const CERTAIN: u32 = 1 << 31;
+
+/// Turns each expectation into weights on the branch that tests it.
+pub fn expectations(f: &mut Function) {
+    let hints: Vec<Value> =
+        f.values().filter(|&value| f[value].op == Op::Expect && f.block_of(value).is_some()).collect();
+    if hints.is_empty() {
+        return;
+    }
+    for block in f.blocks() {
+        weigh_edges(f, block);
+    }
+    hints.into_iter().for_each(|hint| f.replace(hint, f[hint].args[0]));
+}
+
+fn weigh_edges(f: &mut Function, block: Block) -> Option<()> {
+    let end = f.last(block).filter(|&end| matches!(f[end].op, Op::Branch | Op::Switch))?;
+    let (expected, probability) = expected_value(f, f.resolve(f.operands(end)[0]), 4)?;
+    let likely = match f[end].op {
+        Op::Branch => usize::from(expected == 0),
+        _ => f.operands(end)[1..].iter().position(|&case| f.as_word(case) == Some(expected)).map_or(0, |at| at + 1),
+    };
+    let edges = f.edges_mut(block);
+    let rest = (CERTAIN - probability.min(CERTAIN)) / (edges.len() as u32 - 1).max(1);
+    edges
+        .iter_mut()
+        .enumerate()
+        .for_each(|(at, edge)| edge.weight = if at == likely { probability } else { rest }.max(1));
+    Some(())
+}
+
+/// What a value is if the expectation that it comes from is met, and how likely that is.
+fn expected_value(f: &Function, value: Value, depth: u32) -> Option<(u64, u32)> {
+    let inst = &f[value];
+    let second = || if inst.op.is_cast() { Some(0) } else { f.as_word(f.arg(value, 1)) };
+    match inst.op {
+        Op::Expect => Some((second()?, inst.payload())),
+        Op::ICmp | Op::Xor | Op::ZExt | Op::SExt | Op::Trunc if inst.ty.fits_word() => {
+            let (operand, probability) = expected_value(f, f.arg(value, 0), depth.checked_sub(1)?)?;
+            Some((planish_ir::eval::words(inst, f.ty(f.arg(value, 0)), [operand, second()?, 0]).ok()?, probability))
+        }
+        _ => None,
+    }
+}
+
+/// How many bytes there are from `pointer` to the end of its object, if that is plain to see.
+pub fn object_size(module: &Module, f: &Function, pointer: Value) -> Option<u64> {
+    let (base, offset) = split_offset(f, pointer);
+    let (size, offset) = match f[base].op {
+        Op::Slot => (f[base].word(), offset as u64),
+        Op::Symbol => {
+            let symbol = Some(&module[f[base].symbol()])
+                .filter(|symbol| symbol.is_defined() && !symbol.linkage.is_interposable())?;
+            (symbol.as_variable()?.size, f[base].word().wrapping_add(offset as u64))
+        }
+        _ => return None,
+    };
+    Some(size.saturating_sub(offset))
+}
+
+/// Gives `llvm.is.constant` and `llvm.objectsize` their final answers. Returns whether there were any.
+pub fn queries(cx: Context, f: &mut Function) -> bool {
+    let mut changed = false;
+    for value in f.values() {
+        if f[value].op != Op::Call || f.block_of(value).is_none() {
+            continue;
+        }
+        let argument = |position: usize| f.resolve(f.operands(value)[position + 1]);
+        let answer = match Call::of(cx, f, value).routine {
+            Some(Routine::IsConstant) => (f[argument(0)].op <= Op::WideConst).into(),
+            Some(Routine::ObjectSize) => {
+                let wants_least = f.as_word(argument(1)) == Some(1);
+                object_size(cx.module, f, argument(0)).unwrap_or(if wants_least { 0 } else { u64::MAX })
+            }
+            _ => continue,
+        };
+        let answer = f.word_constant(f.ty(value), answer);
+        f.replace(value, answer);
+        changed = true;
+    }
+    changed
+}
+
+/// Folds the branches that the answers settle. Even unoptimized code must, since the other side may not link.
+pub fn settled_branches(f: &mut Function) {
+    for block in f.blocks() {
+        let Some(end) = f.last(block).filter(|&end| f[end].op == Op::Branch) else { continue };
+        let mut condition = f.arg(end, 0);
+        if let Some((subject, 0)) =
+            f.with_constant(condition, Op::ICmp).filter(|_| f[condition].int_cond() == IntCond::Ne)
+        {
+            condition = if f[subject].op == Op::ZExt { f.arg(subject, 0) } else { subject };
+        }
+        if let Some(word) = f.as_word(condition) {
+            f.set_jump(block, f.edges(block)[usize::from(word == 0)].target);
+        }
+    }
+}
+
+/// Drops assumptions, and computes choices between truth values with logic.
+pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) {
+    for &block in order {
+        let mut cursor = Cursor::new(f, block);
+        while let Some(value) = cursor.next(f) {
+            let [condition, yes, no] = f[value].args;
+            match f[value].op {
+                Op::Assume => f.remove(value),
+                Op::Select if f.ty(value) == Type::I1 => {
+                    let (op, negates, other) = match (f.as_word(yes), f.as_word(no)) {
+                        (Some(word), _) => (if word == 1 { Op::Or } else { Op::And }, word == 0, no),
+                        (_, Some(word)) => (if word == 1 { Op::Or } else { Op::And }, word == 1, yes),
+                        _ => continue,
+                    };
+                    let mut builder = Builder::before(cx.module, f, value);
+                    let condition = if negates { builder.op_int(Op::Xor, condition, -1) } else { condition };
+                    let other = builder.op(Op::Freeze, [other]);
+                    let result = builder.op(op, [condition, other]);
+                    f.replace(value, result);
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The passes that each function goes through, in three phases.
+
+use std::time::Instant;
+
+use planish_ir::{Function, Result, Signature};
+
+use crate::analysis::{Flow, MemoryGraph};
+use crate::branches::{Brancher, Stage, thread};
+use crate::compact::Copier;
+use crate::context::Context;
+use crate::duplicate::Duplicator;
+use crate::inline::{Callees, Inliner, Summary};
+use crate::lower;
+use crate::program::attributes;
+use crate::simplify::Simplifier;
+use crate::sroa::Splitter;
+use crate::ssa::SsaBuilder;
+use crate::sweep::Sweeper;
+
+/// How many times a function may take in callees. Later rounds find the calls that earlier ones made direct.
+const INLINING_ROUNDS: usize = 4;
+/// `alwaysinline` is no matter of choice, so it goes on for longer.
+const FORCED_INLINING_ROUNDS: usize = 16;
+
+/// One thread's buffers.
+#[derive(Default)]
+pub struct Worker {
+    flow: Flow,
+    memory: MemoryGraph,
+    ssa: SsaBuilder,
+    duplicator: Duplicator,
+    copier: Copier,
+    sweeper: Sweeper,
+    simplifier: Simplifier,
+    splitter: Splitter,
+    brancher: Brancher,
+    inliner: Inliner,
+}
+
+/// A function that has taken in its callees, and what its callers need to know.
+pub struct Combined {
+    pub body: Box<Function>,
+    pub summary: Summary,
+    pub signature: Option<Signature>,
+}
+
+impl Worker {
+    /// Runs on each function as it is decoded, and needs no other.
+    pub fn prepare(&mut self, cx: Context, f: &mut Function) -> Result<Function> {
+        self.flow.forget();
+        self.pass(cx, f, "promote", |this, f| {
+            if cx.optimizes(f) {
+                this.splitter.run(cx, f, &mut this.flow, &mut this.ssa);
+            }
+            lower::expectations(f);
+            true
+        })?;
+        if cx.optimizes(f) {
+            self.simplify(cx, f)?;
+            self.branches(cx, f, Stage::Joining)?;
+        }
+        Ok(self.compact(f))
+    }
+
+    /// Runs bottom-up over the call graph.
+    pub fn combine(
+        &mut self,
+        cx: Context,
+        mut body: Box<Function>,
+        callees: Callees,
+        is_called: bool,
+    ) -> Result<Combined> {
+        let (optimizes, f) = (cx.optimizes(&body), &mut *body);
+        self.flow.forget();
+        for round in 0..if optimizes { INLINING_ROUNDS } else { FORCED_INLINING_ROUNDS } {
+            let inlined = self.pass(cx, f, "inline", |this, f| {
+                this.inliner.run(cx, f, &this.flow.update_cfg(f).cfg, callees, &mut this.copier, round)
+            })?;
+            if optimizes && (inlined || round == 0) {
+                if !inlined {
+                    self.sweep(cx, f);
+                }
+                self.settle(cx, f, inlined)?;
+            }
+            if !inlined {
+                break;
+            }
+        }
+        let signature =
+            (optimizes && is_called).then(|| attributes::infer(cx, f, &mut self.flow, &mut self.memory)).flatten();
+        *f = self.compact(f);
+        Ok(Combined { summary: Summary::of(cx, f), body, signature })
+    }
+
+    /// Runs on the functions that are still needed after inlining.
+    pub fn finish(&mut self, cx: Context, f: &mut Function) -> Result<()> {
+        self.flow.forget();
+        let answered = self.pass(cx, f, "queries", |_, f| {
+            let answered = lower::queries(cx, f);
+            if answered {
+                lower::settled_branches(f);
+            }
+            answered
+        })?;
+        if cx.optimizes(f) {
+            if answered {
+                self.settle(cx, f, true)?;
+            } else {
+                self.sweep(cx, f);
+            }
+            if self.branches(cx, f, Stage::Tables)? {
+                self.simplify(cx, f)?;
+            }
+            self.pass(cx, f, "lower", |this, f| {
+                lower::for_code_generation(cx, f, this.flow.update_cfg(f).cfg.order());
+                true
+            })?;
+            self.branches(cx, f, Stage::Joining)?;
+        } else if !answered {
+            return Ok(());
+        }
+        *f = self.compact(f);
+        Ok(())
+    }
+
+    /// The scalar passes, repeated a few times for as long as they feed each other.
+    fn settle(&mut self, cx: Context, f: &mut Function, is_fresh: bool) -> Result<()> {
+        let mut is_stale = self.promote(cx, f)? | is_fresh;
+        for round in 0..3 {
+            let mut is_reshaped = false;
+            if is_stale {
+                let version = f.edge_version();
+                self.simplify(cx, f)?;
+                is_reshaped = f.edge_version() != version;
+                is_reshaped |= self.branches(cx, f, Stage::Joining)?;
+                is_reshaped |= self.promote(cx, f)?;
+            }
+            is_stale = is_reshaped | (round < 2 && self.thread(cx, f)?);
+            if !is_stale {
+                break;
+            }
+        }
+        if self.branches(cx, f, Stage::Selects)? {
+            self.simplify(cx, f)?;
+            self.branches(cx, f, Stage::Joining)?;
+        }
+        Ok(())
+    }
+
+    fn promote(&mut self, cx: Context, f: &mut Function) -> Result<bool> {
+        self.pass(cx, f, "promote", |this, f| this.splitter.run(cx, f, &mut this.flow, &mut this.ssa))
+    }
+
+    fn simplify(&mut self, cx: Context, f: &mut Function) -> Result<bool> {
+        self.pass(cx, f, "simplify", |this, f| {
+            this.simplifier.run(cx, f, &mut this.flow, &mut this.memory, &mut this.sweeper.uses);
+            true
+        })
+    }
+
+    /// Returns whether it made something for the simplifier.
+    fn branches(&mut self, cx: Context, f: &mut Function, stage: Stage) -> Result<bool> {
+        let mut has_news = false;
+        self.pass(cx, f, "branches", |this, f| {
+            let cfg = &this.flow.update_cfg(f).cfg;
+            let changed;
+            (changed, has_news) = this.brancher.run(cx, f, cfg, stage);
+            changed
+        })?;
+        Ok(has_news)
+    }
+
+    fn thread(&mut self, cx: Context, f: &mut Function) -> Result<bool> {
+        self.pass(cx, f, "thread", |this, f| thread::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa))
+    }
+
+    /// Runs a pass, which returns whether it changed the function, and tidies up after it.
+    fn pass(
+        &mut self,
+        cx: Context,
+        f: &mut Function,
+        name: &'static str,
+        run: impl FnOnce(&mut Self, &mut Function) -> bool,
+    ) -> Result<bool> {
+        let observed = cx.session.options.observer.map(|observer| (observer, Instant::now()));
+        let changed = run(self, f);
+        if changed {
+            self.sweep(cx, f);
+        }
+        if let Some((observer, start)) = observed {
+            observer.after_pass(name, start.elapsed(), cx.module, f)?;
+        }
+        Ok(changed)
+    }
+
+    fn sweep(&mut self, cx: Context, f: &mut Function) {
+        self.sweeper.run(cx, f, &self.flow.update_cfg(f).cfg);
+    }
+
+    fn compact(&mut self, f: &mut Function) -> Function {
+        self.copier.compact(f, &self.flow.update_cfg(f).cfg)
+    }
+}

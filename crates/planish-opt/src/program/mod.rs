@@ -1,0 +1,5 @@
+//! Work on the program as a whole: what its functions promise, and the order in which they are optimized.
+
+pub mod attributes;
+pub mod library;
+pub mod schedule;

@@ -1,0 +1,90 @@
+//! Rules for selects.
+
+use planish_ir::IntCond::*;
+use planish_ir::{Flags, Inst, Op, Type, Value};
+
+use super::Reducer;
+
+impl Reducer<'_> {
+    pub(super) fn select_rules(&mut self, inst: &mut Inst) -> Option<Value> {
+        let (ty, [condition, yes, no]) = (inst.ty, inst.args);
+        let is_unset = |arm: Value| matches!(self.f[arm].op, Op::Poison | Op::Undef);
+        let gives_way = |arm: Value, other: Value| {
+            is_unset(arm) && (self.f[arm].op == Op::Poison || self.is_never_poison(other, 2))
+        };
+        match self.as_word(condition) {
+            Some(outcome) => return Some(if outcome != 0 { yes } else { no }),
+            None if yes == no || gives_way(no, yes) => return Some(yes),
+            None if gives_way(yes, no) => return Some(no),
+            None if self.ty(condition) != Type::I1 => return None,
+            None => {}
+        }
+        let with = |args| Inst { args, ..*inst };
+        let inner = |arm: Value| Some(self.f[arm]).filter(|arm| arm.op == Op::Select && arm.args[0] == condition);
+        Some(match (self.as_word(yes), self.as_word(no)) {
+            _ if let Some(opposite) = self.as_not(condition) => self.emit(with([opposite, no, yes])),
+            _ if let Some(arm) = inner(yes) => self.emit(with([condition, arm.args[1], no])),
+            _ if let Some(arm) = inner(no) => self.emit(with([condition, yes, arm.args[2]])),
+            (Some(1), Some(0)) if ty.is_int() => self.resize(condition, ty, Op::ZExt),
+            (Some(0), Some(1)) if ty.is_int() => {
+                let opposite = self.not(condition);
+                self.resize(opposite, ty, Op::ZExt)
+            }
+            (Some(ones), Some(0)) if ty.is_int() && ones == ty.mask() => self.cast(Op::SExt, ty, condition),
+            (Some(1), None) | (None, Some(0)) if ty == Type::I1 => {
+                let (op, other) = if self.as_word(no).is_some() { (Op::And, yes) } else { (Op::Or, no) };
+                match self.is_never_poison(other, 3) || other == condition {
+                    true => self.op(op, condition, other),
+                    false => self.join_comparisons(op, condition, other)?,
+                }
+            }
+            (Some(0), None) | (None, Some(1)) if ty == Type::I1 && self.f[condition].op == Op::ICmp => {
+                let opposite = self.not(condition);
+                self.emit(with([opposite, no, yes]))
+            }
+            _ => return self.compared_select(condition, yes, no),
+        })
+    }
+
+    /// A select that chooses between the things that it compares.
+    fn compared_select(&mut self, condition: Value, yes: Value, no: Value) -> Option<Value> {
+        let (a, b) =
+            self.binary(condition, Op::ICmp).filter(|&(a, _)| self.ty(a) == self.ty(yes) && self.ty(a).is_int())?;
+        let (cond, ty) = (self.f[condition].int_cond(), self.ty(a));
+        // From here on, the left side of the comparison is chosen when it holds.
+        let (cond, other) = if yes == a { (cond, no) } else { (no == a).then_some((cond.negated(), yes))? };
+        if self.as_negation(other) == Some(a) {
+            let is_absolute = matches!((cond, self.f.as_signed(b)?), (Sgt, -1 | 0) | (Sge, 0 | 1));
+            let flags = self.f[other].flags & Flags::NSW;
+            return is_absolute.then(|| self.emit(Inst::new(Op::Abs, ty, [a]).with_flags(flags)));
+        }
+        // `a < c + 1` chooses as `a <= c` does.
+        let is_adjacent = |(bound, arm): (u64, u64)| {
+            let read = |word: u64| if cond.is_signed() { ty.sign_extend(word).into() } else { i128::from(word) };
+            read(bound) - read(arm) == if matches!(cond, Ult | Slt | Uge | Sge) { 1 } else { -1 }
+        };
+        if other != b && (cond.is_equality() || !self.as_word(b).zip(self.as_word(other)).is_some_and(is_adjacent)) {
+            return None;
+        }
+        Some(match cond {
+            Eq => b,
+            Ne => a,
+            Ult | Ule => self.op(Op::UMin, a, other),
+            Ugt | Uge => self.op(Op::UMax, a, other),
+            Slt | Sle => self.op(Op::SMin, a, other),
+            Sgt | Sge => self.op(Op::SMax, a, other),
+        })
+    }
+
+    /// Folds an operation with a constant, or a cast, into a select of two constants.
+    #[inline]
+    pub(super) fn push_into_select(&mut self, inst: &Inst) -> Option<Value> {
+        let select = self.f[inst.args[0]];
+        let [condition, yes, no] = select.args;
+        if select.op != Op::Select || self.as_word(yes).and(self.as_word(no)).is_none() || !self.is_sole(inst.args[0]) {
+            return None;
+        }
+        let [yes, no] = [yes, no].map(|arm| self.emit(Inst { args: [arm, inst.args[1], inst.args[2]], ..*inst }));
+        Some(self.select(condition, yes, no))
+    }
+}
