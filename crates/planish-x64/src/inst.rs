@@ -166,6 +166,10 @@ pub enum Kind {
     WithFixedReg(&'static Form, Reg),
     /// The address of a thread-local variable, from the dynamic linker.
     ThreadCall(SymbolId),
+    /// `__builtin_setjmp` on the buffer in `rdi`, whose result is in `rax`.
+    SetJump,
+    /// Goes to `rcx`, with `rax` as the frame pointer and `rdx` as the stack pointer.
+    LongJump,
     /// Fails if the canary has changed. `reg` is scratch.
     CheckCanary,
     /// The immediate is its number among the function's inline assembly statements.

@@ -2,7 +2,7 @@
 
 use planish_codegen::{Class, Reg};
 use planish_ir::{Place, Signature};
-use planish_object::{RelocationKind, Target};
+use planish_object::{Piece, RelocationKind, Target};
 
 use super::Emitter;
 use super::assembler::{Fields, Memory, Rm};
@@ -92,6 +92,12 @@ impl Emitter<'_> {
                     .into_iter()
                     .for_each(|(byte, name)| self.asm.prefix(byte, name));
                 self.asm.transfer(false, self.runtime_routine("__tls_get_addr"));
+            }
+            Kind::SetJump => self.set_jump(),
+            Kind::LongJump => {
+                self.asm.binary(&forms::MOV, 8, RBP, RAX);
+                self.asm.binary(&forms::MOV, 8, RSP, RDX);
+                self.asm.unary(&forms::JMP, 8, RCX);
             }
             Kind::CheckCanary => {
                 self.asm.binary(&forms::MOV, 8, reg, Memory { in_thread: true, ..Memory::at(Reg::NONE, GUARD_OFFSET) });
@@ -234,6 +240,17 @@ impl Emitter<'_> {
             self.asm.unary(&forms::FSTP80, 0, transit);
             self.asm.binary(&forms::MOVUPS, 16, x87_result_register(position), transit);
         }
+    }
+
+    /// The front end has put the frame and stack pointers in the buffer. The place to resume at goes between them.
+    fn set_jump(&mut self) {
+        const DISTANCE: u8 = 8;
+        let resume = self.asm.buffer.offset() + 7 + u32::from(DISTANCE);
+        let text = || vec![Piece::Text("leaq\t".into()), Piece::Code(resume), Piece::Text("(%rip), %rax".into())];
+        self.asm.raw(&[0x48, 0x8d, 0x05, DISTANCE, 0, 0, 0], text);
+        self.asm.binary(&forms::MOV_STORE, 8, RAX, Memory::at(RDI, 8));
+        self.asm.binary(&forms::XOR.load, 4, RAX, RAX);
+        self.asm.unless(&[Cond::EQUAL], |asm| asm.load_constant(RAX, 1));
     }
 
     /// `reg` has the size, with room for the alignment, and gets the address.

@@ -95,6 +95,17 @@ impl Selector<'_> {
         })
     }
 
+    /// All three words are read into registers that the jump keeps, before the frame is left.
+    fn long_jump(&mut self, buffer: Value) {
+        let mut draft = Draft::of(Kind::LongJump, 0);
+        for (offset, reg) in [(0, RAX), (8, RCX), (16, RDX)] {
+            let (word, address) = (self.temp(Type::I64), self.address(buffer).plus(offset));
+            self.load_register(Type::I64, word, address);
+            draft = draft.fixed_use(word, reg);
+        }
+        self.emit(draft);
+    }
+
     pub fn select_intrinsic(&mut self, value: Value, name: &str) -> Result<()> {
         let arguments = &self.function.operands(value)[1..];
         let constant = |position: usize| arguments.get(position).and_then(|&argument| self.function.as_word(argument));
@@ -120,6 +131,15 @@ impl Selector<'_> {
             }
             ("eh", _) if name.starts_with("eh.dwarf.cfa") => {
                 Draft::new(&forms::LEA, 8).def(self.reg(value)).rm(return_address.plus(8))
+            }
+            ("eh", _) if name == "eh.sjlj.setjmp" => {
+                (self.findings.makes_calls, self.selection.code.returns_twice) = (true, true);
+                let draft = Draft::of(Kind::SetJump, 0).fixed_def(self.reg(value), RAX);
+                draft.fixed_use(self.reg(arguments[0]), RDI).clobbers(ALL).with(Traits::CALL)
+            }
+            ("eh", _) if name == "eh.sjlj.longjmp" => {
+                self.long_jump(arguments[0]);
+                return Ok(());
             }
             ("eh", _) if name.starts_with("eh.typeid.for") => {
                 let type_info = &self.function[arguments[0]];
