@@ -80,6 +80,9 @@ impl Legality for Legal {
             FunnelLeft | FunnelRight => ty.bits() >= 32 || (ty != Type::I1 && operands[0] == operands[1]),
             CountOnes => ty.bits() >= 32 && self.has(Features::POPCNT),
             FAdd | FSub | FMul | FDiv | Sqrt | FNeg | FAbs | FCmp => is_hardware_float(from),
+            FpExt | FpTrunc if matches!((from, ty), (Type::F16, Type::F32) | (Type::F32, Type::F16)) => {
+                self.has(Features::F16C)
+            }
             FpExt | FpTrunc => is_hardware_float(from) && is_hardware_float(ty),
             SIntToFp => from.bits() >= 32 && is_hardware_float(ty),
             FpToSInt => ty.bits() >= 32 && is_hardware_float(from),

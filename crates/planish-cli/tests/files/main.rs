@@ -216,11 +216,17 @@ fn instructions(object: &Path) -> Result<String> {
     let listing =
         succeed(Command::new("llvm-objdump-22").args(["-d", "--no-show-raw-insn", "--no-leading-addr"]).arg(object))?;
     let mut text = String::new();
-    for line in listing.lines().filter(|line| line.starts_with(char::is_whitespace)) {
+    let mut sections: Vec<_> = listing.split("Disassembly of section").collect();
+    sections.sort();
+    for line in sections
+        .into_iter()
+        .flat_map(|section| section.lines().skip(1))
+        .filter(|line| line.starts_with(char::is_whitespace))
+    {
         let mut words: Vec<_> =
             line.split('#').next().unwrap().split([' ', '\t', ',']).filter(|word| !word.is_empty()).collect();
-        // LLVM exchanges operands that commute, if that makes a VEX prefix shorter.
-        if words.first().is_some_and(|name| name.starts_with('v')) {
+        // An assembler may exchange operands that commute.
+        if words.first().is_some_and(|name| name.starts_with('v') || name.starts_with("xchg")) {
             words.sort();
         }
         if words.iter().any(|word| word.starts_with("nop") || *word == "int3") {

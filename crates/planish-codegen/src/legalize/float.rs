@@ -93,13 +93,13 @@ impl Lowering<'_> {
         self.select(is_nan, left, result)
     }
 
-    /// A scalar operation, in a wider format or by a call.
+    /// An operation on 16-bit floats in a wider format, or one on other scalars by a call.
     pub(super) fn lower_float(&mut self, inst: Inst) -> Option<Value> {
         let operands = &inst.args[..inst.op.fixed_operands()?];
         let ty = self.ty(operands[0]);
         if is_half(ty) {
             // Rounding twice is harmless in a format with more than twice the precision of the exact product.
-            let wide = if inst.op == Op::Fma { Type::F64 } else { Type::F32 };
+            let wide = ty.with_lane(if inst.op == Op::Fma { Type::F64 } else { Type::F32 });
             let mut widened = Inst { ty: if inst.op == Op::FCmp { inst.ty } else { wide }, ..inst };
             widened.args[..operands.len()]
                 .iter_mut()

@@ -49,7 +49,13 @@ impl Lowering<'_> {
                 let mask = self.mask_as(operands[0], to.as_int());
                 self.in_registers(Inst { args: [mask, operands[1], operands[2]], ..inst })
             }
-            _ if is_half(from) || is_half(to) => self.expand_float(inst),
+            (.., Op::FpExt | Op::FpTrunc)
+                if matches!((from.lane(), to.lane()), (Type::F16, Type::F32) | (Type::F32, Type::F16)) =>
+            {
+                self.in_registers(inst)
+            }
+            (.., op) if op.is_cast() && (is_half(from) || is_half(to)) => None,
+            _ if is_half(from) => self.expand_float(inst).or_else(|| self.lower_float(inst)),
             (.., Op::ICmp | Op::FCmp) => {
                 let mask = self.in_registers(Inst { ty: from.as_int(), ..inst })?;
                 Some(self.join(to, &[mask]))

@@ -13,6 +13,9 @@ unsafe extern "C" {
 /// Each is loaded only once a symbol is missing from those before it.
 const LIBRARIES: [&CStr; 4] = [c"libm.so.6", c"libgcc_s.so.1", c"libstdc++.so.6", c"libatomic.so.1"];
 
+/// Only libgcc's archive lists the newest processor features, so a program is told that they are absent.
+static NO_FEATURES: [u32; 8] = [0; 8];
+
 pub fn find(name: &[u8]) -> Option<u64> {
     // The C library keeps the first three in an archive, so only a linked program has them.
     let own = match name {
@@ -20,6 +23,7 @@ pub fn find(name: &[u8]) -> Option<u64> {
         b"at_quick_exit" => at_quick_exit as *const (),
         b"pthread_atfork" => libc::pthread_atfork as *const (),
         b"__tls_get_addr" => thread_local::address as *const (),
+        b"__cpu_features2" => NO_FEATURES.as_ptr().cast(),
         _ => return find_in_libraries(&CString::new(name).ok()?),
     };
     Some(own as u64)

@@ -121,6 +121,9 @@ impl Select for Selector<'_> {
             op if op.is_terminator() => self.select_terminator(value),
             Op::Select if !self.function.ty(inst.args[0]).is_vector() => self.select_choice(value),
             _ if inst.ty.is_vector() || self.function.ty(inst.args[0]).is_vector() => self.select_vector(value),
+            Op::FpExt | Op::FpTrunc if [inst.ty, self.function.ty(inst.args[0])].contains(&Type::F16) => {
+                self.select_vector(value)
+            }
             Op::ICmp | Op::FCmp => self.select_boolean(value),
             _ if inst.ty == Type::F80 || self.function.ty(inst.args[0]) == Type::F80 => self.select_x87(value),
             _ if inst.ty.is_float() || self.function.ty(inst.args[0]).is_float() => self.select_float(value),

@@ -128,6 +128,8 @@ table! {
     CVTTP2DQ: [Form; 2] = [Form::sse("cvttps2dq", 0xf3, 0x0f5b), narrowing(packed("cvttpd2dq", 0x0fe6))];
     CVTPS2PD: Form = widening(single("cvtps2pd", 0x0f5a));
     CVTPD2PS: Form = narrowing(packed("cvtpd2ps", 0x0f5a));
+    VCVTPH2PS: Form = widening(avx("vcvtph2ps", 0x0f3813));
+    VCVTPS2PH: Form = widening(with_byte(avx("vcvtps2ph", 0x0f3a1d))).with(Quirks::STORES);
     PMOVSX: [Form; 6] = extensions(["pmovsxbw", "pmovsxbd", "pmovsxbq", "pmovsxwd", "pmovsxwq", "pmovsxdq"], 0x0f3820);
     PMOVZX: [Form; 6] = extensions(["pmovzxbw", "pmovzxbd", "pmovzxbq", "pmovzxwd", "pmovzxwq", "pmovzxdq"], 0x0f3830);
 

@@ -21,6 +21,10 @@ impl<'a> Vectors<'_, 'a> {
             Op::ZExt | Op::SExt => self.extend(to, first, inst.op == Op::SExt),
             Op::SIntToFp if to.bits() == 32 => self.unary(&CVTDQ2P[0], first),
             Op::SIntToFp => self.widen(&CVTDQ2P[1], first, 2),
+            Op::FpExt if !from.is_vector() => self.unary(&VCVTPH2PS, first),
+            Op::FpExt if from.bits() == 16 => self.widen(&VCVTPH2PS, first, 2),
+            // The immediate asks for the current rounding mode.
+            Op::FpTrunc if to.bits() == 16 => self.read_out(&VCVTPS2PH, to, first.into(), 4),
             Op::FpExt => self.widen(&CVTPS2PD, first, 2),
             Op::FpToSInt => self.unary(&CVTTP2DQ[usize::from(from.bits() == 64)], first),
             Op::FpTrunc => self.unary(&CVTPD2PS, first),

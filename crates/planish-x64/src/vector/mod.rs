@@ -47,7 +47,7 @@ pub fn is_selected(features: Features, module: &Module, function: &Function, ins
         Fma => has(Features::FMA),
         SIntToFp => from.bits() == 32,
         FpToSInt => bits == 32,
-        FpExt | FpTrunc => true,
+        FpExt | FpTrunc => bits.min(from.bits()) == 32 || has(Features::F16C),
         ExtractLane => !is_wide && is_known(inst.args[1], from),
         InsertLane => !is_wide && is_known(inst.args[2], ty),
         Reduce => inst.reduction() == SIGN_BITS && (from.bits() >= 32 || (from.bits() == 8 && has_integers)),

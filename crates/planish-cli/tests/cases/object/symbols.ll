@@ -1,7 +1,7 @@
 ; Every linkage and visibility, and the sections that variables go to.
 ; out: 36 text
-; elf: .text PROGBITS ... AX
 ; elf: .text.shared PROGBITS ... AXG
+; elf: .text PROGBITS ... AX
 ; elf: .data PROGBITS ... WA
 ; elf: .bss NOBITS ... WA
 ; elf: .rodata PROGBITS ... A

@@ -30,5 +30,5 @@ static void check(void) {
 int main(void) {
     __builtin_cpu_init();
     puts("start");
-    if (__builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("vpclmulqdq")) check();
+    if (__builtin_cpu_supports("avx512vbmi2")) check();
 }

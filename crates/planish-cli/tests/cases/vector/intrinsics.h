@@ -1,8 +1,7 @@
 // Prints a hash of what an expression gives on many inputs: integers a, b, c; floats x, y, z; doubles p, q, r;
 // and scalars i, j. Vectors have BITS bits.
-#include <immintrin.h>
 #include <stdio.h>
-#include <string.h>
+#include <x86intrin.h>
 
 typedef long long Integers __attribute__((vector_size(BITS / 8)));
 typedef float Floats __attribute__((vector_size(BITS / 8)));
