@@ -165,6 +165,7 @@ impl CodeBuffer {
         out.unwind.iter_mut().for_each(|(offset, _)| fix(offset));
         out.call_sites.iter_mut().flat_map(|site| [&mut site.start, &mut site.end]).for_each(fix);
         out.landing_pads.iter_mut().for_each(|pad| fix(&mut pad.offset));
+        out.value_ranges.iter_mut().flat_map(|range| [&mut range.start, &mut range.end]).for_each(fix);
         out.lines.iter_mut().for_each(|(offset, _)| fix(offset));
         for line in &mut out.listing {
             fix(&mut line.offset);

@@ -12,7 +12,7 @@ use planish_ir::{Align, AttributesId, FnFlags, Function, Module, ParamFlags, Res
 use planish_object::CompiledFunction;
 
 use crate::abi::{self, Placement};
-use crate::emit::{Assembler, Emitter, Frame, FrameOptions, State};
+use crate::emit::{Assembler, Emitter, Frame, FrameOptions, Provenance, State};
 use crate::inst::Inst;
 use crate::legal::Legal;
 use crate::registers::{ALL, RAX, RBP, RDX};
@@ -38,7 +38,8 @@ pub struct X64 {
 
 impl Backend for X64 {
     fn compile(&mut self, module: &Module, function: &mut Function, options: &Options) -> Result<CompiledFunction> {
-        self.run(module, function, options)
+        let compiled = self.run(module, function, options)?;
+        Ok(CompiledFunction { debug: std::mem::take(&mut function.debug), ..compiled })
     }
 
     fn times(&self) -> &[(&'static str, Duration)] {
@@ -91,7 +92,7 @@ impl X64 {
             module,
             function,
             flow,
-            code,
+            code: &self.selection.code,
             insts: &self.selection.payloads,
             frame: Frame::new(&self.findings, &self.locals, &self.allocation, file.preserved, frame_options)?,
             findings: &mut self.findings,
@@ -99,6 +100,7 @@ impl X64 {
             layout: &self.layout,
             locals: &self.locals,
             asm: &mut self.assembler,
+            provenance: Provenance { selection: &self.selection, allocator: &self.allocator, placement },
             state: State::default(),
         };
         let compiled = emitter.emit(optimize);

@@ -21,10 +21,12 @@ mod reservations;
 mod state;
 mod walk;
 mod webs;
+mod whereabouts;
 
 use planish_ir::{Error, IdVec, Result, define_id};
 
 pub use self::check::check_allocation;
+pub use self::whereabouts::Stay;
 use self::{homes::Homes, liveness::Liveness, state::Buffers, state::Walk, webs::Webs};
 use crate::shrink_wrap::FrameRegions;
 use crate::slots::Packer;

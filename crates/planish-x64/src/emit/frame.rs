@@ -122,6 +122,12 @@ impl Frame {
         }
     }
 
+    /// How far below the first argument on the stack `base` points within the frame, if that is fixed.
+    pub fn distance_from_arguments(&self, base: Reg) -> Option<i32> {
+        let pushed = 8 * (self.pushed.count() as i32 + i32::from(self.options.has_frame_pointer));
+        if base == RBP { Some(16) } else { self.realignment.is_none().then_some(8 + pushed + self.size) }
+    }
+
     /// The integer registers in the order of their pushes, each with its place relative to the arguments.
     fn pushes(&self) -> impl DoubleEndedIterator<Item = (Reg, i32)> + use<> {
         let frame_pointer = self.options.has_frame_pointer.then_some(RBP);

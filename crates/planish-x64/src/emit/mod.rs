@@ -6,6 +6,7 @@ mod frame;
 mod inline_asm;
 mod listing;
 mod tables;
+mod variables;
 
 use planish_codegen::{
     Allocation, Class, Flow, Layout, Locals, Location, MachineFunction, Node, Reg, Step, Vreg, has_prologue,
@@ -16,6 +17,7 @@ use planish_object::{CompiledFunction, Piece, RelocationKind, Target};
 pub use self::assembler::Assembler;
 use self::assembler::{Fields, Memory, Rm};
 pub use self::frame::{Frame, FrameOptions};
+pub use self::variables::Provenance;
 use crate::form::{Cond, Quirks};
 use crate::forms;
 use crate::inst::{Anchor, Displacement, Field, Inst, Kind};
@@ -34,6 +36,7 @@ pub struct Emitter<'a> {
     pub locals: &'a Locals,
     pub frame: Frame,
     pub asm: &'a mut Assembler,
+    pub provenance: Provenance<'a>,
     pub state: State,
 }
 
@@ -50,6 +53,9 @@ pub struct State {
     loc: Loc,
     /// The node that each jump table is used in.
     table_nodes: Vec<(u32, Node)>,
+    /// For a debugger: where the code of each node starts and ends, and where that of each step ends.
+    node_offsets: rustc_hash::FxHashMap<Node, (u32, u32)>,
+    step_ends: Vec<u32>,
     unwinding_calls: Vec<tables::UnwindingCall>,
 }
 
@@ -63,6 +69,8 @@ impl Emitter<'_> {
         self.state.uses_upper_halves = self.asm.has_avx && self.code.vregs.iter().any(|info| info.bytes > 16);
         let indirect_targets =
             if self.module.flags.protect_branches { self.indirect_targets() } else { IdSet::default() };
+        let tracks_values = !self.function.debug.values.is_empty();
+        self.state.step_ends.resize(if tracks_values { self.allocation.steps.len() } else { 0 }, 0);
         for (position, &node) in self.layout.order.iter().enumerate() {
             (self.state.node, self.state.next) =
                 (node, self.layout.order.get(position + 1).copied().unwrap_or(Node::NONE));
@@ -81,6 +89,12 @@ impl Emitter<'_> {
                 self.frame.prologue(self.asm);
             }
             self.emit_node(node);
+            if tracks_values {
+                self.state.node_offsets.insert(node, (self.asm.buffer.offset_of(node), self.asm.buffer.offset()));
+            }
+        }
+        if tracks_values {
+            self.locate_values();
         }
         self.fill_tables();
         self.asm.buffer.finish::<Assembler>()
@@ -107,6 +121,9 @@ impl Emitter<'_> {
                         .into_iter()
                         .for_each(|(to, from)| self.asm.in_place(&forms::XORPS, size, to, from));
                 }
+            }
+            if let Some(end) = self.state.step_ends.get_mut(position) {
+                *end = self.asm.buffer.offset();
             }
         }
         if let (false, Some(&(target, _))) = (self.state.has_left, self.allocation.successors(node).first()) {

@@ -71,6 +71,10 @@ impl Findings {
         self.is_slot_used.clear();
     }
 
+    pub fn uses_slot(&self, slot: Value) -> bool {
+        self.is_slot_used.contains(slot)
+    }
+
     /// The number that the personality routine gives for an exception of this type.
     pub fn selector_for(&mut self, type_info: Option<SymbolId>) -> u32 {
         let known = self.type_infos.iter().position(|&known| known == type_info);
