@@ -4,12 +4,13 @@
 //! and creates symbols, blocks and values in an order that does not depend on which reader ran.
 
 mod bitcode;
+mod debug;
 mod import;
 mod print;
 mod syntax;
 mod text;
 
-use planish_ir::{BodyDecoder, BodySource, Function, Module, Result, SymbolId, Verifier};
+use planish_ir::{BodyDecoder, BodySource, Function, Module, Result, SymbolId};
 
 pub use bitcode::is_bitcode;
 pub use print::{print, print_function};
@@ -39,8 +40,8 @@ struct Source<'a> {
 
 impl BodySource for Source<'_> {
     fn decoder<'a>(&'a self, module: &'a Module) -> Box<dyn BodyDecoder + 'a> {
-        let (record, decoded, buffers, verifier) = Default::default();
-        Box::new(Decoder { source: self, module, record, decoded, buffers, verifier })
+        let (record, decoded, buffers) = Default::default();
+        Box::new(Decoder { source: self, module, record, decoded, buffers })
     }
 }
 
@@ -50,7 +51,6 @@ struct Decoder<'a> {
     record: Vec<u64>,
     decoded: syntax::Body,
     buffers: import::Buffers,
-    verifier: Verifier,
 }
 
 impl BodyDecoder for Decoder<'_> {
@@ -60,22 +60,25 @@ impl BodyDecoder for Decoder<'_> {
         let body = match form {
             Form::Bitcode(bitcode) => {
                 let params = definition.params.len() as u32;
-                bitcode.decode(&imported.unit, definition.body, params, &mut self.record, &mut self.decoded)?;
+                bitcode.decode(
+                    &imported.unit,
+                    &imported.metadata,
+                    definition.body,
+                    params,
+                    &mut self.record,
+                    &mut self.decoded,
+                )?;
                 &self.decoded
             }
             Form::Text(text) => &text.bodies[definition.body as usize],
         };
-        let (error, instruction) =
-            match import::body(imported, self.module, &definition, body, &mut self.buffers, function) {
-                Err(error) => (error, self.buffers.current_instruction()),
-                Ok(()) => match self.verifier.run(self.module, function) {
-                    Ok(()) => return Ok(()),
-                    Err(error) => (error, self.verifier.culprit().map_or(0, |value| self.buffers.origin(value))),
-                },
-            };
-        Err(match form {
-            Form::Bitcode(_) => error,
-            Form::Text(text) => text.locate(error, body.positions.get(instruction as usize).copied()),
-        })
+        import::body(imported, self.module, &definition, body, &mut self.buffers, function).map_err(
+            |error| match form {
+                Form::Bitcode(_) => error,
+                Form::Text(text) => {
+                    text.locate(error, body.positions.get(self.buffers.current_instruction() as usize).copied())
+                }
+            },
+        )
     }
 }

@@ -4,7 +4,8 @@ use planish_ir::{Error, Flags, Result, Tail, Type};
 
 use super::stream::{Cursor, Entry, Fields, damaged, signed};
 use super::{Bitcode, Numbering, alignment, block, constants, metadata};
-use crate::syntax::{Body, Instruction, ListId, NodeId, Opcode, Operand, Shape, Types, Unit};
+use crate::syntax::metadata::{Metadata, kind};
+use crate::syntax::{Body, Instruction, ListId, NodeId, Opcode, Operand, Shape, Types, Unit, debug};
 
 const BINARY: u32 = 2;
 const CAST: u32 = 3;
@@ -44,16 +45,31 @@ const LOCATION_AGAIN: u32 = 33;
 const LOCATION: u32 = 35;
 const OPERAND_BUNDLE: u32 = 55;
 const BLOCK_ADDRESS_USERS: u32 = 60;
+const DEBUG_VALUE: u32 = 61;
+const DEBUG_DECLARE: u32 = 62;
+const DEBUG_ASSIGN: u32 = 63;
+const DEBUG_SIMPLE_VALUE: u32 = 64;
+const DEBUG_LABEL: u32 = 65;
+const DEBUG_DECLARE_VALUE: u32 = 66;
 
 impl Bitcode<'_> {
     /// Fills `body` with the module's body at `index`, that of a function with `params` parameters.
-    pub fn decode(&self, unit: &Unit, index: u32, params: u32, record: &mut Vec<u64>, body: &mut Body) -> Result<()> {
+    pub fn decode(
+        &self,
+        unit: &Unit,
+        metadata: &Metadata,
+        index: u32,
+        params: u32,
+        record: &mut Vec<u64>,
+        body: &mut Body,
+    ) -> Result<()> {
         body.clear();
-        body.metadata.reset(&unit.metadata);
+        body.metadata.reset(metadata);
         body.first_constant = params;
         let numbering = Numbering { type_ids: &self.type_ids, module_values: unit.constants.len() as u32 };
         let next_value = numbering.module_values + params;
-        let mut reader = Reader { numbering, types: &unit.types, body, next_value, has_bundles: false };
+        let mut reader =
+            Reader { numbering, types: &unit.types, body, next_value, has_bundles: false, location: NodeId::NONE };
         let mut cursor = self.bodies[index as usize].enter(&self.info);
         loop {
             match cursor.next(record)? {
@@ -79,6 +95,8 @@ struct Reader<'a> {
     /// The number of the next value to be defined. Operands are relative to it.
     next_value: u32,
     has_bundles: bool,
+    /// The last one given.
+    location: NodeId,
 }
 
 fn volatility(field: u64) -> Flags {
@@ -106,7 +124,11 @@ impl Reader<'_> {
                 while let Entry::Record(_) = cursor.next(record)? {
                     // The function's own attachments are pairs alone.
                     let (instruction, pairs) = record.split_at(record.len() % 2);
-                    let Some(&instruction) = instruction.first() else { continue };
+                    let Some(&instruction) = instruction.first() else {
+                        let debug = pairs.chunks_exact(2).find(|pair| pair[0] == kind::DEBUG.into());
+                        self.body.subprogram = debug.map_or(NodeId::NONE, |pair| NodeId(pair[1] as u32));
+                        continue;
+                    };
                     if instruction >= self.body.instructions.len() as u64 {
                         return Err(damaged("metadata is attached to no instruction"));
                     }
@@ -201,7 +223,11 @@ impl Reader<'_> {
                 new.align = alignment(packed & 31 | (packed >> 8 & 7) << 5)?;
                 Opcode::Alloca
             }
-            LOCATION | LOCATION_AGAIN | 61..=66 | DECLARE_BLOCKS | BLOCK_ADDRESS_USERS => return Ok(()),
+            LOCATION | LOCATION_AGAIN => return self.location(code, fields),
+            DEBUG_VALUE | DEBUG_DECLARE | DEBUG_ASSIGN | DEBUG_SIMPLE_VALUE | DEBUG_DECLARE_VALUE => {
+                return self.debug_record(code, fields);
+            }
+            DEBUG_LABEL | DECLARE_BLOCKS | BLOCK_ADDRESS_USERS => return Ok(()),
             OPERAND_BUNDLE => {
                 self.has_bundles = true;
                 return Ok(());
@@ -216,6 +242,31 @@ impl Reader<'_> {
             self.next_value += 1;
         }
         self.body.push(new);
+        Ok(())
+    }
+
+    /// Gives the last instruction a location, as a node like those that text has.
+    fn location(&mut self, code: u32, fields: &mut Fields) -> Result<()> {
+        if code == LOCATION {
+            let (line, column, scope, inlined_at) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+            self.location =
+                self.body.metadata.push(debug::LOCATION, &[0, line, column, scope.wrapping_sub(1), inlined_at]);
+        }
+        self.body.instructions.last_mut().into_iter().for_each(|last| last.location = self.location);
+        Ok(())
+    }
+
+    /// A record comes after the instruction that it holds just before.
+    fn debug_record(&mut self, code: u32, fields: &mut Fields) -> Result<()> {
+        let mut node = || fields.next().map(|field| NodeId(field as u32));
+        let (location, variable, expression, value) = (node()?, node()?, node()?, node()?);
+        let value = match code {
+            DEBUG_SIMPLE_VALUE => self.numbering.operand(self.next_value.wrapping_sub(value.0).into()),
+            _ => Operand::node(value),
+        };
+        let (instruction, is_declaration) =
+            (self.body.instructions.len().saturating_sub(1) as u32, code == DEBUG_DECLARE);
+        self.body.records.push(debug::Record { instruction, is_declaration, value, variable, expression, location });
         Ok(())
     }
 

@@ -11,6 +11,7 @@ use planish_ir::{AddressUse, Align, Comdat, Error, Linkage, Result, TlsModel, Vi
 use crate::syntax::{
     Constant, ConstantKind, DataLayout, FunctionHeader, Global, GlobalKind, ListId, Operand, TypeId, Unit,
 };
+pub use stream::signed;
 use stream::{Block, BlockInfo, Entry, Fields, damaged, text};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";

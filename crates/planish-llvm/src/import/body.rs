@@ -3,7 +3,7 @@
 //! A block is imported only after one of its predecessors, so after all its dominators: every operand but a phi's
 //! has been defined by the time it is used, and unreachable code is never looked at. Phis are filled in last.
 
-use planish_ir::{Block, Builder, Error, Function, Inst, Module, Op, Result, Type, Value};
+use planish_ir::{Block, Builder, Error, Function, Inst, Module, Op, Result, Type, Value, Verifier};
 
 use super::constants::Constants;
 use super::values::{Cached, Flat};
@@ -32,17 +32,19 @@ pub struct Buffers {
     pub(super) accesses: access::Cache,
     /// The first value of each instruction, with that instruction, if the body has positions.
     origins: Vec<(Value, u32)>,
+    verifier: Verifier,
     /// The instruction at hand.
     pub(super) current: u32,
 }
 
 impl Buffers {
+    /// The instruction that the last body failed at.
     pub fn current_instruction(&self) -> u32 {
         self.current
     }
 
     /// The instruction that `value` came from, in a body that has positions.
-    pub fn origin(&self, value: Value) -> u32 {
+    fn origin(&self, value: Value) -> u32 {
         self.origins[..self.origins.partition_point(|origin| origin.0 <= value)].last().map_or(0, |origin| origin.1)
     }
 }
@@ -70,8 +72,10 @@ pub struct Importer<'a> {
     /// How deep in a constant the walk is, and how many parts of it have been seen.
     pub depth: u32,
     pub parts: u32,
+    pub debug: Option<Box<super::debug::State>>,
 }
 
+/// Fills `function` with a body, and verifies it.
 pub fn body(
     imported: &Imported,
     module: &Module,
@@ -104,15 +108,24 @@ pub fn body(
         imported,
         types: &imported.unit.types,
         constants: Constants { imported, local: &body.constants, first_local: body.first_constant },
-        nodes: Nodes { outer: &imported.unit.metadata, inner: &body.metadata },
+        nodes: Nodes { outer: &imported.metadata, inner: &body.metadata },
         body,
         ir: Builder::at_end(module, function, Function::ENTRY),
         buffers,
         frontier: 0,
         depth: 0,
         parts: 0,
+        debug: None,
     };
-    importer.run(definition)
+    importer.begin_debug(imported.unit.globals[definition.global as usize].debug.first().copied());
+    importer.run(definition)?;
+    let Importer { buffers, ir, .. } = &mut importer;
+    if let Err(error) = buffers.verifier.run(module, ir.function) {
+        buffers.current = buffers.verifier.culprit().map_or(0, |value| buffers.origin(value));
+        return Err(error);
+    }
+    importer.finish_debug();
+    Ok(())
 }
 
 impl Importer<'_> {
@@ -172,6 +185,9 @@ impl Importer<'_> {
                 self.buffers.origins.push((Value(self.ir.function.value_count() as u32), index as u32));
             }
             let instruction = &body.instructions[index];
+            if self.debug.is_some() {
+                self.locate(index as u32, instruction);
+            }
             let result = self.instruction(instruction, body.operands_of(instruction))?;
             if instruction.result != ABSENT {
                 self.define(instruction.result, result)?;

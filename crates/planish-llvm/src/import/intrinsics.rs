@@ -31,6 +31,9 @@ pub enum Intrinsic {
     LoadRelative,
     ReadRegister,
     Constrained,
+    Debug {
+        is_declaration: bool,
+    },
     /// Gives its first operand.
     Identity,
     /// Gives a constant with all bits set.
@@ -123,7 +126,9 @@ impl Intrinsic {
             "experimental.widenable.condition" => True,
             "va_end" | "donothing" | "sideeffect" | "var.annotation" | "invariant.start" | "invariant.end" => Ignored,
             "experimental.noalias.scope.decl" | "fake.use" | "pseudoprobe" | "codeview.annotation" => Ignored,
-            "dbg.declare" | "dbg.value" | "dbg.assign" | "dbg.addr" | "dbg.label" => Ignored,
+            "dbg.declare" | "dbg.addr" => Debug { is_declaration: true },
+            "dbg.value" | "dbg.assign" => Debug { is_declaration: false },
+            "dbg.label" => Ignored,
             name if name.starts_with("experimental.constrained.") => Constrained,
             name => Reduce(reduction(name.strip_prefix("vector.reduce.")?)?),
         })
@@ -179,6 +184,10 @@ impl Importer<'_> {
         let ty = self.types.as_scalar(result).unwrap_or(Type::TUPLE);
         let misused = || Error::new(format_args!("`{name}` is called with the wrong types"));
         match (intrinsic, arguments) {
+            (Intrinsic::Debug { is_declaration }, _) if ty == Type::VOID => {
+                self.debug_call(is_declaration, call, arguments);
+                return Ok(Flat::Missing);
+            }
             (Intrinsic::Ignored, _) if ty == Type::VOID => return Ok(Flat::Missing),
             (Intrinsic::Ignored, _) => return self.build(result, |importer, ty, _| importer.ir.function.poison(ty)),
             (Intrinsic::True, _) => return self.build(result, |importer, ty, _| importer.ir.int(ty, -1)),

@@ -5,19 +5,24 @@ mod body;
 mod call;
 mod constants;
 mod control;
+mod debug;
 mod expansions;
+mod history;
 mod intrinsics;
 mod memory;
 mod operations;
 mod signature;
 mod values;
 
+use std::sync::Arc;
+
 use planish_ir::{
     Align, ComdatId, Error, FunctionSymbol, IdVec, Keep, Linkage, Module, Place, RelocationModel, Result, Structor,
     Symbol, SymbolId, SymbolKind, Variable, Visibility,
 };
 
-use crate::syntax::metadata::Nodes;
+use crate::debug::Tables;
+use crate::syntax::metadata::{Metadata, Nodes};
 use crate::syntax::{CODE_MODELS, ConstantKind, Global, GlobalKind, NodeId, Operand, TypeId, Unit};
 pub use body::{Buffers, body};
 use constants::Constants;
@@ -37,7 +42,10 @@ enum Binding {
 
 /// A module whose symbols have been imported.
 pub struct Imported {
+    /// Without its metadata.
     pub unit: Unit,
+    pub metadata: Arc<Metadata>,
+    debug: Option<Arc<Tables>>,
     /// For each global.
     bindings: Vec<Binding>,
     /// The global that defines each symbol.
@@ -107,7 +115,14 @@ pub fn module(mut unit: Unit) -> Result<(Module, Imported), GlobalError> {
         GlobalKind::IFunc(_) => 3,
     });
     let bindings = order.iter().map(|_| Binding::List).collect();
-    let mut imported = Imported { unit, bindings, globals: IdVec::default(), labels: Vec::new() };
+    let mut imported = Imported {
+        unit,
+        metadata: Arc::default(),
+        debug: None,
+        bindings,
+        globals: IdVec::default(),
+        labels: Vec::new(),
+    };
     let mut declarer = Declarer { comdats: vec![None; imported.unit.comdats.len()], ..Declarer::default() };
     for &index in &order {
         let global = &imported.unit.globals[index];
@@ -129,6 +144,7 @@ pub fn module(mut unit: Unit) -> Result<(Module, Imported), GlobalError> {
         let global = &imported.unit.globals[index];
         define(&mut module, &imported, global, &imported.bindings[index]).map_err(|error| blame(global, error))?;
     }
+    read_metadata(&mut module, &mut imported, &order);
     read_flags(&mut module, &imported);
     let constants = imported.constants();
     let mut labels: Vec<_> = imported.unit.constants.iter().filter_map(|constant| constants.label(constant)).collect();
@@ -294,8 +310,23 @@ fn read_list(module: &mut Module, constants: Constants, name: &str, list: Operan
     Ok(())
 }
 
+fn read_metadata(module: &mut Module, imported: &mut Imported, order: &[usize]) {
+    let mut metadata = std::mem::take(&mut imported.unit.metadata);
+    let units = imported.unit.named_metadata.iter().find(|(name, _)| name == "llvm.dbg.cu");
+    if units.is_some() {
+        metadata.spell_out(|operand| imported.constants().literal(operand));
+    }
+    imported.metadata = Arc::new(metadata);
+    let Some((_, units)) = units else { return };
+    let symbols = order.iter().filter_map(|&index| Some((index, imported.symbol(index as u32).ok()?)));
+    let held =
+        symbols.flat_map(|(index, symbol)| imported.unit.globals[index].debug.iter().map(move |&node| (node, symbol)));
+    imported.debug = Tables::new(Arc::clone(&imported.metadata), units, &held.collect::<Vec<_>>()).map(Arc::new);
+    module.debug.description = imported.debug.clone().map(|tables| tables as _);
+}
+
 fn read_flags(module: &mut Module, imported: &Imported) {
-    let nodes = Nodes { outer: &imported.unit.metadata, inner: &imported.unit.metadata };
+    let nodes = Nodes { outer: &imported.metadata, inner: &imported.metadata };
     let lists = imported.unit.named_metadata.iter().filter(|(name, _)| name == "llvm.module.flags");
     let number = |key: &str| {
         lists.clone().flat_map(|(_, flags)| flags).find_map(|&flag| match *nodes.tuple(flag) {

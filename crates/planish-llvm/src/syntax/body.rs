@@ -113,6 +113,7 @@ pub struct Instruction {
     pub blocks: Range<u32>,
     /// Its first entry in [`Body::attachments`], or `ABSENT`.
     pub attachments: u32,
+    pub location: NodeId,
 }
 
 impl Instruction {
@@ -132,6 +133,7 @@ impl Instruction {
             operands: 0..0,
             blocks: 0..0,
             attachments: ABSENT,
+            location: NodeId::NONE,
         }
     }
 }
@@ -159,6 +161,10 @@ pub struct Body {
     pub first_constant: u32,
     /// Nodes that only this function uses.
     pub metadata: Metadata,
+    /// In the order of their instructions.
+    pub records: Vec<super::debug::Record>,
+    /// In bitcode, the function's own `!dbg`.
+    pub subprogram: NodeId,
     /// In text, where each instruction starts.
     pub positions: Vec<u32>,
     /// In text, the type that each local's uses state, or `TypeId::NONE`.
@@ -173,6 +179,8 @@ impl Body {
         self.blocks.clear();
         self.attachments.clear();
         self.constants.clear();
+        self.records.clear();
+        self.subprogram = NodeId::NONE;
     }
 
     /// Adds an instruction, which gets the operands and blocks that were pushed since the last one.
@@ -190,6 +198,10 @@ impl Body {
     /// `instruction` must exist.
     #[inline]
     pub fn attach(&mut self, instruction: u32, kind: u32, node: NodeId) {
+        if kind == super::metadata::kind::DEBUG {
+            self.instructions[instruction as usize].location = node;
+            return;
+        }
         let first = &mut self.instructions[instruction as usize].attachments;
         *first = (*first).min(self.attachments.len() as u32);
         self.attachments.push(Attachment { instruction, kind, node });

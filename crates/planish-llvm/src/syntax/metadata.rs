@@ -32,7 +32,7 @@ pub mod kind {
 pub mod code {
     /// The fields are the range of its bytes.
     pub const STRING: u32 = 1;
-    /// The field is an operand.
+    /// The field is an operand. For debug information, a literal's sign-extended bits and its width may follow.
     pub const VALUE: u32 = 2;
     pub const TUPLE: u32 = 3;
 }
@@ -82,6 +82,26 @@ impl Metadata {
         self.nodes.swap_remove((id.0 - self.first) as usize);
     }
 
+    /// Writes the literals that nodes hold into them, so that they can be read without the constants.
+    pub fn spell_out(&mut self, literal: impl Fn(Operand) -> Option<(planish_ir::Type, u64)>) {
+        for index in 0..self.nodes.len() {
+            let node = self.nodes[index];
+            let operand = self.fields.get(node.start as usize).copied().filter(|_| node.code == code::VALUE);
+            if let Some((operand, (ty, word))) = operand.and_then(|it| Some((it, literal(Operand(it as u32))?))) {
+                let fields = [operand, ty.sign_extend(word) as u64, ty.bits().into()];
+                self.set(NodeId(self.first + index as u32), code::VALUE, &fields);
+            }
+        }
+    }
+
+    /// A copy without the nodes with `code` that end the table.
+    pub fn without_last(&self, code: u32) -> Metadata {
+        let nodes =
+            self.nodes[..self.nodes.iter().rposition(|node| node.code != code).map_or(0, |last| last + 1)].to_vec();
+        let fields = self.fields[..nodes.last().map_or(0, |last| last.end as usize)].to_vec();
+        Metadata { first: self.first, nodes, fields, text: self.text.clone() }
+    }
+
     pub fn push_string(&mut self, text: &[u8]) -> NodeId {
         let start = self.text.len() as u64;
         self.text.extend_from_slice(text);
@@ -127,7 +147,7 @@ impl<'a> Nodes<'a> {
 
     pub fn value(self, id: NodeId) -> Option<Operand> {
         match self.get(id) {
-            (code::VALUE, &[operand]) => Some(Operand(operand as u32)),
+            (code::VALUE, &[operand, ..]) => Some(Operand(operand as u32)),
             _ => None,
         }
     }

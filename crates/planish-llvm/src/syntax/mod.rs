@@ -4,6 +4,7 @@
 
 pub mod attribute;
 mod body;
+pub mod debug;
 mod layout;
 pub mod metadata;
 mod types;

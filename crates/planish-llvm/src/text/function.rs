@@ -104,10 +104,7 @@ impl<'a> Parser<'a> {
         }
         while self.function.body.block_ends.len() == position {
             match self.token.kind {
-                Kind::Named(b'#') => {
-                    self.advance();
-                    self.skip_arguments()?;
-                }
+                Kind::Named(b'#') => self.debug_record()?,
                 _ if self.token.kind == Kind::Label || self.word() == "}" => {
                     return Err(Error::new(
                         "the block before this does not end with a terminator, such as `br` or `ret`",

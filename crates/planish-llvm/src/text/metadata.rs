@@ -65,10 +65,7 @@ impl Parser<'_> {
     fn node_record(&mut self) -> Result<(u32, Vec<u64>)> {
         self.eat("distinct");
         match self.token.kind {
-            Kind::Named(b'!') => {
-                self.advance();
-                self.skip_arguments().map(|()| (0, Vec::new()))
-            }
+            Kind::Named(b'!') => self.debug_node(),
             _ if self.word() == "!" => Ok((code::TUPLE, self.tuple()?)),
             _ => Ok((code::VALUE, vec![self.typed_operand()?.1.0.into()])),
         }
