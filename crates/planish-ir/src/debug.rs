@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use crate::{Function, Op, SymbolId, Value, define_id};
+use crate::{Function, Inst, Op, SymbolId, Value, define_id};
 
 define_id!(
     /// A point of one of the instances in a function.
@@ -61,7 +61,6 @@ pub enum Attribute<'a> {
     Entry(EntryId),
     File(File<'a>),
     Expression(Vec<u8>),
-    Block(Vec<u8>),
 }
 
 #[derive(Default)]
@@ -147,6 +146,21 @@ impl Instance {
     }
 }
 
+impl Inst {
+    /// The `aux` of a `Nop` that nothing replaces. Any other stands for its first operand.
+    pub const GONE: u8 = u8::MAX;
+}
+
+impl Function {
+    /// The value that stands for `value` now, if any does.
+    pub fn survivor(&self, mut value: Value) -> Option<Value> {
+        while self[value].op == Op::Nop {
+            value = self[value].args[0].some().filter(|_| self[value].aux != Inst::GONE)?;
+        }
+        Some(value)
+    }
+}
+
 /// The debug information of one body.
 #[derive(Clone, Debug, Default)]
 pub struct FunctionDebug {
@@ -187,7 +201,7 @@ impl FunctionDebug {
     }
 
     /// Takes in `values`, which are those of `from`, after its code was copied here. `copy_of` gives the copy of a
-    /// value, or `Value::NONE`, and `translate` that of an id. A `Nop` stands for its first operand, if it has one.
+    /// value, or `Value::NONE`, and `translate` that of an id.
     pub fn adopt_values(
         &mut self,
         values: &[(u32, Tracked)],
@@ -196,10 +210,8 @@ impl FunctionDebug {
         translate: impl Fn(Loc) -> Loc,
     ) {
         let follow = |tracked| {
-            let Tracked::Value(mut value) = tracked else { return Some(tracked) };
-            while from[value].op == Op::Nop {
-                value = from[value].args[0].some()?;
-            }
+            let Tracked::Value(value) = tracked else { return Some(tracked) };
+            let value = from.survivor(value)?;
             from.as_word(value).map(Tracked::Constant).or_else(|| copy_of(value).some().map(Tracked::Value))
         };
         let is_kept = translate(Loc(0)) != translate(Loc::NONE);

@@ -420,7 +420,7 @@ impl Function {
     #[inline]
     pub fn remove(&mut self, value: Value) {
         self.unplace(value);
-        self.insts[value].op = Op::Nop;
+        (self.insts[value].op, self.insts[value].aux) = (Op::Nop, Inst::GONE);
     }
 
     /// Changes whenever a block or an edge may have, so that analyses of the graph can be kept until then.

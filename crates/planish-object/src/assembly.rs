@@ -146,11 +146,11 @@ impl Writer<'_> {
         let key = &self.layout.sections[id].key;
         let contents = key.contents;
         let flags = [
-            (contents != Contents::Metadata, 'a'),
+            (contents.is_loaded(), 'a'),
             (contents.is_writable(), 'w'),
             (contents == Contents::Code, 'x'),
             (contents.merged_unit().is_some(), 'M'),
-            (matches!(contents, Contents::Strings(_)), 'S'),
+            (matches!(contents, Contents::Strings(_) | Contents::MetadataStrings), 'S'),
             (key.group.is_some(), 'G'),
             (contents.is_thread_local(), 'T'),
             (key.retained, 'R'),
@@ -292,6 +292,7 @@ impl Writer<'_> {
         match (fixup.base, fixup.kind) {
             (Some(base), _) => write!(f, "{}-{}", if is_imported_function { "@PLT" } else { "" }, self.address(base))?,
             (None, FixupKind::Relative(_)) => f.write_str("-.")?,
+            (None, FixupKind::Code(crate::RelocationKind::TlsModuleOffset32)) => f.write_str("@dtpoff")?,
             (None, _) => {}
         }
         if fixup.addend != 0 {

@@ -254,8 +254,9 @@ impl Writer<'_> {
                 | FixupKind::Code(RelocationKind::Absolute64 | RelocationKind::Relative32 | RelocationKind::Call32)
         );
         let home = layout.locate(target);
-        let rigid_home =
-            home.filter(|&(home, _)| is_plain && layout.sections[home].key.contents.merged_unit().is_none());
+        // Linkers find a merged string by its offset from the section, which an addend of code would spoil.
+        let is_rigid = |contents: Contents| contents.merged_unit().is_none() || !contents.is_loaded();
+        let rigid_home = home.filter(|&(home, _)| is_plain && is_rigid(layout.sections[home].key.contents));
         let (referent, distance) = match (target, rigid_home) {
             (Address::Name(name), Some((home, distance)))
                 if layout.names[name].binding == Binding::Private
@@ -388,11 +389,11 @@ fn section_type(contents: Contents) -> elf::SectionType {
 
 fn section_flags(key: &SectionKey) -> elf::SectionFlags {
     let flags = [
-        (key.contents != Contents::Metadata, elf::SHF_ALLOC),
+        (key.contents.is_loaded(), elf::SHF_ALLOC),
         (key.contents.is_writable(), elf::SHF_WRITE),
         (key.contents == Contents::Code, elf::SHF_EXECINSTR),
         (key.contents.merged_unit().is_some(), elf::SHF_MERGE),
-        (matches!(key.contents, Contents::Strings(_)), elf::SHF_STRINGS),
+        (matches!(key.contents, Contents::Strings(_) | Contents::MetadataStrings), elf::SHF_STRINGS),
         (key.contents.is_thread_local(), elf::SHF_TLS),
         (key.group.is_some(), elf::SHF_GROUP),
         (key.retained, elf::SHF_GNU_RETAIN),

@@ -69,11 +69,17 @@ pub(crate) enum Contents {
     Frames,
     /// Not loaded.
     Metadata,
+    /// Not loaded, and made of strings that the linker merges.
+    MetadataStrings,
 }
 
 impl Contents {
     pub fn is_zeroes(self) -> bool {
         matches!(self, Contents::Zeroes | Contents::ThreadZeroes)
+    }
+
+    pub fn is_loaded(self) -> bool {
+        !matches!(self, Contents::Metadata | Contents::MetadataStrings)
     }
 
     pub fn is_thread_local(self) -> bool {
@@ -89,6 +95,7 @@ impl Contents {
     pub fn merged_unit(self) -> Option<u8> {
         match self {
             Contents::Constants(size) | Contents::Strings(size) => Some(size),
+            Contents::MetadataStrings => Some(1),
             _ => None,
         }
     }
@@ -265,6 +272,7 @@ impl<'a> Layout<'a> {
         if !layout.for_assembler {
             layout.add_frames();
         }
+        layout.add_debug_information()?;
         layout.add_notes();
         layout.check_size()?;
         Ok(layout)

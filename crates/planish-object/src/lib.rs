@@ -6,6 +6,7 @@
 mod architecture;
 mod assembly;
 mod code;
+mod dwarf;
 mod elf;
 mod exceptions;
 mod frames;

@@ -22,6 +22,9 @@ impl Copier {
         to.debug = std::mem::take(&mut from.debug);
         let params: SmallVec<[Value; 8]> = from.params.iter().map(|&param| to.add_param(from.ty(param))).collect();
         self.copy(from, cfg.order().iter().copied(), &mut to, &params, |loc| loc);
+        let values = std::mem::take(&mut to.debug.values);
+        to.debug.adopt_values(&values, from, |value| self.values[value], |loc| loc);
+        to.debug.prune(cfg.order().iter().flat_map(|&block| from.insts(block)).map(|value| from[value].loc));
         to.labels = from.labels.iter().map(|&(label, block)| (label, self.blocks[block])).collect();
         to
     }

@@ -19,6 +19,7 @@ pub fn inline(cx: Context, f: &mut Function, call: Value, callee: &Function, cop
     let pad = (inst.op == Op::Invoke).then(|| f.edges(head)[1].target);
     let translate = f.debug.inline(&callee.debug, inst.loc);
     copier.copy(callee, callee.blocks(), f, &arguments, translate);
+    f.debug.adopt_values(&callee.debug.values, callee, |value| copier.values[value], translate);
 
     let (mut returns, mut resumes, mut calls, mut pads) = (Values::new(), Values::new(), Values::new(), Values::new());
     let (mut slots, mut marked, mut has_dynamic_frame) = (Values::new(), Values::new(), false);

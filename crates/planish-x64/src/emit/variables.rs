@@ -48,12 +48,7 @@ impl Emitter<'_> {
         let (mut followed, mut arguments) = (IdSet::default(), Vec::new());
         let mut values_of: FxHashMap<Vreg, Vec<Value>> = FxHashMap::default();
         for value in tracked {
-            let stands_for =
-                |&value: &Value| self.function[value].args[0].some().filter(|_| self.function[value].op == Op::Nop);
-            let origin = std::iter::successors(Some(value), stands_for)
-                .take(self.function.value_count())
-                .last()
-                .unwrap_or(value);
+            let Some(origin) = self.function.survivor(value) else { continue };
             let inst = &self.function[origin];
             let is_param = inst.op == Op::Param && self.function.params.get(inst.payload() as usize) == Some(&origin);
             let arrives_in = is_param.then(|| placement.params[inst.payload() as usize]);
