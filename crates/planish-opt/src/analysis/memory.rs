@@ -2,7 +2,7 @@
 //!
 //! Instructions may be removed or changed while the graph is in use, as long as none comes to write more.
 
-use planish_ir::{Block, Function, Id, IdVec, Memory, Op, Ordering, Value, define_id};
+use planish_ir::{Block, Function, IdVec, Memory, Op, Ordering, Value, define_id};
 
 use super::{Aliases, Call, Flow, Location};
 use crate::context::Context;
