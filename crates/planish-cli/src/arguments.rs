@@ -17,6 +17,13 @@ pub enum Command {
     Compile(Compile),
     /// Compile a module into memory and call its `main`
     Run(Run),
+    /// Stand in for `cc`, with clang as the front end
+    Cc { words: Vec<OsString> },
+    /// Stand in for `c++`
+    #[command(name = "c++")]
+    Cxx { words: Vec<OsString> },
+    #[command(hide = true)]
+    Cargo { words: Vec<OsString> },
     /// Check that modules are well formed
     Verify {
         /// Bitcode, textual IR, or `-` for standard input
@@ -140,6 +147,13 @@ const LLC_OPTIONS: [&str; 10] = [
 /// Exits with status 2 on bad usage.
 pub fn parse() -> Command {
     let mut words: Vec<OsString> = std::env::args_os().collect();
+    // The rest of a driver's command line is in another tool's syntax.
+    match words.get(1).and_then(|word| word.to_str()) {
+        Some("cc") => return Command::Cc { words: words.split_off(2) },
+        Some("c++") => return Command::Cxx { words: words.split_off(2) },
+        Some("cargo") => return Command::Cargo { words: words.split_off(2) },
+        _ => {}
+    }
     for word in words.iter_mut().take_while(|word| *word != "--") {
         if let Some(text) = word.to_str().filter(|text| LLC_OPTIONS.contains(&text.split('=').next().unwrap_or(text))) {
             *word = format!("-{text}").into();

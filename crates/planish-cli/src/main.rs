@@ -1,6 +1,7 @@
 //! The `planish` program.
 
 mod arguments;
+mod driver;
 mod files;
 mod monitor;
 mod source;
@@ -24,6 +25,9 @@ fn main() -> ExitCode {
         Command::Compile(arguments) => vec![compile(&arguments)],
         Command::Run(arguments) if arguments.interpret => vec![interpret(&arguments)],
         Command::Run(arguments) => vec![run(arguments)],
+        Command::Cc { words } => vec![driver::finish(driver::cc::main(words, false))],
+        Command::Cxx { words } => vec![driver::finish(driver::cc::main(words, true))],
+        Command::Cargo { words } => vec![driver::finish(driver::cargo::main(words))],
         Command::Verify { inputs } => inputs.iter().map(|input| verify(input)).collect(),
     };
     let mut status = ExitCode::SUCCESS;
@@ -68,6 +72,7 @@ fn compile(arguments: &Compile) -> Result<()> {
 fn run(arguments: Run) -> Result<()> {
     let source = Source::read(&arguments.input, arguments.settings.level())?;
     let monitor = Monitor::new(&arguments.settings);
+    source::load_runtime(&arguments.input)?;
     // SAFETY: the user asked for this program to be run.
     let image = unsafe { planish::load(source.input(), &arguments.settings.options(&monitor), &|_| None)? };
     monitor.finish();

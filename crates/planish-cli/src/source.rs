@@ -1,6 +1,8 @@
 //! Gets the IR of an input: from a file, from standard input, or from the front end of its language.
 
+use std::ffi::{CString, OsString};
 use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -35,7 +37,7 @@ impl Source {
     }
 }
 
-fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     if path != "-" {
         return std::fs::read(path);
     }
@@ -45,33 +47,46 @@ fn read_file(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 fn clang(path: &Path, level: &str) -> Result<Vec<u8>> {
-    let level = format!("-O{level}");
-    let flags = [&level, "-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", "-"];
-    front_end(&["clang-22", "clang"], &flags, path)
+    let mut clang = Command::new(crate::driver::find_clang()?);
+    clang.arg(format!("-O{level}")).args(["-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", "-", "--"]);
+    output_of(clang.arg(path))
 }
 
+/// A file that has a `main` is a program, which expects the standard library as a shared one.
 fn rustc(path: &Path, level: &str) -> Result<Vec<u8>> {
-    let level = format!("-Copt-level={level}");
-    let flags = [
-        &level,
-        "-Cno-prepopulate-passes",
-        "-Ccodegen-units=1",
-        "--edition=2024",
-        "--crate-type=lib",
-        "--emit=llvm-bc=-",
-    ];
-    front_end(&["rustc"], &flags, path)
+    let is_program = std::fs::read_to_string(path).is_ok_and(|text| text.contains("fn main("));
+    let mut rustc = Command::new("rustc");
+    rustc.arg(format!("-Copt-level={level}")).args(["--crate-type", if is_program { "bin" } else { "lib" }]);
+    rustc.args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic", "--edition=2024"]);
+    // rustc leaves its temporary files beside its output.
+    let folder = tempfile::tempdir().map_err(Error::new)?;
+    output_of(rustc.args(["--emit=llvm-bc=-", "--out-dir"]).arg(folder.path()).arg("--").arg(path))
 }
 
-/// The output of the first of `programs` that is installed. Its messages go straight to the user.
-fn front_end(programs: &[&str], flags: &[&str], path: &Path) -> Result<Vec<u8>> {
-    for program in programs {
-        match Command::new(program).args(flags).arg("--").arg(path).stderr(Stdio::inherit()).output() {
-            Ok(output) if output.status.success() => return Ok(output.stdout),
-            Ok(_) => return Err(Error::new(format_args!("`{program}` could not compile it"))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => return Err(Error::new(format_args!("cannot run `{program}`: {error}"))),
-        }
+/// Loads Rust's standard library into this process, if `path` is a Rust source file.
+pub fn load_runtime(path: &Path) -> Result<()> {
+    if path.extension().is_none_or(|extension| extension != "rs") {
+        return Ok(());
     }
-    Err(Error::new(format_args!("reading this language needs `{}` on the PATH", programs.join("` or `"))))
+    let folder =
+        OsString::from_vec(output_of(Command::new("rustc").arg("--print=target-libdir"))?.trim_ascii_end().into());
+    let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let library =
+        files.find(|file| file.to_string_lossy().contains("/libstd-") && file.extension() == Some("so".as_ref()));
+    let library = library.and_then(|library| CString::new(library.into_os_string().into_vec()).ok());
+    // SAFETY: it is the library that the program was compiled for.
+    match library.map(|library| unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) }) {
+        Some(handle) if !handle.is_null() => Ok(()),
+        _ => Err(Error::new("cannot load the shared standard library of the installed rustc")),
+    }
+}
+
+/// The output of a front end. Its messages go straight to the user.
+fn output_of(command: &mut Command) -> Result<Vec<u8>> {
+    let program = command.get_program().display().to_string();
+    match command.stderr(Stdio::inherit()).output() {
+        Ok(output) if output.status.success() => Ok(output.stdout),
+        Ok(_) => Err(Error::new(format_args!("`{program}` could not compile it"))),
+        Err(error) => Err(Error::new(format_args!("cannot run `{program}`, the front end of this language: {error}"))),
+    }
 }

@@ -25,7 +25,7 @@ pub use options::{Emit, FramePointer, Input, Monitor, Options};
 pub use planish_ir as ir;
 pub use planish_ir::{Error, RelocationModel, Result};
 use planish_ir::{Module, Program};
-pub use planish_llvm::print_function;
+pub use planish_llvm::{is_bitcode, print_function};
 pub use planish_object::Image;
 use planish_object::Layout;
 pub use planish_opt::Level;
@@ -46,6 +46,11 @@ pub unsafe fn load(input: Input, options: &Options, provided: &dyn Fn(&str) -> O
     // SAFETY: the caller vouches for the resolvers.
     let image = object.and_then(|object| timed(options, "load", || unsafe { Image::load(&object, provided) }));
     image.map_err(|error| error.in_file(input.name))
+}
+
+/// LLVM's names for the features of this processor that Planish generates code for.
+pub fn native_features() -> impl Iterator<Item = &'static str> {
+    planish_x64::Features::native().names()
 }
 
 /// Checks that a module is well formed, including the functions that nothing uses.

@@ -75,8 +75,9 @@ impl Layout<'_> {
         let mut written = Vec::new();
         sections.for_each_mut(|id, Section(bytes, relocations)| -> Result<()> {
             if !bytes.slice().is_empty() {
-                let contents =
-                    if id == gimli::SectionId::DebugStr { Contents::MetadataStrings } else { Contents::Metadata };
+                // Assemblers keep a label and an offset apart, and linkers cannot find a merged string by those.
+                let is_merged = id == gimli::SectionId::DebugStr && !self.for_assembler;
+                let contents = if is_merged { Contents::MetadataStrings } else { Contents::Metadata };
                 let item = self.add_data(SectionKey::new(id.name(), contents), Align::ONE, bytes.take(), Vec::new());
                 written.push((id, item, std::mem::take(relocations)));
             }

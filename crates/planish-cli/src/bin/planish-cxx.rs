@@ -1,0 +1,7 @@
+//! A stand-in for `c++`.
+
+mod launcher;
+
+fn main() -> std::process::ExitCode {
+    launcher::launch("c++")
+}
