@@ -64,6 +64,36 @@ impl Duplicator {
         copy
     }
 
+    /// Copies blocks, given with definitions before their uses, along with the edges among them. The edges that
+    /// leave them are complete too. The phis of the first still name its original predecessors from outside.
+    pub fn copy_region(&mut self, f: &mut Function, blocks: &[Block]) {
+        let first = f.block_count() as u32;
+        blocks.iter().for_each(|&block| _ = self.copy_block(f, block));
+        let inside = |block: Block| self.latest_blocks.get(block)?.some().filter(|copy| copy.0 >= first);
+        for &block in blocks {
+            let copy = self.latest_blocks[block];
+            let mut cursor = Cursor::new(f, copy);
+            while let Some(phi) = cursor.next_phi(f) {
+                f.phi_blocks_mut(phi).iter_mut().for_each(|from| *from = inside(*from).unwrap_or(*from));
+            }
+            let mut exits: smallvec::SmallVec<[Block; 2]> = smallvec::SmallVec::new();
+            for edge in f.edges_mut(copy) {
+                match inside(edge.target) {
+                    Some(target) => edge.target = target,
+                    None => exits.push(edge.target),
+                }
+            }
+            exits.sort_unstable();
+            exits.dedup();
+            exits.into_iter().for_each(|exit| f.copy_incoming(exit, block, copy));
+        }
+    }
+
+    /// The most recent copy of a block that has one.
+    pub fn latest_block(&self, block: Block) -> Block {
+        self.latest_blocks[block]
+    }
+
     /// Makes each use of a copied instruction use the copy that reaches it, through new phis where several do.
     pub fn repair(&mut self, f: &mut Function, flow: &mut Flow, ssa: &mut SsaBuilder) {
         self.latest_blocks.raw().clear();

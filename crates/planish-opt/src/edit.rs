@@ -34,11 +34,14 @@ pub trait Edit {
     /// Gives each phi of `block` the operand for `new` that it has for `old`.
     fn copy_incoming(&mut self, block: Block, old: Block, new: Block);
     fn drop_incoming(&mut self, block: Block, predecessor: Block);
+    /// Sends the edges from `predecessors` to `block` through one new block, with phis of its own where needed.
+    fn split_predecessors(&mut self, block: Block, predecessors: &[Block]) -> Block;
     fn move_before(&mut self, value: Value, next: Value);
     /// The first instruction of a block before which others may be put.
     fn body_start(&self, block: Block) -> Value;
     fn end_op(&self, block: Block) -> Op;
     fn has_phis(&self, block: Block) -> bool;
+    
     fn is_labelled(&self, block: Block) -> bool;
     /// Whether the block ends with a jump, a branch or a switch, whose edges may be pointed anywhere.
     fn has_plain_edges(&self, block: Block) -> bool;
@@ -87,7 +90,7 @@ impl Edit for Function {
         // Only code that cannot run defines a value by itself.
         let new = if new == old { self.poison(self.ty(old)) } else { new };
         self.remove(old);
-        (self[old].args[0], self[old].aux) = (new, 0);
+        self[old].args[0] = new;
     }
 
     fn discard(&mut self, value: Value) {
@@ -172,6 +175,29 @@ impl Edit for Function {
             }
             cursor = self.next(phi);
         }
+    }
+
+    fn split_predecessors(&mut self, block: Block, predecessors: &[Block]) -> Block {
+        let middle = self.add_block();
+        let mut moved = smallvec::SmallVec::<[Block; 8]>::from_slice(predecessors);
+        moved.sort_unstable();
+        let mut cursor = self.first(block);
+        while let Some(phi) = cursor.filter(|&value| self[value].op == Op::Phi) {
+            let (taken, mut kept): (Vec<_>, Vec<_>) =
+                self.incoming(phi).partition(|(from, _)| moved.binary_search(from).is_ok());
+            let merged = if taken.iter().all(|&(_, value)| value == taken[0].1) {
+                taken[0].1
+            } else {
+                let merged = self.phi_inst(self.ty(phi), taken);
+                self.push(middle, merged)
+            };
+            kept.push((middle, merged));
+            self.set_incoming(phi, kept);
+            cursor = self.next(phi);
+        }
+        self.push_jump(middle, block);
+        predecessors.iter().for_each(|&from| self.retarget(from, block, middle));
+        middle
     }
 
     #[inline]

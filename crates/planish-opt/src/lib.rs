@@ -7,7 +7,9 @@ mod context;
 mod duplicate;
 mod edit;
 mod inline;
+mod loops;
 mod lower;
+mod memory;
 mod options;
 mod pipeline;
 mod program;
@@ -15,13 +17,14 @@ mod simplify;
 mod sroa;
 mod ssa;
 mod sweep;
+mod tail;
 
 pub use options::{Level, Observer, Options};
-use planish_ir::{BodySource, Module, Program, Result, parallel};
+use planish_ir::{BodySource, IdSet, Module, Program, Result, parallel};
 
 use crate::context::{Context, Fuel, Session};
 use crate::pipeline::Worker;
-use crate::program::{library, schedule};
+use crate::program::{internal, library, schedule};
 
 /// Decodes the functions that the module needs, and optimizes them.
 pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) -> Result<Program> {
@@ -34,11 +37,14 @@ pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) 
         |worker: &mut Worker, module: &Module, body: &mut _| worker.prepare(Context { module, session }, body);
     let mut program = Program::load(module, source, &mut workers, prepare)?;
     schedule::share_personality(&mut program);
-    schedule::bottom_up(&mut program, session, &mut workers)?;
+    let optimizes = options.level != Level::O0;
+let informed = if optimizes { internal::propagate(&mut program, session) } else { IdSet::default() };
+schedule::bottom_up(&mut program, session, &mut workers, &informed)?;
 
     let live = program.live_symbols();
     program.bodies.ids().filter(|&id| !live.contains(id)).for_each(|id| program.bodies[id] = None);
-    let cx = Context { module: &program.module, session };
+    if optimizes { internal::drop_unused_arguments(&mut program, session); }
+let cx = Context { module: &program.module, session };
     let finished = parallel::map(&mut workers, program.bodies.iter_mut().flatten().collect(), |worker, body| {
         worker.finish(cx, body).map_err(|error| error.in_function(&cx.module[body.symbol].name))
     });

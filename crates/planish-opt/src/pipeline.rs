@@ -10,7 +10,9 @@ use crate::compact::Copier;
 use crate::context::Context;
 use crate::duplicate::Duplicator;
 use crate::inline::{Callees, Inliner, Summary};
-use crate::lower;
+use crate::loops::{self, hoist, remove, rotate, strength, unroll, widen};
+use crate::memory::{dead_stores, loads, results};
+use crate::{lower, tail};
 use crate::program::attributes;
 use crate::simplify::Simplifier;
 use crate::sroa::Splitter;
@@ -21,6 +23,9 @@ use crate::sweep::Sweeper;
 const INLINING_ROUNDS: usize = 4;
 /// `alwaysinline` is no matter of choice, so it goes on for longer.
 const FORCED_INLINING_ROUNDS: usize = 16;
+
+/// How many levels of a nest of loops may be unrolled or removed.
+const UNROLLING_ROUNDS: usize = 3;
 
 /// One thread's buffers.
 #[derive(Default)]
@@ -62,14 +67,8 @@ impl Worker {
         Ok(self.compact(f))
     }
 
-    /// Runs bottom-up over the call graph.
-    pub fn combine(
-        &mut self,
-        cx: Context,
-        mut body: Box<Function>,
-        callees: Callees,
-        is_called: bool,
-    ) -> Result<Combined> {
+    /// Runs bottom-up over the call graph. `is_informed` tells that there is something new to simplify.
+    pub fn combine(&mut self, cx: Context, mut body: Box<Function>, callees: Callees, is_called: bool, is_informed: bool) -> Result<Combined> {
         let (optimizes, f) = (cx.optimizes(&body), &mut *body);
         self.flow.forget();
         for round in 0..if optimizes { INLINING_ROUNDS } else { FORCED_INLINING_ROUNDS } {
@@ -80,14 +79,21 @@ impl Worker {
                 if !inlined {
                     self.sweep(cx, f);
                 }
-                self.settle(cx, f, inlined)?;
+                self.settle(cx, f, inlined || is_informed)?;
             }
             if !inlined {
                 break;
             }
         }
-        let signature =
-            (optimizes && is_called).then(|| attributes::infer(cx, f, &mut self.flow, &mut self.memory)).flatten();
+        if optimizes {
+            if callees.summaries[f.symbol].is_recursive {
+                self.pass(cx, f, "tail", |this, f| tail::remove_recursion(cx, f, &mut this.flow, &mut this.memory))?;
+            }
+            self.shrink_loops(cx, f)?;
+            self.pass(cx, f, "results", |this, f| results::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses))?;
+            self.pass(cx, f, "stores", |this, f| dead_stores::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses))?;
+        }
+        let signature = (optimizes && is_called).then(|| attributes::infer(cx, f, &mut self.flow, &mut self.memory)).flatten();
         *f = self.compact(f);
         Ok(Combined { summary: Summary::of(cx, f), body, signature })
     }
@@ -108,19 +114,59 @@ impl Worker {
             } else {
                 self.sweep(cx, f);
             }
-            if self.branches(cx, f, Stage::Tables)? {
-                self.simplify(cx, f)?;
-            }
-            self.pass(cx, f, "lower", |this, f| {
-                lower::for_code_generation(cx, f, this.flow.update_cfg(f).cfg.order());
-                true
-            })?;
-            self.branches(cx, f, Stage::Joining)?;
+            let is_stale = self.branches(cx, f, Stage::Tables)?;
+            self.speed_up(cx, f, is_stale)?;
+            self.pass(cx, f, "tail", |this, f| tail::mark_calls(cx, f, &mut this.flow, &mut this.memory))?;
+            self.pass(cx, f, "lower", |this, f| lower::for_code_generation(cx, f, this.flow.update_cfg(f).cfg.order()))?;
+            self.branches(cx, f, Stage::Last)?;
         } else if !answered {
             return Ok(());
         }
         *f = self.compact(f);
         Ok(())
+    }
+
+    /// The loop passes that make a function smaller or simpler, which its callers should see.
+    fn shrink_loops(&mut self, cx: Context, f: &mut Function) -> Result<()> {
+        for _ in 0..UNROLLING_ROUNDS {
+            if !self.flow.has_cycle(f) {
+                break;
+            }
+            self.canonicalize(cx, f)?;
+            let mut changed = self.pass(cx, f, "unroll", |this, f| unroll::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa))?;
+            changed |= self.pass(cx, f, "remove", |this, f| remove::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses))?;
+            if !changed {
+                self.branches(cx, f, Stage::Joining)?;
+                break;
+            }
+            self.settle(cx, f, true)?;
+        }
+        Ok(())
+    }
+
+    /// The passes that trade size for speed.
+    fn speed_up(&mut self, cx: Context, f: &mut Function, mut is_stale: bool) -> Result<()> {
+        let has_loops = self.flow.has_cycle(f);
+        if has_loops {
+            self.canonicalize(cx, f)?;
+            is_stale |= self.pass(cx, f, "widen", |this, f| widen::run(cx, f, &mut this.flow))?;
+            if self.pass(cx, f, "rotate", |this, f| rotate::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa))? | is_stale {
+                self.simplify(cx, f)?;
+                self.branches(cx, f, Stage::Joining)?;
+                self.canonicalize(cx, f)?;
+            }
+            is_stale = self.pass(cx, f, "hoist", |this, f| hoist::run(cx, f, &mut this.flow, &mut this.memory, &mut this.ssa))?;
+            is_stale |= self.pass(cx, f, "strength", |this, f| strength::run(cx, f, &mut this.flow))?;
+        }
+        is_stale |= self.pass(cx, f, "loads", |this, f| loads::run(cx, f, &mut this.flow, &mut this.memory))?;
+        if is_stale {
+            self.simplify(cx, f)?;
+        }
+        Ok(())
+    }
+
+    fn canonicalize(&mut self, cx: Context, f: &mut Function) -> Result<bool> {
+        self.pass(cx, f, "loops", |this, f| loops::canonicalize(f, &mut this.flow))
     }
 
     /// The scalar passes, repeated a few times for as long as they feed each other.

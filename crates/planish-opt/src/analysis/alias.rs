@@ -154,7 +154,12 @@ impl Aliases {
         location.origin.value().filter(|&origin| self.escapes.is_object(f, origin))
     }
 
-    pub fn never_escapes(&self, object: Value) -> bool {
+    /// Whether `pointer` may be derived from one of `objects`, none of which has escaped.
+pub fn may_point_into(&self, f: &Function, pointer: Value, objects: &[Value]) -> bool {
+self.escapes.origin(f, pointer).is_none_or(|origin| objects.contains(&origin))
+}
+
+pub fn never_escapes(&self, object: Value) -> bool {
         self.escapes.never_escapes(object)
     }
 
@@ -223,6 +228,24 @@ impl Aliases {
                 self.may_alias(cx, f, &self.target_of(f, value), location)
             }
             Op::LifetimeStart | Op::LifetimeEnd => self.may_alias(cx, f, &self.target_of(f, value), location),
+            _ => false,
+        }
+    }
+
+    /// Whether `value` may depend on the location's contents, or show them to another thread.
+    #[inline]
+    pub fn may_read(&self, cx: Context, f: &Function, value: Value, location: &Location) -> bool {
+        let inst = &f[value];
+        match inst.op {
+            Op::Call | Op::Invoke | Op::AsmGoto => self.call_touches(cx, f, value, location, Memory::READ),
+            Op::Fence | Op::VaStart | Op::VaArg => !self.is_private_at(f, location, value),
+            Op::Load | Op::Store | Op::AtomicRmw | Op::CompareExchange if synchronizes(inst) => {
+                self.may_write(cx, f, value, location)
+            }
+            Op::Load | Op::AtomicRmw | Op::CompareExchange => {
+                self.may_alias(cx, f, &self.target_of(f, value), location)
+            }
+            Op::MemCopy | Op::MemMove => self.may_alias(cx, f, &self.source_of(f, value), location),
             _ => false,
         }
     }

@@ -101,6 +101,12 @@ impl<'a> Call<'a> {
         (kind == FnFlags::ALLOCATES || self.routine == Some(Routine::New)) && !self.is_pinned
     }
 
+    /// Whether all that it does is to free its first argument.
+    pub fn frees(&self) -> bool {
+        let frees = self.flags.contains(FnFlags::FREES) && self.argument(0).contains(ParamFlags::ALLOCATED_POINTER);
+        (frees || self.routine == Some(Routine::Delete)) && !self.is_pinned
+    }
+
     /// Whether it may be left out if its result is unused.
     pub fn is_removable(&self) -> bool {
         (self.is_pure() && self.always_returns()) || self.allocates()

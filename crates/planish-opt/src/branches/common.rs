@@ -2,7 +2,7 @@
 
 use planish_ir::{AccessId, Block, Op, Value};
 
-use super::{Graph, Stage};
+use super::Graph;
 use crate::analysis::split_offset;
 use crate::edit::Edit;
 
@@ -47,7 +47,7 @@ impl Graph<'_> {
         let (Some(a), Some(b)) = (self.last_store(left), self.last_store(right)) else { return false };
         let [(base, offset), other] = [a, b].map(|store| split_offset(self.f, self.f[store].args[0]));
         let [x, y] = [a, b].map(|store| self.f.arg(store, 1));
-        if self.stage < Stage::Selects
+        if !self.makes_selects()
             || (base, offset) != other
             || self.f.ty(x) != self.f.ty(y)
             || self.is_header(join)

@@ -23,6 +23,8 @@ pub enum Stage {
     Joining,
     Selects,
     Tables,
+/// No loop pass follows.
+Last,
 }
 
 #[derive(Default)]
@@ -71,15 +73,17 @@ impl Graph<'_> {
         block == Function::ENTRY || !self.predecessors[block].is_empty()
     }
 
-    fn improve(&mut self, block: Block) -> bool {
+    fn makes_selects(&self) -> bool { matches!(self.stage, Stage::Selects | Stage::Tables) }
+
+fn improve(&mut self, block: Block) -> bool {
         match self.f.end_op(block) {
             Op::Jump => self.absorb_successor(block) || self.bypass(block) || self.sink_common(block),
             Op::Branch => {
                 self.drop_impossible_edge(block)
                     || self.join_tests(block)
-                    || (self.stage >= Stage::Selects && (self.hoist_common(block) || self.make_selects(block)))
+                    || (self.makes_selects() && (self.hoist_common(block) || self.make_selects(block)))
             }
-            Op::Switch => self.extend_switch(block) || (self.stage >= Stage::Selects && self.switch_to_data(block)),
+            Op::Switch => self.extend_switch(block) || (self.makes_selects() && self.switch_to_data(block)),
             Op::Invoke => self.drop_empty_cleanup(block),
             Op::Unreachable => self.shorten_dead_end(block),
             _ => false,
@@ -159,7 +163,8 @@ impl Graph<'_> {
         // A loop keeps its one entry and its one latch. Any other target does not have this block as a dominator,
         // so only the target's phis can use this block's.
         let is_merge = has_phis || self.predecessors[block].len() > 1;
-        if is_merge && (self.is_header(target) || self.is_header(block) || self.predecessors[target].len() == 1) {
+        let keeps_loop = self.is_header(target) && !(self.stage == Stage::Last && self.cfg.is_retreating(block, target));
+if is_merge && (keeps_loop || self.is_header(block) || self.predecessors[target].len() == 1) {
             return false;
         }
         let mut changed = false;

@@ -1,5 +1,6 @@
 //! Work on the program as a whole: what its functions promise, and the order in which they are optimized.
 
 pub mod attributes;
+pub mod internal;
 pub mod library;
 pub mod schedule;

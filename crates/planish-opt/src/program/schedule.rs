@@ -2,7 +2,7 @@
 //!
 //! A wave sees the rest of the program as it was when the wave began, so the result does not depend on threads.
 
-use planish_ir::{Function, IdVec, Op, Program, Result, SymbolId, SymbolKind, parallel};
+use planish_ir::{Function, IdSet, IdVec, Op, Program, Result, SymbolId, SymbolKind, parallel};
 
 use super::library::set_signature;
 use crate::context::{Context, Session};
@@ -11,7 +11,7 @@ use crate::pipeline::Worker;
 
 /// Calls `visit` with each symbol that an operand of a compact body names.
 pub fn for_each_reference(f: &Function, mut visit: impl FnMut(SymbolId)) {
-    for value in f.values() {
+    for value in f.values().filter(|&value| f[value].op != Op::Nop) {
         for &operand in f.operands(value) {
             if matches!(f[operand].op, Op::Symbol | Op::BlockAddress) {
                 visit(f[operand].symbol());
@@ -68,7 +68,8 @@ fn waves(program: &Program, edges: &IdVec<SymbolId, Vec<SymbolId>>) -> Vec<Vec<S
     waves
 }
 
-pub fn bottom_up(program: &mut Program, session: &Session, workers: &mut [Worker]) -> Result<()> {
+/// `informed` are the functions that have changed since they were last simplified.
+pub fn bottom_up(program: &mut Program, session: &Session, workers: &mut [Worker], informed: &IdSet<SymbolId>) -> Result<()> {
     let count = program.module.symbol_count();
     program.bodies.grow(count, None);
     let edges: IdVec<SymbolId, _> = program.bodies.ids().map(|id| references_of(program, id)).collect();
@@ -95,7 +96,8 @@ pub fn bottom_up(program: &mut Program, session: &Session, workers: &mut [Worker
         let outcomes = parallel::map(workers, jobs, |worker, body| {
             let (name, is_called) =
                 (&cx.module[body.symbol].name, references[body.symbol] > u32::from(cx.module[body.symbol].is_root()));
-            worker.combine(cx, body, callees, is_called).map_err(|error| error.in_function(name))
+            let is_informed = informed.contains(body.symbol);
+worker.combine(cx, body, callees, is_called, is_informed).map_err(|error| error.in_function(name))
         });
         let mut released = Vec::new();
         for outcome in outcomes {

@@ -1,0 +1,169 @@
+//! Uses the knowledge of every use that a module has of its internal functions and variables.
+
+use planish_ir::{Function, IdSet, IdVec, Inst, Keep, Op, ParamFlags, Program, SymbolId, SymbolKind, Value};
+
+use super::library::set_signature;
+use crate::context::{Context, Session};
+use crate::edit::Edit;
+
+/// What all the calls of a function pass for one parameter.
+#[derive(Clone, Copy, PartialEq)]
+enum Passed {
+    Nothing,
+    Only(Inst),
+    Various,
+}
+
+#[derive(Clone, Default)]
+struct Usage {
+    /// Whether its address goes anywhere but to a direct call, load or store.
+    is_exposed: bool,
+    is_read: bool,
+    is_written: bool,
+    passed: Vec<Passed>,
+}
+
+fn survey(program: &Program) -> IdVec<SymbolId, Usage> {
+    let module = &program.module;
+    let mut usages = IdVec::filled(module.symbol_count(), Usage::default());
+    for id in usages.ids() {
+        let symbol = &module[id];
+        let is_named_in_assembly = !module.assembly.is_empty() && module.assembly.contains(&*symbol.name);
+        usages[id].is_exposed |= !symbol.linkage.is_local() || symbol.keep != Keep::IfUsed || symbol.section.is_some() || is_named_in_assembly;
+        match &symbol.kind {
+            SymbolKind::Variable(variable) => {
+                for address in variable.initializer.iter().flat_map(|initializer| &initializer.addresses) {
+                    [Some(address.target), address.base].into_iter().flatten().for_each(|place| usages[place.symbol()].is_exposed = true);
+                }
+            }
+            SymbolKind::Function(function) => function.personality.into_iter().for_each(|id| usages[id].is_exposed = true),
+            SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => usages[*target].is_exposed = true,
+        }
+    }
+    module.constructors.iter().chain(&module.destructors).for_each(|structor| usages[structor.function].is_exposed = true);
+    for f in program.bodies.iter().flatten() {
+        for value in f.values() {
+            for (position, &operand) in f.operands(value).iter().enumerate() {
+                if let Some(id) = symbol_under(f, operand).filter(|&id| !usages[id].is_exposed) {
+                    note_use(program, f, value, position, &mut usages[id]);
+                }
+            }
+        }
+    }
+    usages
+}
+
+#[inline]
+fn symbol_under(f: &Function, mut address: Value) -> Option<SymbolId> {
+    // A longer chain has been counted as exposing the symbol.
+    for _ in 0..4 {
+        match f[address].op {
+            Op::Symbol | Op::BlockAddress => return Some(f[address].symbol()),
+            Op::PtrAdd => address = f[address].args[0],
+            _ => return None,
+        }
+    }
+    None
+}
+
+fn note_use(program: &Program, f: &Function, user: Value, position: usize, usage: &mut Usage) {
+    let inst = &f[user];
+    match (inst.op, position) {
+        (Op::PtrAdd, 0) if symbol_under(f, user).is_some() => {}
+        (Op::Load, 0) | (Op::MemCopy | Op::MemMove, 1) if inst.flags.is_plain_access() => usage.is_read = true,
+        (Op::Store | Op::MemSet | Op::MemCopy | Op::MemMove, 0) if inst.flags.is_plain_access() => usage.is_written = true,
+        (Op::Call | Op::Invoke, 0) if let Some(callee) = f.callee(user).and_then(|callee| program.body(callee)) => {
+            let arguments = &f.operands(user)[1..];
+            usage.is_exposed |= !arguments.iter().map(|&argument| f.ty(argument)).eq(callee.params.iter().map(|&param| callee.ty(param)));
+            usage.passed.resize(arguments.len(), Passed::Nothing);
+            for (position, (passed, &argument)) in usage.passed.iter_mut().zip(arguments).enumerate() {
+                let is_passed_on = f.symbol == callee.symbol && f.params.get(position) == Some(&argument);
+                let is_shared = matches!(f[argument].op, Op::Const | Op::Symbol);
+                *passed = match *passed {
+                    old if is_passed_on => old,
+                    Passed::Nothing if is_shared => Passed::Only(f[argument]),
+                    Passed::Only(constant) if constant == f[argument] => Passed::Only(constant),
+                    _ => Passed::Various,
+                };
+            }
+        }
+        _ => usage.is_exposed = true,
+    }
+}
+
+/// Makes constant the variables that nothing writes, drops the writes to those that nothing reads, and puts the one
+/// constant that a parameter ever gets in its place. Gives the functions that have changed.
+pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
+    let (usages, mut changed) = (survey(program), IdSet::default());
+    let mut settled = IdSet::default();
+    for (id, usage) in usages.entries().filter(|(_, usage)| !usage.is_exposed) {
+        if let SymbolKind::Variable(variable) = &mut program.module[id].kind
+            && !variable.is_constant
+            && !variable.externally_initialized
+            && !(usage.is_read && usage.is_written)
+            && session.fuel.spend()
+        {
+            // A large array of zeros takes no room in the file only for as long as it is writable.
+            variable.is_constant = !usage.is_written && (variable.size <= 4096 || variable.initializer.as_ref().is_some_and(|data| !data.bytes.is_empty()));
+            settled.insert(id);
+        }
+    }
+    let cx = Context { module: &program.module, session };
+    for f in program.bodies.iter_mut().flatten().filter(|f| cx.optimizes(f)) {
+        let usage = &usages[f.symbol];
+        let mut replacements = Vec::new();
+        for (position, &passed) in usage.passed.iter().enumerate().filter(|_| !usage.is_exposed) {
+            let is_copied = cx.signature(f).params[position].flags.contains(ParamFlags::BY_VALUE);
+            if let Passed::Only(constant) = passed && !is_copied && cx.spend() {
+                replacements.push((f.params[position], f.constant(constant)));
+                changed.insert(f.symbol);
+            }
+        }
+        for value in f.values() {
+            for operand in f.operands_mut(value) {
+                *operand = replacements.iter().find(|replacement| replacement.0 == *operand).map_or(*operand, |replacement| replacement.1);
+            }
+            if (Op::Load..=Op::MemSet).contains(&f[value].op) && f.operands(value).first().and_then(|&address| symbol_under(f, address)).is_some_and(|id| settled.contains(id)) {
+                if f[value].op != Op::Load {
+                    f.discard(value);
+                }
+                changed.insert(f.symbol);
+            }
+        }
+    }
+    changed
+}
+
+/// Passes nothing for the parameters that an internal function does not use.
+pub fn drop_unused_arguments(program: &mut Program, session: &Session) {
+    let usages = survey(program);
+    let mut unused: IdVec<SymbolId, u64> = IdVec::filled(usages.len(), 0);
+    let cx = Context { module: &program.module, session };
+    for f in program.bodies.iter().flatten().filter(|f| !usages[f.symbol].is_exposed && cx.optimizes(f)) {
+        let special = ParamFlags::BY_VALUE | ParamFlags::RETURN_SLOT | ParamFlags::RETURNED | ParamFlags::GROUPED;
+        let mut bits = cx.signature(f).params.iter().take(64).rev().fold(0, |bits, param| bits << 1 | u64::from(!param.flags.intersects(special)));
+        for &operand in f.values().flat_map(|value| f.operands(value)).filter(|&&operand| f[operand].op == Op::Param) {
+            bits &= !1u64.checked_shl(f[operand].payload()).unwrap_or(0);
+        }
+        unused[f.symbol] = if bits != 0 && cx.spend() { bits } else { 0 };
+    }
+    // An undefined argument keeps none of the promises that were made about the real one.
+    let weakened = |mut signature: planish_ir::Signature, bits: u64| {
+        planish_ir::set_bits(bits).for_each(|position| signature.params[position] = signature.params[position].ty.into());
+        signature
+    };
+    for f in program.bodies.iter_mut().flatten() {
+        for call in f.values() {
+            let Some(bits) = f[call].op.is_call().then(|| unused.get(f.callee(call)?).copied()).flatten().filter(|&bits| bits != 0) else { continue };
+            for position in planish_ir::set_bits(bits) {
+                f.operands_mut(call)[position + 1] = f.undef(f.ty(f.operands(call)[position + 1]));
+            }
+            let site = weakened(program.module.signatures[f[call].signature()].clone(), bits);
+            f[call] = f[call].with_payload(program.module.signatures.intern(&site).0);
+        }
+    }
+    for (id, &bits) in unused.entries().filter(|(_, bits)| **bits != 0) {
+        let signature = weakened(program.module.signature_of(id).clone(), bits);
+        set_signature(&mut program.module, id, &signature);
+    }
+}
