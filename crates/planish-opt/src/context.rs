@@ -73,6 +73,11 @@ impl<'a> Context<'a> {
         self.module.function(function.symbol).gc.is_some()
     }
 
+    /// Whether a function is one of a collector's, which callers must treat as one opaque operation.
+    pub fn is_runtime(&self, symbol: SymbolId) -> bool {
+        matches!(self.session.routines.get(symbol), Some(Some(Routine::Collected | Routine::Runtime)))
+    }
+
     /// The widest integer that the target computes with directly.
     pub fn word_bits(&self) -> u32 {
         self.module.pointer_bits

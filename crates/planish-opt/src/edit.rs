@@ -41,7 +41,7 @@ pub trait Edit {
     fn body_start(&self, block: Block) -> Value;
     fn end_op(&self, block: Block) -> Op;
     fn has_phis(&self, block: Block) -> bool;
-    
+
     fn is_labelled(&self, block: Block) -> bool;
     /// Whether the block ends with a jump, a branch or a switch, whose edges may be pointed anywhere.
     fn has_plain_edges(&self, block: Block) -> bool;

@@ -20,7 +20,7 @@ mod sweep;
 mod tail;
 
 pub use options::{Level, Observer, Options};
-use planish_ir::{BodySource, IdSet, Module, Program, Result, parallel};
+use planish_ir::{BodySource, IdSet, Module, Program, Result, SymbolId, parallel};
 
 use crate::context::{Context, Fuel, Session};
 use crate::pipeline::Worker;
@@ -30,25 +30,44 @@ use crate::program::{internal, library, schedule};
 pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) -> Result<Program> {
     let routines = library::recognize(&mut module, options.level != Level::O0);
     let session = &Session { options, fuel: Fuel::new(options.fuel), routines };
-    let threads = if options.fuel.is_some() { 1 } else { options.threads.max(1) };
-    let mut workers: Vec<Worker> = std::iter::repeat_with(Worker::default).take(threads).collect();
+    let mut workers = workers(options);
 
     let prepare =
         |worker: &mut Worker, module: &Module, body: &mut _| worker.prepare(Context { module, session }, body);
     let mut program = Program::load(module, source, &mut workers, prepare)?;
     schedule::share_personality(&mut program);
     let optimizes = options.level != Level::O0;
-let informed = if optimizes { internal::propagate(&mut program, session) } else { IdSet::default() };
-schedule::bottom_up(&mut program, session, &mut workers, &informed)?;
+    let informed = if optimizes { internal::propagate(&mut program, session) } else { IdSet::default() };
+    schedule::bottom_up(&mut program, session, &mut workers, &informed)?;
 
     let live = program.live_symbols();
     program.bodies.ids().filter(|&id| !live.contains(id)).for_each(|id| program.bodies[id] = None);
-    if optimizes { internal::drop_unused_arguments(&mut program, session); }
-let cx = Context { module: &program.module, session };
+    if optimizes {
+        internal::drop_unused_arguments(&mut program, session);
+    }
+    let cx = Context { module: &program.module, session };
     let finished = parallel::map(&mut workers, program.bodies.iter_mut().flatten().collect(), |worker, body| {
         worker.finish(cx, body).map_err(|error| error.in_function(&cx.module[body.symbol].name))
     });
     finished.into_iter().collect::<Result<()>>()?;
     schedule::trim_personality(&mut program);
     Ok(program)
+}
+
+/// Inlines every direct call of the defined functions `callees` in an optimized program, and tidies their callers.
+pub fn inline_late(program: &mut Program, callees: &[SymbolId], options: &Options) -> Result<()> {
+    let session = &Session { options, fuel: Fuel::new(options.fuel), routines: Default::default() };
+    let (cx, mut workers) = (Context { module: &program.module, session }, workers(options));
+    let bodies: Vec<_> = callees.iter().filter_map(|&id| Some(workers[0].snapshot(cx, program.body(id)?))).collect();
+    let bodies: Vec<_> = bodies.iter().collect();
+    let callers = program.bodies.iter_mut().flatten().filter(|body| !callees.contains(&body.symbol)).collect();
+    let results = parallel::map(&mut workers, callers, |worker, body| {
+        worker.inline_late(cx, body, &bodies).map_err(|error| error.in_function(&cx.module[body.symbol].name))
+    });
+    results.into_iter().collect()
+}
+
+fn workers(options: &Options) -> Vec<Worker> {
+    let threads = if options.fuel.is_some() { 1 } else { options.threads.max(1) };
+    std::iter::repeat_with(Worker::default).take(threads).collect()
 }

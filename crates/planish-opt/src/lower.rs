@@ -109,7 +109,7 @@ pub fn settled_branches(f: &mut Function) {
 
 /// Drops assumptions, and computes choices between truth values with logic.
 pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bool {
-let mut changed = false;
+    let mut changed = false;
     for &block in order {
         let mut cursor = Cursor::new(f, block);
         while let Some(value) = cursor.next(f) {
@@ -126,6 +126,12 @@ let mut changed = false;
                     let condition = if negates { builder.op_int(Op::Xor, condition, -1) } else { condition };
                     let other = builder.op(Op::Freeze, [other]);
                     let result = builder.op(op, [condition, other]);
-                    f.replace(value, result); } _ => continue, }
-changed = true; } } changed
+                    f.replace(value, result);
+                }
+                _ => continue,
+            }
+            changed = true;
+        }
+    }
+    changed
 }

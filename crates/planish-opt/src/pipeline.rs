@@ -9,15 +9,15 @@ use crate::branches::{Brancher, Stage, thread};
 use crate::compact::Copier;
 use crate::context::Context;
 use crate::duplicate::Duplicator;
-use crate::inline::{Callees, Inliner, Summary};
+use crate::inline::{self, Callees, Inliner, Summary};
 use crate::loops::{self, hoist, remove, rotate, strength, unroll, widen};
 use crate::memory::{dead_stores, loads, results};
-use crate::{lower, tail};
 use crate::program::attributes;
 use crate::simplify::Simplifier;
 use crate::sroa::Splitter;
 use crate::ssa::SsaBuilder;
 use crate::sweep::Sweeper;
+use crate::{lower, tail};
 
 /// How many times a function may take in callees. Later rounds find the calls that earlier ones made direct.
 const INLINING_ROUNDS: usize = 4;
@@ -54,7 +54,7 @@ impl Worker {
     pub fn prepare(&mut self, cx: Context, f: &mut Function) -> Result<Function> {
         self.flow.forget();
         self.pass(cx, f, "promote", |this, f| {
-            if cx.optimizes(f) {
+            if cx.optimizes(f) || cx.is_managed(f) {
                 this.splitter.run(cx, f, &mut this.flow, &mut this.ssa);
             }
             lower::expectations(f);
@@ -68,7 +68,14 @@ impl Worker {
     }
 
     /// Runs bottom-up over the call graph. `is_informed` tells that there is something new to simplify.
-    pub fn combine(&mut self, cx: Context, mut body: Box<Function>, callees: Callees, is_called: bool, is_informed: bool) -> Result<Combined> {
+    pub fn combine(
+        &mut self,
+        cx: Context,
+        mut body: Box<Function>,
+        callees: Callees,
+        is_called: bool,
+        is_informed: bool,
+    ) -> Result<Combined> {
         let (optimizes, f) = (cx.optimizes(&body), &mut *body);
         self.flow.forget();
         for round in 0..if optimizes { INLINING_ROUNDS } else { FORCED_INLINING_ROUNDS } {
@@ -90,10 +97,16 @@ impl Worker {
                 self.pass(cx, f, "tail", |this, f| tail::remove_recursion(cx, f, &mut this.flow, &mut this.memory))?;
             }
             self.shrink_loops(cx, f)?;
-            self.pass(cx, f, "results", |this, f| results::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses))?;
-            self.pass(cx, f, "stores", |this, f| dead_stores::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses))?;
+            self.pass(cx, f, "results", |this, f| {
+                results::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
+            })?;
+            self.pass(cx, f, "stores", |this, f| {
+                dead_stores::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
+            })?;
         }
-        let signature = (optimizes && is_called).then(|| attributes::infer(cx, f, &mut self.flow, &mut self.memory)).flatten();
+        let signature = (optimizes && is_called && !cx.is_runtime(f.symbol))
+            .then(|| attributes::infer(cx, f, &mut self.flow, &mut self.memory))
+            .flatten();
         *f = self.compact(f);
         Ok(Combined { summary: Summary::of(cx, f), body, signature })
     }
@@ -117,12 +130,35 @@ impl Worker {
             let is_stale = self.branches(cx, f, Stage::Tables)?;
             self.speed_up(cx, f, is_stale)?;
             self.pass(cx, f, "tail", |this, f| tail::mark_calls(cx, f, &mut this.flow, &mut this.memory))?;
-            self.pass(cx, f, "lower", |this, f| lower::for_code_generation(cx, f, this.flow.update_cfg(f).cfg.order()))?;
+            self.pass(cx, f, "lower", |this, f| {
+                lower::for_code_generation(cx, f, this.flow.update_cfg(f).cfg.order())
+            })?;
             self.branches(cx, f, Stage::Last)?;
         } else if !answered {
             return Ok(());
         }
         *f = self.compact(f);
+        Ok(())
+    }
+
+    /// A compact copy of a function as it is.
+    pub fn snapshot(&mut self, cx: Context, f: &Function) -> Function {
+        let mut copy = f.clone();
+        self.flow.forget();
+        self.sweep(cx, &mut copy);
+        self.compact(&mut copy)
+    }
+
+    /// Inlines every call of one of `callees`, which are compact, into a function that is otherwise finished.
+    pub fn inline_late(&mut self, cx: Context, f: &mut Function, callees: &[&Function]) -> Result<()> {
+        self.flow.forget();
+        if self.pass(cx, f, "inline", |this, f| inline::inline_all(cx, f, callees, &mut this.copier))? {
+            if cx.optimizes(f) {
+                self.simplify(cx, f)?;
+                self.branches(cx, f, Stage::Last)?;
+            }
+            *f = self.compact(f);
+        }
         Ok(())
     }
 
@@ -133,8 +169,12 @@ impl Worker {
                 break;
             }
             self.canonicalize(cx, f)?;
-            let mut changed = self.pass(cx, f, "unroll", |this, f| unroll::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa))?;
-            changed |= self.pass(cx, f, "remove", |this, f| remove::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses))?;
+            let mut changed = self.pass(cx, f, "unroll", |this, f| {
+                unroll::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa)
+            })?;
+            changed |= self.pass(cx, f, "remove", |this, f| {
+                remove::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
+            })?;
             if !changed {
                 self.branches(cx, f, Stage::Joining)?;
                 break;
@@ -150,12 +190,16 @@ impl Worker {
         if has_loops {
             self.canonicalize(cx, f)?;
             is_stale |= self.pass(cx, f, "widen", |this, f| widen::run(cx, f, &mut this.flow))?;
-            if self.pass(cx, f, "rotate", |this, f| rotate::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa))? | is_stale {
+            if self.pass(cx, f, "rotate", |this, f| {
+                rotate::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa)
+            })? | is_stale
+            {
                 self.simplify(cx, f)?;
                 self.branches(cx, f, Stage::Joining)?;
                 self.canonicalize(cx, f)?;
             }
-            is_stale = self.pass(cx, f, "hoist", |this, f| hoist::run(cx, f, &mut this.flow, &mut this.memory, &mut this.ssa))?;
+            is_stale = self
+                .pass(cx, f, "hoist", |this, f| hoist::run(cx, f, &mut this.flow, &mut this.memory, &mut this.ssa))?;
             is_stale |= self.pass(cx, f, "strength", |this, f| strength::run(cx, f, &mut this.flow))?;
         }
         is_stale |= self.pass(cx, f, "loads", |this, f| loads::run(cx, f, &mut this.flow, &mut this.memory))?;

@@ -13,21 +13,44 @@ fn last_call(f: &Function, block: Block) -> Option<Value> {
     let last = if f[end].op == Op::Jump { f.edges(block)[0].target } else { block };
     (f.end_op(last) == Op::Return).then_some(())?;
     let call = f.insts_reversed(block).skip(1).find(|value| !is_idle(value)).filter(|&call| f[call].op == Op::Call)?;
-    (last == block || f.insts_reversed(last).skip(1).all(|value| is_idle(&value) && f[value].op != Op::Extract)).then_some(())?;
+    (last == block || f.insts_reversed(last).skip(1).all(|value| is_idle(&value) && f[value].op != Op::Extract))
+        .then_some(())?;
     let passes = |(position, &result): (usize, &Value)| {
-        let result = if last != block && f.block_of(result) == Some(last) { f.incoming_from(result, block).unwrap_or(result) } else { result };
-        result == call || (f[result].op == Op::Extract && f[result].args[0] == call && f[result].payload() as usize == position)
+        let result = if last != block && f.block_of(result) == Some(last) {
+            f.incoming_from(result, block).unwrap_or(result)
+        } else {
+            result
+        };
+        result == call
+            || (f[result].op == Op::Extract && f[result].args[0] == call && f[result].payload() as usize == position)
     };
-    (matches!(f[call].tail(), Tail::No | Tail::May) && f.operands(f.terminator(last)).iter().enumerate().all(passes)).then_some(call)
+    (matches!(f[call].tail(), Tail::No | Tail::May) && f.operands(f.terminator(last)).iter().enumerate().all(passes))
+        .then_some(call)
 }
 
 /// The last calls that `is_wanted` and that cannot touch the function's frame.
-fn frameless_calls(cx: Context, f: &Function, flow: &mut Flow, memory: &mut MemoryGraph, is_wanted: impl Fn(Value) -> bool) -> Vec<Value> {
-    let mut calls: Vec<Value> = flow.update_cfg(f).cfg.order().iter().filter_map(|&block| last_call(f, block)).filter(|&call| is_wanted(call)).collect();
-    if calls.is_empty() || cx.module.attributes[cx.module.function(f.symbol).attributes].get("disable-tail-calls") == Some("true") {
+fn frameless_calls(
+    cx: Context,
+    f: &Function,
+    flow: &mut Flow,
+    memory: &mut MemoryGraph,
+    is_wanted: impl Fn(Value) -> bool,
+) -> Vec<Value> {
+    let mut calls: Vec<Value> = flow
+        .update_cfg(f)
+        .cfg
+        .order()
+        .iter()
+        .filter_map(|&block| last_call(f, block))
+        .filter(|&call| is_wanted(call))
+        .collect();
+    if calls.is_empty()
+        || cx.module.attributes[cx.module.function(f.symbol).attributes].get("disable-tail-calls") == Some("true")
+    {
         return Vec::new();
     }
-    let copied = f.params.iter().zip(&cx.signature(f).params).filter(|(_, param)| param.flags.contains(ParamFlags::BY_VALUE));
+    let copied =
+        f.params.iter().zip(&cx.signature(f).params).filter(|(_, param)| param.flags.contains(ParamFlags::BY_VALUE));
     let mut frame: Vec<Value> = copied.map(|(&param, _)| param).collect();
     for value in f.values() {
         match f[value].op {
@@ -40,15 +63,21 @@ fn frameless_calls(cx: Context, f: &Function, flow: &mut Flow, memory: &mut Memo
     if !frame.is_empty() {
         memory.compute(cx, f, flow.update_loops(f));
         let aliases = &memory.aliases;
-        let is_outside = |&argument: &Value| !f.ty(argument).is_pointer() || !aliases.may_point_into(f, argument, &frame);
-        calls.retain(|&call| frame.iter().all(|&object| aliases.is_private_at(f, &aliases.object_of(f, object), call)) && f.operands(call).iter().all(is_outside));
+        let is_outside =
+            |&argument: &Value| !f.ty(argument).is_pointer() || !aliases.may_point_into(f, argument, &frame);
+        calls.retain(|&call| {
+            frame.iter().all(|&object| aliases.is_private_at(f, &aliases.object_of(f, object), call))
+                && f.operands(call).iter().all(is_outside)
+        });
     }
     calls
 }
 
 /// Removes what follows a last call in its block, but for its results and the terminator.
 fn clear_after(f: &mut Function, call: Value) {
-    while let Some(end) = std::iter::successors(f.next(call), |&value| f.next(value)).find(|&value| f[value].op == Op::LifetimeEnd) {
+    while let Some(end) =
+        std::iter::successors(f.next(call), |&value| f.next(value)).find(|&value| f[value].op == Op::LifetimeEnd)
+    {
         f.remove(end);
     }
 }
@@ -61,7 +90,9 @@ pub fn mark_calls(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut M
         clear_after(f, call);
         let block = f.block_of(call).unwrap_or_default();
         if let Some(last) = f.edges(block).first().map(|edge| edge.target) {
-            let own = |&result: &Value| if f.block_of(result) == Some(last) { f.incoming_from(result, block).unwrap_or(result) } else { result };
+            let own = |&result: &Value| {
+                if f.block_of(result) == Some(last) { f.incoming_from(result, block).unwrap_or(result) } else { result }
+            };
             let results: Vec<Value> = f.operands(f.terminator(last)).iter().map(own).collect();
             let inst = f.list_inst(Op::Return, Type::VOID, &results);
             f.overwrite(f.terminator(block), inst);
@@ -71,12 +102,17 @@ pub fn mark_calls(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut M
     !calls.is_empty()
 }
 
-/// Turns the function's last calls of itself into jumps to its start. 
+/// Turns the function's last calls of itself into jumps to its start.
 pub fn remove_recursion(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGraph) -> bool {
     let declared = cx.signature(f);
-    let is_plain = declared.variadic_after.is_none() && declared.params.iter().all(|param| !param.flags.contains(ParamFlags::BY_VALUE));
+    let is_plain = declared.variadic_after.is_none()
+        && declared.params.iter().all(|param| !param.flags.contains(ParamFlags::BY_VALUE));
     let is_own = |call: Value| {
-        f.callee(call) == Some(f.symbol) && f.operands(call)[1..].iter().map(|&argument| f.ty(argument)).eq(declared.params.iter().map(|param| param.ty))
+        f.callee(call) == Some(f.symbol)
+            && f.operands(call)[1..]
+                .iter()
+                .map(|&argument| f.ty(argument))
+                .eq(declared.params.iter().map(|param| param.ty))
     };
     if !is_plain || cx.module[f.symbol].linkage.is_interposable() {
         return false;
@@ -91,7 +127,8 @@ pub fn remove_recursion(cx: Context, f: &mut Function, flow: &mut Flow, memory: 
     for position in 0..f.params.len() {
         let old = f.params[position];
         f.params[position] = f.create(f[old]);
-        let again: Vec<_> = calls.iter().map(|&call| (f.block_of(call).unwrap_or_default(), f.operands(call)[position + 1])).collect();
+        let again: Vec<_> =
+            calls.iter().map(|&call| (f.block_of(call).unwrap_or_default(), f.operands(call)[position + 1])).collect();
         f[old] = f.phi_inst(f.ty(old), [(Function::ENTRY, f.params[position])].into_iter().chain(again));
         f.place(old, header, f.first(header));
     }

@@ -155,11 +155,11 @@ impl Aliases {
     }
 
     /// Whether `pointer` may be derived from one of `objects`, none of which has escaped.
-pub fn may_point_into(&self, f: &Function, pointer: Value, objects: &[Value]) -> bool {
-self.escapes.origin(f, pointer).is_none_or(|origin| objects.contains(&origin))
-}
+    pub fn may_point_into(&self, f: &Function, pointer: Value, objects: &[Value]) -> bool {
+        self.escapes.origin(f, pointer).is_none_or(|origin| objects.contains(&origin))
+    }
 
-pub fn never_escapes(&self, object: Value) -> bool {
+    pub fn never_escapes(&self, object: Value) -> bool {
         self.escapes.never_escapes(object)
     }
 

@@ -85,6 +85,17 @@ impl MemoryGraph {
         self.blocks[block].0
     }
 
+    #[inline]
+    pub fn at_end(&self, block: Block) -> State {
+        self.blocks[block].1
+    }
+
+    /// The block whose start or whose instruction begins the state.
+    #[inline]
+    pub fn block(&self, state: State) -> Block {
+        self.states[state].block
+    }
+
     /// `State::NONE` for an instruction that is newer than the graph.
     #[inline]
     pub fn after(&self, value: Value) -> State {

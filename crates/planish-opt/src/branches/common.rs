@@ -47,11 +47,7 @@ impl Graph<'_> {
         let (Some(a), Some(b)) = (self.last_store(left), self.last_store(right)) else { return false };
         let [(base, offset), other] = [a, b].map(|store| split_offset(self.f, self.f[store].args[0]));
         let [x, y] = [a, b].map(|store| self.f.arg(store, 1));
-        if !self.makes_selects()
-            || (base, offset) != other
-            || self.f.ty(x) != self.f.ty(y)
-            || self.is_header(join)
-        {
+        if !self.makes_selects() || (base, offset) != other || self.f.ty(x) != self.f.ty(y) || self.is_header(join) {
             return false;
         }
         let phi = self.f.phi_inst(self.f.ty(x), [(left, x), (right, y)]);

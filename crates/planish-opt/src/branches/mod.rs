@@ -23,8 +23,8 @@ pub enum Stage {
     Joining,
     Selects,
     Tables,
-/// No loop pass follows.
-Last,
+    /// No loop pass follows.
+    Last,
 }
 
 #[derive(Default)]
@@ -73,9 +73,11 @@ impl Graph<'_> {
         block == Function::ENTRY || !self.predecessors[block].is_empty()
     }
 
-    fn makes_selects(&self) -> bool { matches!(self.stage, Stage::Selects | Stage::Tables) }
+    fn makes_selects(&self) -> bool {
+        matches!(self.stage, Stage::Selects | Stage::Tables)
+    }
 
-fn improve(&mut self, block: Block) -> bool {
+    fn improve(&mut self, block: Block) -> bool {
         match self.f.end_op(block) {
             Op::Jump => self.absorb_successor(block) || self.bypass(block) || self.sink_common(block),
             Op::Branch => {
@@ -163,8 +165,9 @@ fn improve(&mut self, block: Block) -> bool {
         // A loop keeps its one entry and its one latch. Any other target does not have this block as a dominator,
         // so only the target's phis can use this block's.
         let is_merge = has_phis || self.predecessors[block].len() > 1;
-        let keeps_loop = self.is_header(target) && !(self.stage == Stage::Last && self.cfg.is_retreating(block, target));
-if is_merge && (keeps_loop || self.is_header(block) || self.predecessors[target].len() == 1) {
+        let keeps_loop =
+            self.is_header(target) && !(self.stage == Stage::Last && self.cfg.is_retreating(block, target));
+        if is_merge && (keeps_loop || self.is_header(block) || self.predecessors[target].len() == 1) {
             return false;
         }
         let mut changed = false;

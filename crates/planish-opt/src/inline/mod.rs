@@ -56,7 +56,11 @@ impl Inliner {
                 let is_forced =
                     site.flags.contains(FnFlags::ALWAYS_INLINE) && !site.site.flags.contains(FnFlags::NO_INLINE);
                 let is_optional = optimizes && !site.flags.intersects(FnFlags::NO_INLINE | FnFlags::OPTIMIZE_NONE);
-                if !(is_forced || is_optional) || !summary.is_inlinable || !is_compatible(cx, f, call, &site, symbol) {
+                if !(is_forced || is_optional)
+                    || !summary.is_inlinable
+                    || cx.is_runtime(symbol)
+                    || !is_compatible(cx, f, call, &site, symbol)
+                {
                     continue;
                 }
                 let is_last = round == 0 && callees.references[symbol] == 1 && cx.module[symbol].linkage.is_local();
@@ -120,6 +124,16 @@ impl Inliner {
             }
         }
     }
+}
+
+/// Inlines every call of one of `callees`. Returns whether there were any.
+pub fn inline_all(cx: Context, f: &mut Function, callees: &[&Function], copier: &mut Copier) -> bool {
+    let body = |call: Value| callees.iter().find(|callee| f.callee(call) == Some(callee.symbol));
+    let calls =
+        f.blocks().flat_map(|block| f.insts(block)).filter(|&value| matches!(f[value].op, Op::Call | Op::Invoke));
+    let sites: Vec<_> = calls.filter_map(|call| Some((call, *body(call)?))).collect();
+    sites.iter().rev().for_each(|&(call, callee)| splice::inline(cx, f, call, callee, copier));
+    !sites.is_empty()
 }
 
 /// Whether the callee's body means in the caller what the call does.

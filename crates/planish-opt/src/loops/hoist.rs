@@ -4,7 +4,9 @@ use planish_ir::{Block, Builder, FnFlags, Function, IdSet, Inst, Kind, Op, Param
 use smallvec::SmallVec;
 
 use super::Shape;
-use crate::analysis::{Aliases, Call, Flow, Location, MemoryGraph, always_continues, dereferenceable, split_offset, strip_promises};
+use crate::analysis::{
+    Aliases, Call, Flow, Location, MemoryGraph, always_continues, dereferenceable, split_offset, strip_promises,
+};
 use crate::context::Context;
 use crate::edit::{Cursor, Edit};
 use crate::ssa::SsaBuilder;
@@ -45,7 +47,18 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     let (mut changed, mut is_prepared) = (false, false);
     for shape in Shape::all(f, flow).into_iter().filter(|shape| flow.loops.depth(shape.header) + MAX_HEIGHT > deepest) {
         let (effects, loads, certain) = Default::default();
-        let mut hoister = Hoister { cx, f, aliases: &memory.aliases, shape, effects, loads, certain, always_continues: true, budget: BUDGET, changed };
+        let mut hoister = Hoister {
+            cx,
+            f,
+            aliases: &memory.aliases,
+            shape,
+            effects,
+            loads,
+            certain,
+            always_continues: true,
+            budget: BUDGET,
+            changed,
+        };
         hoister.survey();
         hoister.hoist();
         for index in 0..hoister.effects.len() {
@@ -76,12 +89,18 @@ impl Hoister<'_> {
                 if is_certain {
                     self.certain.insert(value);
                 }
-                if f[value].has_effect() { self.effects.push(value) } else if op == Op::Load { self.loads.push(value) }
+                if f[value].has_effect() {
+                    self.effects.push(value)
+                } else if op == Op::Load {
+                    self.loads.push(value)
+                }
                 if !always_continues(self.cx, f, value) {
                     (is_certain, may_have_left, self.always_continues) = (false, true, false);
                 }
             }
-            let may_spin = |target: Block| shape.flow.cfg.is_retreating(block, target) && (target == shape.header || !must_progress);
+            let may_spin = |target: Block| {
+                shape.flow.cfg.is_retreating(block, target) && (target == shape.header || !must_progress)
+            };
             may_have_left |= f.successors(block).any(|target| !shape.contains(target) || may_spin(target));
         }
     }
@@ -117,7 +136,10 @@ impl Hoister<'_> {
         match inst.op {
             Op::Call => {
                 let call = Call::of(cx, f, value);
-                self.certain.contains(value) && call.is_removable() && call.memory().is_empty() && inst.ty != Type::TUPLE
+                self.certain.contains(value)
+                    && call.is_removable()
+                    && call.memory().is_empty()
+                    && inst.ty != Type::TUPLE
             }
             Op::Load => {
                 let location = self.aliases.target_of(f, value);
@@ -126,7 +148,8 @@ impl Hoister<'_> {
                     self.budget != 0 && !self.aliases.may_write(cx, f, effect, &location)
                 };
                 inst.flags.is_plain_access()
-                    && (self.certain.contains(value) || dereferenceable(cx, f, inst.args[0], location.size, inst.align()))
+                    && (self.certain.contains(value)
+                        || dereferenceable(cx, f, inst.args[0], location.size, inst.align()))
                     && (self.aliases.is_constant(cx, f, &location) || self.effects.iter().all(&mut is_spared))
             }
             _ => f.is_speculatable(value),
@@ -148,7 +171,10 @@ impl Hoister<'_> {
                 Op::Store => Some(f.ty(inst.args[1])),
                 _ => None,
             };
-            if moved == Some(ty) && inst.flags.is_plain_access() && self.aliases.target_of(f, other).covers(&location) == Some(0) {
+            if moved == Some(ty)
+                && inst.flags.is_plain_access()
+                && self.aliases.target_of(f, other).covers(&location) == Some(0)
+            {
                 // The store's type is what rules the other accesses out, so it must speak for all members.
                 (tag(&f[store]).is_none() || tag(inst) == tag(&f[store])).then_some(())?;
                 found.members.push(other);
@@ -171,13 +197,17 @@ impl Hoister<'_> {
         let is_own = object.is_some_and(|object| f[object].op == Op::Slot);
         let is_writable = object.is_some_and(|object| {
             let promised = |flag| self.cx.signature(f).params[f[object].payload() as usize].flags.intersects(flag);
-            self.aliases.never_escapes(object) && (is_own || (f[object].op == Op::Param && promised(ParamFlags::WRITABLE | ParamFlags::BY_VALUE)))
+            self.aliases.never_escapes(object)
+                && (is_own || (f[object].op == Op::Param && promised(ParamFlags::WRITABLE | ParamFlags::BY_VALUE)))
         });
         (!accesses.is_read_otherwise && (self.always_continues || is_own)).then_some(())?;
         let mut exits = SmallVec::new();
         for (from, to) in shape.exits(f) {
             // Storing where the program did not could fault, or race with another thread.
-            let precedes = |&member: &Value| f[member].op == Op::Store && f.block_of(member).is_some_and(|home| shape.flow.dominators.dominates(home, from));
+            let precedes = |&member: &Value| {
+                f[member].op == Op::Store
+                    && f.block_of(member).is_some_and(|home| shape.flow.dominators.dominates(home, from))
+            };
             let is_dedicated = shape.flow.cfg.predecessors(to).iter().all(|&other| shape.contains(other));
             (is_dedicated && (is_writable || accesses.members.iter().any(precedes))).then_some(())?;
             if !exits.contains(&to) {

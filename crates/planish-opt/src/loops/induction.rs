@@ -30,7 +30,8 @@ pub struct Test {
 impl Shape<'_> {
     pub fn counter(&self, f: &Function, phi: Value) -> Option<Counter> {
         (f[phi].op == Op::Phi && f.block_of(phi) == Some(self.header) && f.ty(phi).fits_word()).then_some(())?;
-        let [start, next] = [f.incoming_from(phi, self.preheader)?, f.incoming_from(phi, self.latch?)?].map(|value| f.resolve(value));
+        let [start, next] =
+            [f.incoming_from(phi, self.preheader)?, f.incoming_from(phi, self.latch?)?].map(|value| f.resolve(value));
         let (base, step) = f.with_constant(next, if f.ty(phi).is_pointer() { Op::PtrAdd } else { Op::Add })?;
         (base == phi && step != 0).then(|| Counter { phi, start, next, step: f.ty(phi).sign_extend(step) })
     }
@@ -41,7 +42,9 @@ impl Shape<'_> {
 
     /// An address that moves evenly: what it is in the first iteration, and how far it moves in each.
     pub fn stream(&self, f: &Function, address: Value) -> Option<(Linear, i64)> {
-        let sum = Linear::of(f, address, &|value| self.is_invariant(f, value) && f.with_constant(value, Op::PtrAdd).is_none());
+        let sum = Linear::of(f, address, &|value| {
+            self.is_invariant(f, value) && f.with_constant(value, Op::PtrAdd).is_none()
+        });
         let (mut first, mut stride) = (Linear { constant: sum.constant, ..Linear::default() }, 0i64);
         for &(value, factor) in &sum.terms {
             if self.is_invariant(f, value) {
@@ -59,14 +62,20 @@ impl Shape<'_> {
     /// The test at the end of `block`, if that is one.
     pub fn test(&self, f: &Function, block: Block) -> Option<Test> {
         (f.end_op(block) == Op::Branch && self.always_runs(block)).then_some(())?;
-        let ([stays, also], compare) = ([0, 1].map(|side| self.contains(f.edges(block)[side].target)), f.arg(f.terminator(block), 0));
+        let ([stays, also], compare) =
+            ([0, 1].map(|side| self.contains(f.edges(block)[side].target)), f.arg(f.terminator(block), 0));
         (stays != also && f[compare].op == Op::ICmp).then_some(())?;
         let cond = if stays { f[compare].int_cond() } else { f[compare].int_cond().negated() };
         [(0, cond), (1, cond.swapped())].into_iter().find_map(|(side, cond)| {
             let (subject, bound) = (f.arg(compare, side), f.arg(compare, 1 - side));
             let is_ahead = matches!(f[subject].op, Op::Add | Op::PtrAdd);
             let counter = self.counter(f, if is_ahead { f.arg(subject, 0) } else { subject })?;
-            (self.is_invariant(f, bound) && (!is_ahead || counter.next == subject)).then_some(Test { counter, is_ahead, cond, bound })
+            (self.is_invariant(f, bound) && (!is_ahead || counter.next == subject)).then_some(Test {
+                counter,
+                is_ahead,
+                cond,
+                bound,
+            })
         })
     }
 }
@@ -81,14 +90,15 @@ impl Test {
             cond if cond.is_signed() => flags.contains(Flags::NSW),
             _ => flags.contains(Flags::NUW) && step > 0,
         };
-        f.ty(self.bound).kind() != planish_ir::Kind::Ref && match self.cond {
-            Eq => false,
-            Ne => step.unsigned_abs() == 1 || never_wraps,
-            Ult | Slt => step == 1 || (step > 0 && never_wraps),
-            Ugt | Sgt => step == -1 || (step < 0 && never_wraps),
-            Ule | Sle => step > 0 && never_wraps,
-            Uge | Sge => step < 0 && never_wraps,
-        }
+        f.ty(self.bound).kind() != planish_ir::Kind::Ref
+            && match self.cond {
+                Eq => false,
+                Ne => step.unsigned_abs() == 1 || never_wraps,
+                Ult | Slt => step == 1 || (step > 0 && never_wraps),
+                Ugt | Sgt => step == -1 || (step < 0 && never_wraps),
+                Ule | Sle => step > 0 && never_wraps,
+                Uge | Sge => step < 0 && never_wraps,
+            }
     }
 
     /// How many times the test passes before it fails, if that is at most `limit`. This is only a forecast.
@@ -120,7 +130,8 @@ impl Test {
         }
         let spare = b.op_int(Op::Add, distance, if matches!(self.cond, Ult | Slt | Ugt | Sgt) { -1 } else { 0 });
         let further = b.op_int(Op::UDiv, spare, step.wrapping_abs());
-        let (passes, enters, none) = (b.op_int(Op::Add, further, 1), b.icmp(self.cond, first, bound), b.int(b.ty(first), 0));
+        let (passes, enters, none) =
+            (b.op_int(Op::Add, further, 1), b.icmp(self.cond, first, bound), b.int(b.ty(first), 0));
         b.select(enters, passes, none)
     }
 }

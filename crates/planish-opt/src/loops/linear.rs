@@ -29,7 +29,8 @@ impl Linear {
 
     fn add(&mut self, f: &Function, value: Value, factor: i64, depth: u32, is_leaf: &impl Fn(Value) -> bool) {
         let op = f[value].op;
-        let mut operand = |at: usize, by: i64| self.add(f, f.arg(value, at), factor.wrapping_mul(by), depth - 1, is_leaf);
+        let mut operand =
+            |at: usize, by: i64| self.add(f, f.arg(value, at), factor.wrapping_mul(by), depth - 1, is_leaf);
         match op {
             Op::Const => self.constant = self.constant.wrapping_add(factor.wrapping_mul(f[value].word() as i64)),
             _ if depth == 0 || is_leaf(value) => self.add_term(value, factor),
@@ -55,7 +56,9 @@ impl Linear {
         let gap = self.constant.wrapping_sub(other.constant);
         match (&self.terms[..], &other.terms[..]) {
             (a, b) if a == b => Some(gap),
-            (&[(a, 1)], &[(b, 1)]) if f[a].op == Op::Symbol && f[b].op == Op::Symbol && f[a].symbol() == f[b].symbol() => {
+            (&[(a, 1)], &[(b, 1)])
+                if f[a].op == Op::Symbol && f[b].op == Op::Symbol && f[a].symbol() == f[b].symbol() =>
+            {
                 Some(gap.wrapping_add(f[a].word().wrapping_sub(f[b].word()) as i64))
             }
             _ => None,

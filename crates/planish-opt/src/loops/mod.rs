@@ -33,7 +33,8 @@ impl<'a> Shape<'a> {
     pub fn of(f: &Function, flow: &'a Flow, id: Loop) -> Option<Shape<'a>> {
         let header = flow.loops.header(id);
         let (&preheader, latches) = flow.cfg.predecessors(header).split_first()?;
-        let is_entered_once = f.end_op(preheader) == Op::Jump && latches.iter().all(|&from| flow.loops.contains(id, from));
+        let is_entered_once =
+            f.end_op(preheader) == Op::Jump && latches.iter().all(|&from| flow.loops.contains(id, from));
         let latch = Some(latches[0]).filter(|&latch| latches.len() == 1 && f.has_plain_edges(latch));
         is_entered_once.then_some(Shape { flow, id, header, preheader, latch })
     }
@@ -94,18 +95,25 @@ pub fn canonicalize(f: &mut Function, flow: &mut Flow) -> bool {
     for &block in flow.cfg.order() {
         let predecessors = flow.cfg.predecessors(block);
         if let Some(id) = loops.headed_by(block) {
-            let (latches, entries): (Vec<Block>, Vec<Block>) = predecessors.iter().partition(|&&from| loops.contains(id, from));
+            let (latches, entries): (Vec<Block>, Vec<Block>) =
+                predecessors.iter().partition(|&&from| loops.contains(id, from));
             if entries.len() > 1 || f.end_op(entries[0]) != Op::Jump {
                 split(f, block, &entries);
             }
-            if (2..=MAX_JOINED_LATCHES).contains(&latches.len()) || (latches.len() == 1 && loops.innermost(latches[0]) != Some(id)) {
+            if (2..=MAX_JOINED_LATCHES).contains(&latches.len())
+                || (latches.len() == 1 && loops.innermost(latches[0]) != Some(id))
+            {
                 split(f, block, &latches);
             }
         } else if (2..=MAX_JOINED_LATCHES).contains(&predecessors.len()) {
             let left = |from: Block| loops.innermost(from).filter(|&id| !loops.contains(id, block));
-            let mut leaving: SmallVec<[Block; 4]> = predecessors.iter().copied().filter(|&from| left(from).is_some()).collect();
+            let mut leaving: SmallVec<[Block; 4]> =
+                predecessors.iter().copied().filter(|&from| left(from).is_some()).collect();
             leaving.sort_unstable_by_key(|&from| (left(from), from));
-            leaving.chunk_by(|&a, &b| left(a) == left(b)).filter(|group| group.len() < predecessors.len()).for_each(|group| split(f, block, group));
+            leaving
+                .chunk_by(|&a, &b| left(a) == left(b))
+                .filter(|group| group.len() < predecessors.len())
+                .for_each(|group| split(f, block, group));
         }
     }
     f.block_count() != block_count

@@ -18,15 +18,30 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     let (mut plans, mut has_aliases) = (Vec::new(), false);
     for shape in Shape::innermost(f, flow) {
         let [(from, exit)] = shape.exits(f)[..] else { continue };
-        let has_other_cycle = || shape.blocks().iter().any(|&block| f.successors(block).any(|to| to != shape.header && flow.cfg.is_retreating(block, to)));
-        if shape.size_within(f, MAX_SIZE).is_none() || flow.cfg.predecessors(exit).len() != 1 || !f.has_plain_edges(from) || has_other_cycle() {
+        let has_other_cycle = || {
+            shape
+                .blocks()
+                .iter()
+                .any(|&block| f.successors(block).any(|to| to != shape.header && flow.cfg.is_retreating(block, to)))
+        };
+        if shape.size_within(f, MAX_SIZE).is_none()
+            || flow.cfg.predecessors(exit).len() != 1
+            || !f.has_plain_edges(from)
+            || has_other_cycle()
+        {
             continue;
         }
         let test = shape.test(f, from).filter(|test| test.is_countable(f));
         let is_finite = test.is_some() || cx.signature(f).flags.contains(FnFlags::MUST_PROGRESS);
-        let is_effect = |&value: &Value| f[value].has_effect() && !matches!(f[value].op, Op::Jump | Op::Branch | Op::Switch | Op::Assume);
+        let is_effect = |&value: &Value| {
+            f[value].has_effect() && !matches!(f[value].op, Op::Jump | Op::Branch | Op::Switch | Op::Assume)
+        };
         let effects: Vec<Value> = shape.insts(f).filter(is_effect).take(2).collect();
-        let Some(results) = results(f, &shape, uses).filter(|results| is_finite && (test.is_some() || results.is_empty())) else { continue };
+        let Some(results) =
+            results(f, &shape, uses).filter(|results| is_finite && (test.is_some() || results.is_empty()))
+        else {
+            continue;
+        };
         let bulk = match (&effects[..], test) {
             ([], _) => None,
             (&[store], Some(_)) if f[store].op == Op::Store => {
@@ -54,8 +69,10 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
 fn results(f: &Function, shape: &Shape, uses: &Uses) -> Option<Vec<(Value, Counter)>> {
     let counters = shape.counters(f);
     let inside: Vec<Value> = shape.insts(f).flat_map(|value| f.operands(value)).copied().collect();
-    let is_used_after = |&value: &Value| uses[value] as usize > inside.iter().filter(|&&operand| operand == value).count();
-    let counter_of = |value: Value| Some((value, *counters.iter().find(|counter| [counter.phi, counter.next].contains(&value))?));
+    let is_used_after =
+        |&value: &Value| uses[value] as usize > inside.iter().filter(|&&operand| operand == value).count();
+    let counter_of =
+        |value: Value| Some((value, *counters.iter().find(|counter| [counter.phi, counter.next].contains(&value))?));
     shape.insts(f).filter(is_used_after).map(counter_of).collect()
 }
 
@@ -68,7 +85,9 @@ fn summarize(b: &mut Builder, test: &Test, results: &[(Value, Counter)], bulk: O
         let length = b.op_int(Op::Mul, count, b.ty(b.function[store].args[1]).bytes().into());
         let target = target.build(b, size_type);
         let (op, source) = match source {
-            Source::Byte(byte) => (Op::MemSet, b.function.as_word(byte).map_or(byte, |word| b.int(Type::I8, word as i64))),
+            Source::Byte(byte) => {
+                (Op::MemSet, b.function.as_word(byte).map_or(byte, |word| b.int(Type::I8, word as i64)))
+            }
             Source::Memory(source) => (Op::MemCopy, source.build(b, size_type)),
         };
         b.add(Inst::new(op, Type::VOID, [target, source, length]));
@@ -76,7 +95,11 @@ fn summarize(b: &mut Builder, test: &Test, results: &[(Value, Counter)], bulk: O
     for &(value, counter) in results {
         let mut last = counter.build_after(b, passes);
         if value == counter.next {
-            last = if b.ty(last).is_pointer() { b.offset(last, counter.step) } else { b.op_int(Op::Add, last, counter.step) };
+            last = if b.ty(last).is_pointer() {
+                b.offset(last, counter.step)
+            } else {
+                b.op_int(Op::Add, last, counter.step)
+            };
         }
         b.function.replace(value, last);
     }
@@ -100,12 +123,19 @@ struct Bulk {
 impl Bulk {
     fn of(cx: Context, f: &Function, shape: &Shape, aliases: &Aliases, store: Value, exiting: Block) -> Option<Bulk> {
         let attributes = &cx.module.attributes[cx.module.function(f.symbol).attributes];
-        let is_library = matches!(&*cx.module[f.symbol].name, "memset" | "memcpy" | "memmove") || attributes.0.iter().any(|(key, _)| key.starts_with("no-builtin"));
+        let is_library = matches!(&*cx.module[f.symbol].name, "memset" | "memcpy" | "memmove")
+            || attributes.0.iter().any(|(key, _)| key.starts_with("no-builtin"));
         let (value, block) = (f.arg(store, 1), f.block_of(store)?);
         let (ty, size) = (f.ty(value), i64::from(f.ty(value).bytes()));
         let is_plain = |access: Value| f[access].flags.is_plain_access();
-        (!is_library && !cx.is_managed(f) && shape.always_runs(block) && is_plain(store) && ty.total_bits().is_multiple_of(8)).then_some(())?;
-        let first = |access: Value| shape.stream(f, f[access].args[0]).filter(|stream| stream.1 == size).map(|stream| stream.0);
+        (!is_library
+            && !cx.is_managed(f)
+            && shape.always_runs(block)
+            && is_plain(store)
+            && ty.total_bits().is_multiple_of(8))
+        .then_some(())?;
+        let first =
+            |access: Value| shape.stream(f, f[access].args[0]).filter(|stream| stream.1 == size).map(|stream| stream.0);
         let target = first(store)?;
         let source = if f[value].op == Op::Load && !shape.is_invariant(f, value) {
             let [from, to] = [value, store].map(|access| aliases.object_of(f, f[access].args[0]));

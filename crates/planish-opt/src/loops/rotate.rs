@@ -33,7 +33,8 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Dupl
 }
 
 fn is_worthwhile(cx: Context, f: &Function, shape: &Shape, limit: u32) -> bool {
-    let leaves = |block| f.successors(block).any(|target| !shape.contains(target) && f.end_op(target) != Op::Unreachable);
+    let leaves =
+        |block| f.successors(block).any(|target| !shape.contains(target) && f.end_op(target) != Op::Unreachable);
     let header = shape.header;
     f.end_op(header) == Op::Branch
         && f.successors(header).any(|target| !shape.contains(target))

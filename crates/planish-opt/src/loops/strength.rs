@@ -22,7 +22,8 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
             continue;
         }
         let mut made = Vec::new();
-        let accesses: SmallVec<[Value; 16]> = shape.insts(f).filter(|&value| matches!(f[value].op, Op::Load | Op::Store)).collect();
+        let accesses: SmallVec<[Value; 16]> =
+            shape.insts(f).filter(|&value| matches!(f[value].op, Op::Load | Op::Store)).collect();
         let products: SmallVec<[Value; 4]> = shape.insts(f).filter(|&value| f[value].op == Op::Mul).collect();
         for access in accesses {
             changed |= regroup(cx, f, &shape, access, &mut made).is_some();
@@ -37,10 +38,12 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
 /// `made` has the sums that were computed before the loop already.
 fn regroup(cx: Context, f: &mut Function, shape: &Shape, access: Value, made: &mut Vec<(Linear, Value)>) -> Option<()> {
     let sum = Linear::of(f, f[access].args[0], &|value| shape.is_invariant(f, value));
-    let (fixed, moving) = sum.terms.iter().partition::<SmallVec<_>, _>(|term| shape.is_invariant(f, term.0));
-    let (mut fixed, mut moving) = (Linear { terms: fixed, constant: 0 }, Linear { terms: moving, constant: sum.constant });
+    let (fixed, moving) = sum.terms.iter().copied().partition::<SmallVec<_>, _>(|term| shape.is_invariant(f, term.0));
+    let (mut fixed, mut moving) =
+        (Linear { terms: fixed, constant: 0 }, Linear { terms: moving, constant: sum.constant });
     let has_base = fixed.terms.iter().any(|term| f.ty(term.0).is_pointer());
-    (has_base && (2..6).contains(&fixed.terms.len()) && moving.terms.len() == 1 && i32::try_from(sum.constant).is_ok()).then_some(())?;
+    (has_base && (2..6).contains(&fixed.terms.len()) && moving.terms.len() == 1 && i32::try_from(sum.constant).is_ok())
+        .then_some(())?;
     let known = made.iter().find(|made| made.0 == fixed).map(|made| made.1);
     ((known.is_some() || made.len() < MAX_NEW_VALUES) && cx.spend()).then_some(())?;
     let ty = cx.module.size_type();
@@ -56,7 +59,8 @@ fn regroup(cx: Context, f: &mut Function, shape: &Shape, access: Value, made: &m
 
 fn reduce_product(cx: Context, f: &mut Function, shape: &Shape, product: Value) -> Option<()> {
     let (Counter { start, step, .. }, factor) = [(0, 1), (1, 0)].into_iter().find_map(|(side, other)| {
-        Some((shape.counter(f, f.arg(product, side))?, f.arg(product, other))).filter(|found| shape.is_invariant(f, found.1))
+        Some((shape.counter(f, f.arg(product, side))?, f.arg(product, other)))
+            .filter(|found| shape.is_invariant(f, found.1))
     })?;
     (shape.always_runs(f.block_of(product)?) && cx.spend()).then_some(())?;
     let mut b = Builder::before(cx.module, f, f.terminator(shape.preheader));

@@ -17,7 +17,11 @@ const MAX_UNROLLED_SIZE: u32 = 160;
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Duplicator, ssa: &mut SsaBuilder) -> bool {
     let shapes = Shape::innermost(f, flow.update_loops(f));
-    let chosen: Vec<_> = shapes.into_iter().filter_map(|shape| Some((shape, iterations(cx, f, &shape)?))).filter(|_| cx.spend()).collect();
+    let chosen: Vec<_> = shapes
+        .into_iter()
+        .filter_map(|shape| Some((shape, iterations(cx, f, &shape)?)))
+        .filter(|_| cx.spend())
+        .collect();
     let changed = !chosen.is_empty();
     for (shape, count) in chosen {
         let (header, latch) = (shape.header, shape.latch.unwrap_or_default());
@@ -51,7 +55,12 @@ fn iterations(cx: Context, f: &Function, shape: &Shape) -> Option<u64> {
     let (passes, exiting) = shape.blocks().iter().filter_map(passes).min()?;
     shape.is_copyable(cx, f).then_some(())?;
     // What depends only on constants and on counters that start at one will fold.
-    let mut folding: Vec<Value> = shape.counters(f).iter().filter(|counter| f[counter.start].op.is_constant()).map(|counter| counter.phi).collect();
+    let mut folding: Vec<Value> = shape
+        .counters(f)
+        .iter()
+        .filter(|counter| f[counter.start].op.is_constant())
+        .map(|counter| counter.phi)
+        .collect();
     let (mut size, mut calls) = (0, 0);
     for value in shape.insts(f) {
         let folds = |operand: &Value| f[*operand].op.is_constant() || folding.contains(operand);
@@ -68,6 +77,7 @@ fn iterations(cx: Context, f: &Function, shape: &Shape) -> Option<u64> {
 
 impl Shape<'_> {
     pub(super) fn is_copyable(&self, cx: Context, f: &Function) -> bool {
-        self.insts(f).all(|value| may_duplicate(cx, f, value)) && !self.blocks().iter().any(|&block| f.is_labelled(block))
+        self.insts(f).all(|value| may_duplicate(cx, f, value))
+            && !self.blocks().iter().any(|&block| f.is_labelled(block))
     }
 }

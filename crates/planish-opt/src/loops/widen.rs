@@ -48,7 +48,9 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
     for compare in comparisons.into_iter().filter(|_| !widened.is_empty()) {
         for side in 0..2 {
             let (narrow, bound, cond) = (f.arg(compare, side), f.arg(compare, 1 - side), f[compare].int_cond());
-            let Some(&(value, shape)) = widened.get(&narrow).filter(|found| found.1.is_invariant(f, bound)) else { continue };
+            let Some(&(value, shape)) = widened.get(&narrow).filter(|found| found.1.is_invariant(f, bound)) else {
+                continue;
+            };
             // Sign extension keeps both orders, and zero extension only its own.
             let flags = f[narrow].flags;
             let is_signed = flags.contains(Flags::NSW) && (cond.is_signed() || !flags.contains(Flags::NUW));
@@ -65,7 +67,9 @@ fn find_phis(f: &Function, value: Value, ways: Flags, depth: u32, found: &mut Ve
     match f[value].op {
         Op::Phi => found.push((value, ways)),
         Op::Add | Op::Sub | Op::Mul | Op::Shl if depth > 0 && f[value].flags.intersects(ways) => {
-            f.operands(value).iter().for_each(|&operand| find_phis(f, operand, ways & f[value].flags, depth - 1, found));
+            f.operands(value)
+                .iter()
+                .for_each(|&operand| find_phis(f, operand, ways & f[value].flags, depth - 1, found));
         }
         _ => {}
     }
@@ -76,7 +80,8 @@ fn widen(cx: Context, f: &mut Function, shape: &Shape, counter: &Counter, flag: 
     let (narrow, wide) = (f.ty(counter.phi), cx.module.size_type());
     let is_natural = f.as_signed(counter.start).is_some_and(|start| start >= 0) && counter.step > 0;
     let flags = if is_natural { flag | Flags::NUW } else { flag };
-    let start = Builder::before(cx.module, f, f.terminator(shape.preheader)).resize(counter.start, wide, flag == Flags::NSW);
+    let start =
+        Builder::before(cx.module, f, f.terminator(shape.preheader)).resize(counter.start, wide, flag == Flags::NSW);
     let phi = Builder::before(cx.module, f, counter.phi).phi(wide, [(shape.preheader, start)]);
     let mut builder = Builder::before(cx.module, f, counter.next);
     let step = builder.int(wide, counter.step);

@@ -76,8 +76,11 @@ impl Remover<'_> {
         let (f, mut observed, mut writes) = (&*self.f, IdSet::default(), Vec::new());
         let object = |pointer: Value| self.aliases.local_object(f, &self.aliases.object_of(f, pointer));
         for value in order.iter().flat_map(|&block| f.insts(block)) {
-            for (position, &operand) in f.operands(value).iter().enumerate().filter(|(_, operand)| f.ty(**operand).is_pointer()) {
-                let is_passed_on = matches!(f[value].op, Op::PtrAdd | Op::Phi | Op::Select | Op::LifetimeStart | Op::LifetimeEnd);
+            for (position, &operand) in
+                f.operands(value).iter().enumerate().filter(|(_, operand)| f.ty(**operand).is_pointer())
+            {
+                let is_passed_on =
+                    matches!(f[value].op, Op::PtrAdd | Op::Phi | Op::Select | Op::LifetimeStart | Op::LifetimeEnd);
                 let Some(object) = (!is_passed_on).then(|| object(operand)).flatten() else { continue };
                 match (f[value].op, position) {
                     (_, 0) if is_write(f, value) => writes.push((value, object)),
@@ -86,8 +89,11 @@ impl Remover<'_> {
                 }
             }
         }
-        let is_own = |object: Value| f[object].op == Op::Slot || (f[object].op == Op::Call && Call::of(self.cx, f, object).allocates());
-        writes.retain(|&(_, object)| !observed.contains(object) && self.aliases.never_escapes(object) && is_own(object));
+        let is_own = |object: Value| {
+            f[object].op == Op::Slot || (f[object].op == Op::Call && Call::of(self.cx, f, object).allocates())
+        };
+        writes
+            .retain(|&(_, object)| !observed.contains(object) && self.aliases.never_escapes(object) && is_own(object));
         writes.into_iter().for_each(|(write, _)| self.remove(write));
     }
 
@@ -100,7 +106,9 @@ impl Remover<'_> {
         let location = self.aliases.object_of(self.f, pointer);
         dead.slots &= !match location.origin {
             Root::Unknown => u64::MAX,
-            Root::Value(origin) if self.f[origin].op != Op::Param => self.slot_bit(&location).unwrap_or(self.escaping_slots),
+            Root::Value(origin) if self.f[origin].op != Op::Param => {
+                self.slot_bit(&location).unwrap_or(self.escaping_slots)
+            }
             _ => 0,
         };
     }
@@ -128,10 +136,15 @@ impl Remover<'_> {
             Op::Store | Op::MemSet if inst.flags.is_plain_access() => return,
             Op::Load if inst.flags.is_plain_access() => self.read_through(inst.args[0], dead),
             Op::MemCopy | Op::MemMove => self.read_through(inst.args[1], dead),
-            Op::Phi | Op::Jump | Op::Branch | Op::Switch | Op::Return | Op::Extract | Op::Assume | Op::Unreachable => return,
+            Op::Phi | Op::Jump | Op::Branch | Op::Switch | Op::Return | Op::Extract | Op::Assume | Op::Unreachable => {
+                return;
+            }
             _ => {
                 dead.slots &= !self.escaping_slots;
-                f.operands(value).iter().filter(|&&operand| f.ty(operand).is_pointer()).for_each(|&pointer| self.read_through(pointer, dead));
+                f.operands(value)
+                    .iter()
+                    .filter(|&&operand| f.ty(operand).is_pointer())
+                    .for_each(|&pointer| self.read_through(pointer, dead));
             }
         }
         let may_leave = !dead.places.is_empty() && !always_continues(cx, f, value);

@@ -45,7 +45,10 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     memory.compute(cx, f, flow);
     let (mut accesses, mut loads) = (FxHashMap::<_, SmallVec<_>>::default(), Vec::new());
     for &block in flow.cfg.order() {
-        for value in f.insts(block).filter(|&value| matches!(f[value].op, Op::Load | Op::Store) && f[value].flags.is_plain_access()) {
+        for value in f
+            .insts(block)
+            .filter(|&value| matches!(f[value].op, Op::Load | Op::Store) && f[value].flags.is_plain_access())
+        {
             let location = memory.aliases.target_of(f, value);
             accesses.entry((location.base, location.offset)).or_default().push((block, value));
             if f[value].op == Op::Load && f.ty(value).kind() != Kind::Ref {
@@ -66,7 +69,8 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
 impl Finder<'_> {
     fn improve(&mut self, load: Value) -> Option<()> {
         let (inst, block) = (self.f[load], self.f.block_of(load)?);
-        let ((base, offset), location) = (split_offset(self.f, inst.args[0]), self.memory.aliases.target_of(self.f, load));
+        let ((base, offset), location) =
+            (split_offset(self.f, inst.args[0]), self.memory.aliases.target_of(self.f, load));
         let is_repeated = self.accesses.get(&(location.base, location.offset)).is_some_and(|all| all.len() > 1);
         (is_repeated || self.f[base].op == Op::Phi).then_some(())?;
         self.budget = BUDGET;
@@ -74,13 +78,21 @@ impl Finder<'_> {
         let is_join = self.flow.cfg.predecessors(block).len() > 1;
         let floor = if is_join { self.memory.at_start(block) } else { State::NONE };
         let state = self.last_change(&location, self.memory.after(load), floor);
-        let join = if state == floor { block } else { self.memory.writer(state).is_none().then(|| self.memory.block(state))? };
+        let join = if state == floor {
+            block
+        } else {
+            self.memory.writer(state).is_none().then(|| self.memory.block(state))?
+        };
         let source = self.at_join(&inst, base, offset, join, MAX_DEPTH, join == block)?;
         let Source::Join(_, ways) = &source else { return None };
-        let missing: SmallVec<[Block; 2]> = ways.iter().filter(|way| matches!(way.1, Source::Missing(_))).map(|way| way.0).collect();
+        let missing: SmallVec<[Block; 2]> =
+            ways.iter().filter(|way| matches!(way.1, Source::Missing(_))).map(|way| way.0).collect();
         match missing[..] {
             [] => {}
-            [from] if self.f.has_plain_edges(from) && !self.flow.cfg.is_retreating(from, join) && self.is_anticipated(load, join) => {}
+            [from]
+                if self.f.has_plain_edges(from)
+                    && !self.flow.cfg.is_retreating(from, join)
+                    && self.is_anticipated(load, join) => {}
             _ => return None,
         }
         self.cx.spend().then_some(())?;
@@ -95,10 +107,22 @@ impl Finder<'_> {
 
     /// Whether the load is sure to run once the join is reached.
     fn is_anticipated(&self, load: Value, join: Block) -> bool {
-        self.f.insts(join).take(MAX_LEAD).take_while(|&value| always_continues(self.cx, self.f, value)).any(|value| value == load)
+        self.f
+            .insts(join)
+            .take(MAX_LEAD)
+            .take_while(|&value| always_continues(self.cx, self.f, value))
+            .any(|value| value == load)
     }
 
-    fn at_join(&mut self, load: &Inst, base: Value, offset: i64, join: Block, depth: u32, may_miss: bool) -> Option<Source> {
+    fn at_join(
+        &mut self,
+        load: &Inst,
+        base: Value,
+        offset: i64,
+        join: Block,
+        depth: u32,
+        may_miss: bool,
+    ) -> Option<Source> {
         let (predecessors, home) = (self.flow.cfg.predecessors(join), self.f.block_of(base));
         let is_translated = home == Some(join) && self.f[base].op == Op::Phi;
         let is_above = home.is_none_or(|home| home != join && self.flow.dominators.dominates(home, join));
@@ -143,7 +167,8 @@ impl Finder<'_> {
                 value
             }
             Source::Join(join, ways) => {
-                let incoming: SmallVec<[_; 4]> = ways.into_iter().map(|(from, way)| (from, self.build(load, offset, way, from, join))).collect();
+                let incoming: SmallVec<[_; 4]> =
+                    ways.into_iter().map(|(from, way)| (from, self.build(load, offset, way, from, join))).collect();
                 Builder::before(self.cx.module, self.f, self.f.first(join).unwrap_or_default()).phi(inst.ty, incoming)
             }
             Source::Missing(base) => {

@@ -11,8 +11,13 @@ use crate::sweep::Uses;
 const MAX_DISTANCE: usize = 64;
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGraph, uses: &Uses) -> bool {
-    let is_whole_slot = |copy: Value| f[f[copy].args[1]].op == Op::Slot && f.as_word(f[copy].args[2]) == Some(f[f[copy].args[1]].word());
-    let copies: Vec<Value> = f.values().filter(|&value| f[value].op == Op::MemCopy && f[value].flags.is_plain_access() && is_whole_slot(value)).collect();
+    let is_whole_slot = |copy: Value| {
+        f[f[copy].args[1]].op == Op::Slot && f.as_word(f[copy].args[2]) == Some(f[f[copy].args[1]].word())
+    };
+    let copies: Vec<Value> = f
+        .values()
+        .filter(|&value| f[value].op == Op::MemCopy && f[value].flags.is_plain_access() && is_whole_slot(value))
+        .collect();
     if copies.is_empty() {
         return false;
     }
@@ -33,8 +38,14 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
 fn stretch_of_uses(f: &Function, uses: &Uses, copy: Value) -> Option<Vec<Value>> {
     let temporary = f[copy].args[1];
     let before = std::iter::successors(f.previous(copy), |&value| f.previous(value)).take(MAX_DISTANCE);
-    let mut stretch: Vec<Value> = before.take_while(|&value| !matches!(f[value].op, Op::Phi | Op::LandingPad)).collect();
-    stretch.truncate(stretch.iter().rposition(|&value| f[value].op != Op::LifetimeStart && f.operands(value).contains(&temporary))? + 1);
+    let mut stretch: Vec<Value> =
+        before.take_while(|&value| !matches!(f[value].op, Op::Phi | Op::LandingPad)).collect();
+    stretch.truncate(
+        stretch
+            .iter()
+            .rposition(|&value| f[value].op != Op::LifetimeStart && f.operands(value).contains(&temporary))?
+            + 1,
+    );
     stretch.reverse();
     let (mut derived, mut outstanding) = (vec![temporary], uses[temporary] - 1);
     for &value in &stretch {
@@ -58,10 +69,18 @@ fn redirect(cx: Context, f: &mut Function, aliases: &Aliases, uses: &Uses, copy:
     let [address, temporary, _] = f[copy].args;
     let ((object, offset), target) = (split_offset(f, address), aliases.target_of(f, copy));
     let is_slot = f[object].op == Op::Slot;
-    let promised = |flags| f[object].op == Op::Param && cx.signature(f).params[f[object].payload() as usize].flags.contains(flags);
-    let is_writable = is_slot || promised(ParamFlags::NO_ALIAS | ParamFlags::WRITABLE) || promised(ParamFlags::NO_ALIAS | ParamFlags::RETURN_SLOT);
+    let promised =
+        |flags| f[object].op == Op::Param && cx.signature(f).params[f[object].payload() as usize].flags.contains(flags);
+    let is_writable = is_slot
+        || promised(ParamFlags::NO_ALIAS | ParamFlags::WRITABLE)
+        || promised(ParamFlags::NO_ALIAS | ParamFlags::RETURN_SLOT);
     let fits = dereferenceable(cx, f, address, target.size, if is_slot { Align::ONE } else { f[temporary].align() });
-    (is_writable && fits && object != temporary && aliases.never_escapes(temporary) && Align::of(offset as u64) >= f[temporary].align()).then_some(())?;
+    (is_writable
+        && fits
+        && object != temporary
+        && aliases.never_escapes(temporary)
+        && Align::of(offset as u64) >= f[temporary].align())
+    .then_some(())?;
     let (stretch, mut start) = (stretch_of_uses(f, uses, copy)?, None);
     for &value in &stretch {
         if f[value].op == Op::LifetimeStart && f[value].args[0] == object && start.is_none() {
@@ -70,8 +89,10 @@ fn redirect(cx: Context, f: &mut Function, aliases: &Aliases, uses: &Uses, copy:
         }
         // Unwinding would show the caller a target that is half written.
         let may_show = !is_slot && !always_continues(cx, f, value) && !promised(ParamFlags::DEAD_ON_UNWIND);
-        let is_passed = f[value].op.is_call() && f.operands(value).iter().any(|&argument| split_offset(f, argument).0 == object);
-        if may_show || is_passed || aliases.may_read(cx, f, value, &target) || aliases.may_write(cx, f, value, &target) {
+        let is_passed =
+            f[value].op.is_call() && f.operands(value).iter().any(|&argument| split_offset(f, argument).0 == object);
+        if may_show || is_passed || aliases.may_read(cx, f, value, &target) || aliases.may_write(cx, f, value, &target)
+        {
             return None;
         }
     }
@@ -84,7 +105,10 @@ fn redirect(cx: Context, f: &mut Function, aliases: &Aliases, uses: &Uses, copy:
     }
     let address = Builder::before(cx.module, f, stretch[0]).offset(object, offset);
     for value in stretch {
-        f.operands_mut(value).iter_mut().filter(|operand| **operand == temporary).for_each(|operand| *operand = address);
+        f.operands_mut(value)
+            .iter_mut()
+            .filter(|operand| **operand == temporary)
+            .for_each(|operand| *operand = address);
     }
     f.remove(copy);
     Some(())

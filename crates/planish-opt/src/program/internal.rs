@@ -29,18 +29,32 @@ fn survey(program: &Program) -> IdVec<SymbolId, Usage> {
     for id in usages.ids() {
         let symbol = &module[id];
         let is_named_in_assembly = !module.assembly.is_empty() && module.assembly.contains(&*symbol.name);
-        usages[id].is_exposed |= !symbol.linkage.is_local() || symbol.keep != Keep::IfUsed || symbol.section.is_some() || is_named_in_assembly;
+        usages[id].is_exposed |= !symbol.linkage.is_local()
+            || symbol.keep != Keep::IfUsed
+            || symbol.section.is_some()
+            || is_named_in_assembly;
         match &symbol.kind {
             SymbolKind::Variable(variable) => {
                 for address in variable.initializer.iter().flat_map(|initializer| &initializer.addresses) {
-                    [Some(address.target), address.base].into_iter().flatten().for_each(|place| usages[place.symbol()].is_exposed = true);
+                    [Some(address.target), address.base]
+                        .into_iter()
+                        .flatten()
+                        .for_each(|place| usages[place.symbol()].is_exposed = true);
                 }
             }
-            SymbolKind::Function(function) => function.personality.into_iter().for_each(|id| usages[id].is_exposed = true),
-            SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => usages[*target].is_exposed = true,
+            SymbolKind::Function(function) => {
+                function.personality.into_iter().for_each(|id| usages[id].is_exposed = true)
+            }
+            SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => {
+                usages[*target].is_exposed = true
+            }
         }
     }
-    module.constructors.iter().chain(&module.destructors).for_each(|structor| usages[structor.function].is_exposed = true);
+    module
+        .constructors
+        .iter()
+        .chain(&module.destructors)
+        .for_each(|structor| usages[structor.function].is_exposed = true);
     for f in program.bodies.iter().flatten() {
         for value in f.values() {
             for (position, &operand) in f.operands(value).iter().enumerate() {
@@ -71,10 +85,15 @@ fn note_use(program: &Program, f: &Function, user: Value, position: usize, usage
     match (inst.op, position) {
         (Op::PtrAdd, 0) if symbol_under(f, user).is_some() => {}
         (Op::Load, 0) | (Op::MemCopy | Op::MemMove, 1) if inst.flags.is_plain_access() => usage.is_read = true,
-        (Op::Store | Op::MemSet | Op::MemCopy | Op::MemMove, 0) if inst.flags.is_plain_access() => usage.is_written = true,
+        (Op::Store | Op::MemSet | Op::MemCopy | Op::MemMove, 0) if inst.flags.is_plain_access() => {
+            usage.is_written = true
+        }
         (Op::Call | Op::Invoke, 0) if let Some(callee) = f.callee(user).and_then(|callee| program.body(callee)) => {
             let arguments = &f.operands(user)[1..];
-            usage.is_exposed |= !arguments.iter().map(|&argument| f.ty(argument)).eq(callee.params.iter().map(|&param| callee.ty(param)));
+            usage.is_exposed |= !arguments
+                .iter()
+                .map(|&argument| f.ty(argument))
+                .eq(callee.params.iter().map(|&param| callee.ty(param)));
             usage.passed.resize(arguments.len(), Passed::Nothing);
             for (position, (passed, &argument)) in usage.passed.iter_mut().zip(arguments).enumerate() {
                 let is_passed_on = f.symbol == callee.symbol && f.params.get(position) == Some(&argument);
@@ -104,7 +123,8 @@ pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
             && session.fuel.spend()
         {
             // A large array of zeros takes no room in the file only for as long as it is writable.
-            variable.is_constant = !usage.is_written && (variable.size <= 4096 || variable.initializer.as_ref().is_some_and(|data| !data.bytes.is_empty()));
+            variable.is_constant = !usage.is_written
+                && (variable.size <= 4096 || variable.initializer.as_ref().is_some_and(|data| !data.bytes.is_empty()));
             settled.insert(id);
         }
     }
@@ -114,16 +134,27 @@ pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
         let mut replacements = Vec::new();
         for (position, &passed) in usage.passed.iter().enumerate().filter(|_| !usage.is_exposed) {
             let is_copied = cx.signature(f).params[position].flags.contains(ParamFlags::BY_VALUE);
-            if let Passed::Only(constant) = passed && !is_copied && cx.spend() {
+            if let Passed::Only(constant) = passed
+                && !is_copied
+                && cx.spend()
+            {
                 replacements.push((f.params[position], f.constant(constant)));
                 changed.insert(f.symbol);
             }
         }
         for value in f.values() {
             for operand in f.operands_mut(value) {
-                *operand = replacements.iter().find(|replacement| replacement.0 == *operand).map_or(*operand, |replacement| replacement.1);
+                *operand = replacements
+                    .iter()
+                    .find(|replacement| replacement.0 == *operand)
+                    .map_or(*operand, |replacement| replacement.1);
             }
-            if (Op::Load..=Op::MemSet).contains(&f[value].op) && f.operands(value).first().and_then(|&address| symbol_under(f, address)).is_some_and(|id| settled.contains(id)) {
+            if (Op::Load..=Op::MemSet).contains(&f[value].op)
+                && f.operands(value)
+                    .first()
+                    .and_then(|&address| symbol_under(f, address))
+                    .is_some_and(|id| settled.contains(id))
+            {
                 if f[value].op != Op::Load {
                     f.discard(value);
                 }
@@ -141,7 +172,13 @@ pub fn drop_unused_arguments(program: &mut Program, session: &Session) {
     let cx = Context { module: &program.module, session };
     for f in program.bodies.iter().flatten().filter(|f| !usages[f.symbol].is_exposed && cx.optimizes(f)) {
         let special = ParamFlags::BY_VALUE | ParamFlags::RETURN_SLOT | ParamFlags::RETURNED | ParamFlags::GROUPED;
-        let mut bits = cx.signature(f).params.iter().take(64).rev().fold(0, |bits, param| bits << 1 | u64::from(!param.flags.intersects(special)));
+        let mut bits = cx
+            .signature(f)
+            .params
+            .iter()
+            .take(64)
+            .rev()
+            .fold(0, |bits, param| bits << 1 | u64::from(!param.flags.intersects(special)));
         for &operand in f.values().flat_map(|value| f.operands(value)).filter(|&&operand| f[operand].op == Op::Param) {
             bits &= !1u64.checked_shl(f[operand].payload()).unwrap_or(0);
         }
@@ -149,12 +186,17 @@ pub fn drop_unused_arguments(program: &mut Program, session: &Session) {
     }
     // An undefined argument keeps none of the promises that were made about the real one.
     let weakened = |mut signature: planish_ir::Signature, bits: u64| {
-        planish_ir::set_bits(bits).for_each(|position| signature.params[position] = signature.params[position].ty.into());
+        planish_ir::set_bits(bits)
+            .for_each(|position| signature.params[position] = signature.params[position].ty.into());
         signature
     };
     for f in program.bodies.iter_mut().flatten() {
         for call in f.values() {
-            let Some(bits) = f[call].op.is_call().then(|| unused.get(f.callee(call)?).copied()).flatten().filter(|&bits| bits != 0) else { continue };
+            let Some(bits) =
+                f[call].op.is_call().then(|| unused.get(f.callee(call)?).copied()).flatten().filter(|&bits| bits != 0)
+            else {
+                continue;
+            };
             for position in planish_ir::set_bits(bits) {
                 f.operands_mut(call)[position + 1] = f.undef(f.ty(f.operands(call)[position + 1]));
             }

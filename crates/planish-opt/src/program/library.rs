@@ -22,6 +22,10 @@ pub enum Routine {
     ObjectSize,
     /// Asks about the frame of the function that calls it.
     OwnFrame,
+    /// `gc.alloc`: a new collected object, with a header word and then zeros.
+    Collected,
+    /// Another of the functions that a collector's runtime supplies, which stay whole until code generation.
+    Runtime,
 }
 
 const HEAP: Memory = Memory::READ_HIDDEN.union(Memory::WRITE_HIDDEN).union(Memory::WRITE_ERRNO);
@@ -143,6 +147,11 @@ pub fn recognize(module: &mut Module, annotates: bool) -> IdVec<SymbolId, Option
                 () => has(&["localescape", "addressofreturnaddress", "eh.return", "eh.unwind.init", "eh.sjlj"])
                     .then_some(Routine::OwnFrame),
             };
+        } else if module[id].name.starts_with("gc.") && module[id].as_function().is_some() {
+            routines[id] = Some(if &*module[id].name == "gc.alloc" { Routine::Collected } else { Routine::Runtime });
+            if module[id].is_defined() {
+                module[id].keep = module[id].keep.max(planish_ir::Keep::InObject);
+            }
         } else if let Some((signature, routine)) = annotates.then(|| annotated(module, id)).flatten() {
             routines[id] = routine;
             set_signature(module, id, &signature);

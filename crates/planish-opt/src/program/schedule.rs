@@ -69,7 +69,12 @@ fn waves(program: &Program, edges: &IdVec<SymbolId, Vec<SymbolId>>) -> Vec<Vec<S
 }
 
 /// `informed` are the functions that have changed since they were last simplified.
-pub fn bottom_up(program: &mut Program, session: &Session, workers: &mut [Worker], informed: &IdSet<SymbolId>) -> Result<()> {
+pub fn bottom_up(
+    program: &mut Program,
+    session: &Session,
+    workers: &mut [Worker],
+    informed: &IdSet<SymbolId>,
+) -> Result<()> {
     let count = program.module.symbol_count();
     program.bodies.grow(count, None);
     let edges: IdVec<SymbolId, _> = program.bodies.ids().map(|id| references_of(program, id)).collect();
@@ -97,7 +102,7 @@ pub fn bottom_up(program: &mut Program, session: &Session, workers: &mut [Worker
             let (name, is_called) =
                 (&cx.module[body.symbol].name, references[body.symbol] > u32::from(cx.module[body.symbol].is_root()));
             let is_informed = informed.contains(body.symbol);
-worker.combine(cx, body, callees, is_called, is_informed).map_err(|error| error.in_function(name))
+            worker.combine(cx, body, callees, is_called, is_informed).map_err(|error| error.in_function(name))
         });
         let mut released = Vec::new();
         for outcome in outcomes {

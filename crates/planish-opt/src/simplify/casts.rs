@@ -28,9 +28,15 @@ impl Reducer<'_> {
             (Op::Trunc, Op::Trunc) => self.emit(Inst::new(Op::Trunc, ty, [x]).with_flags(inst.flags & inner.flags)),
             (Op::ZExt, Op::Trunc) if inner.flags.contains(Flags::NUW) => self.resize(x, ty, Op::ZExt),
             (Op::SExt, Op::Trunc) if inner.flags.contains(Flags::NSW) => self.resize(x, ty, Op::SExt),
-            (Op::ZExt, Op::Trunc) if inst.flags.contains(Flags::NONNEGATIVE) && inner.flags.contains(Flags::NSW) => self.resize(x, ty, Op::SExt),
-(Op::ZExt | Op::SExt, Op::Add | Op::Sub | Op::Mul | Op::Shl) if let Some(wide) = self.extend_operands(inst) => wide,
-(Op::ZExt, Op::Trunc) if is_word && self.ty(x) == ty => self.op_word(Op::And, x, from.mask()),
+            (Op::ZExt, Op::Trunc) if inst.flags.contains(Flags::NONNEGATIVE) && inner.flags.contains(Flags::NSW) => {
+                self.resize(x, ty, Op::SExt)
+            }
+            (Op::ZExt | Op::SExt, Op::Add | Op::Sub | Op::Mul | Op::Shl)
+                if let Some(wide) = self.extend_operands(inst) =>
+            {
+                wide
+            }
+            (Op::ZExt, Op::Trunc) if is_word && self.ty(x) == ty => self.op_word(Op::And, x, from.mask()),
             (Op::Bitcast | Op::IntToPtr, Op::Load) if let Some(load) = self.retype_load(a, ty) => load,
             (Op::Trunc, _) if from.is_int() && !from.fits_word() && ty.fits_word() => self.field(a, 0, ty, 4)?,
             _ if !is_word => return None,
@@ -44,24 +50,29 @@ impl Reducer<'_> {
     }
 
     /// Extends the operands of arithmetic that does not wrap instead, if that undoes the truncation of one.
-fn extend_operands(&mut self, inst: &Inst) -> Option<Value> {
-    let (ty, narrow) = (inst.ty, self.f[inst.args[0]]);
-    let ways = [(Op::SExt, Flags::NSW), (Op::ZExt, Flags::NUW)];
-    let (op, flag) = ways.into_iter().find(|&(op, flag)| (op == inst.op || inst.flags.contains(Flags::NONNEGATIVE)) && self.was_wide(inst.args[0], ty, flag, 3))?;
-    let [a, b] = [0, 1].map(|side| self.cast(op, ty, narrow.args[side]));
-    Some(self.flagged(narrow.op, a, b, flag))
-}
-
-fn was_wide(&self, value: Value, ty: Type, flag: Flags, depth: u32) -> bool {
-    let inst = &self.f[value];
-    inst.flags.contains(flag) && match inst.op {
-        Op::Trunc => self.ty(inst.args[0]) == ty && matches!(self.f[inst.args[0]].op, Op::Phi | Op::Add),
-        Op::Add | Op::Sub | Op::Mul | Op::Shl => depth > 0 && inst.args[..2].iter().any(|&operand| self.was_wide(operand, ty, flag, depth - 1)),
-        _ => false,
+    fn extend_operands(&mut self, inst: &Inst) -> Option<Value> {
+        let (ty, narrow) = (inst.ty, self.f[inst.args[0]]);
+        let ways = [(Op::SExt, Flags::NSW), (Op::ZExt, Flags::NUW)];
+        let (op, flag) = ways.into_iter().find(|&(op, flag)| {
+            (op == inst.op || inst.flags.contains(Flags::NONNEGATIVE)) && self.was_wide(inst.args[0], ty, flag, 3)
+        })?;
+        let [a, b] = [0, 1].map(|side| self.cast(op, ty, narrow.args[side]));
+        Some(self.flagged(narrow.op, a, b, flag))
     }
-}
 
-/// The `float` that a `double` is known to equal.
+    fn was_wide(&self, value: Value, ty: Type, flag: Flags, depth: u32) -> bool {
+        let inst = &self.f[value];
+        inst.flags.contains(flag)
+            && match inst.op {
+                Op::Trunc => self.ty(inst.args[0]) == ty && matches!(self.f[inst.args[0]].op, Op::Phi | Op::Add),
+                Op::Add | Op::Sub | Op::Mul | Op::Shl => {
+                    depth > 0 && inst.args[..2].iter().any(|&operand| self.was_wide(operand, ty, flag, depth - 1))
+                }
+                _ => false,
+            }
+    }
+
+    /// The `float` that a `double` is known to equal.
     pub(super) fn as_single(&mut self, value: Value) -> Option<Value> {
         if let Some(double) = self.as_word(value).map(f64::from_bits) {
             return (f64::from(double as f32) == double)

@@ -55,9 +55,13 @@ impl Splitter {
             self.scan(f, flow.update_cfg(f));
             self.share_shapes();
             self.pieces.clear();
-            for slot in self.slots.iter_mut().filter(|slot| slot.is_splittable) {
+            // A collector must find a slot's references, so those are promoted even where nothing else is.
+            let optimizes = cx.optimizes(f);
+            let is_wanted =
+                |slot: &Slot| optimizes || slot.shapes.iter().any(|shape| shape.ty.kind() == planish_ir::Kind::Ref);
+            for slot in self.slots.iter_mut().filter(|slot| slot.is_splittable && is_wanted(slot)) {
                 let start = self.pieces.len();
-                if !(partition::cut(cx, f, slot, &mut self.pieces) && cx.spend()) {
+                if !(partition::cut(cx, f, slot, &mut self.pieces) && (cx.is_managed(f) || cx.spend())) {
                     self.pieces.truncate(start);
                 }
                 slot.pieces = start..self.pieces.len();
