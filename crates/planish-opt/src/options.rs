@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use planish_ir::{Function, Module, Result};
+use planish_ir::{Attributes, Function, Module, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Level {
@@ -23,11 +23,13 @@ pub struct Options<'a> {
     /// How many optional rewrites to make, for bisecting a wrong result. A limit implies one thread.
     pub fuel: Option<u64>,
     pub observer: Option<&'a dyn Observer>,
+    /// Whether a caller with the first attributes has all the processor features of a callee with the second.
+    pub can_inline: Option<fn(&Attributes, &Attributes) -> bool>,
 }
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Options { level: Level::default(), threads: 1, fuel: None, observer: None }
+        Options { level: Level::default(), threads: 1, fuel: None, observer: None, can_inline: None }
     }
 }
 

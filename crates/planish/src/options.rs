@@ -76,6 +76,7 @@ impl Options<'_> {
             threads: self.threads.max(1),
             fuel: self.fuel,
             observer: (self.verify_each || self.monitor.is_some()).then_some(self),
+            can_inline: None,
         }
     }
 

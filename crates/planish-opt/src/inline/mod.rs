@@ -148,13 +148,12 @@ fn is_compatible(cx: Context, f: &Function, call: Value, site: &Call, symbol: Sy
         && site.site.results.iter().map(|result| result.ty).eq(declared.results.iter().map(|result| result.ty));
     let has_features = caller.attributes == callee.attributes || site.flags.contains(FnFlags::ALWAYS_INLINE) || {
         let [outer, inner] = [caller, callee].map(|function| &module.attributes[function.attributes]);
-        let features = |of: &'_ planish_ir::Attributes| of.get("target-features").unwrap_or("").to_owned();
-        let (available, needed) = (features(outer), features(inner));
-        needed
-            .split(',')
-            .filter(|name| name.starts_with('+'))
-            .all(|name| available.split(',').any(|other| other == name))
-            && (inner.get("target-cpu").is_none() || inner.get("target-cpu") == outer.get("target-cpu"))
+        let is_alike = || {
+            ["target-cpu", "target-features"]
+                .iter()
+                .all(|key| inner.get(key).is_none() || inner.get(key) == outer.get(key))
+        };
+        cx.session.options.can_inline.map_or_else(is_alike, |can_inline| can_inline(outer, inner))
     };
     let modes = FnFlags::STRICT_FP | FnFlags::NULL_IS_VALID;
     let may_be_replaced = module[symbol].linkage.is_interposable()

@@ -48,7 +48,10 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
     for compare in comparisons.into_iter().filter(|_| !widened.is_empty()) {
         for side in 0..2 {
             let (narrow, bound, cond) = (f.arg(compare, side), f.arg(compare, 1 - side), f[compare].int_cond());
-            let Some(&(value, shape)) = widened.get(&narrow).filter(|found| found.1.is_invariant(f, bound)) else {
+            let Some(&(value, shape)) = widened
+                .get(&narrow)
+                .filter(|found| found.1.is_invariant(f, bound) && !found.1.is_invariant(f, compare))
+            else {
                 continue;
             };
             // Sign extension keeps both orders, and zero extension only its own.

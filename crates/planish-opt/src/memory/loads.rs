@@ -17,6 +17,8 @@ const MAX_CANDIDATES: usize = 24;
 /// How many instructions may stand between a join and a load that is to move above it.
 const MAX_LEAD: usize = 40;
 
+type Accesses = SmallVec<[(Block, Value); 2]>;
+
 /// Where the value is at the end of a block.
 enum Source {
     Value(Value),
@@ -31,7 +33,7 @@ struct Finder<'a> {
     flow: &'a Flow,
     memory: &'a mut MemoryGraph,
     /// The loads and stores of each address, in reverse postorder, with their blocks.
-    accesses: FxHashMap<(Root, i64), SmallVec<[(Block, Value); 2]>>,
+    accesses: FxHashMap<(Root, i64), Accesses>,
     budget: u32,
     /// The new loads that need a block of their own on an edge, each with that edge.
     on_edges: Vec<(Value, Block, Block)>,
