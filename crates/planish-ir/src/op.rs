@@ -48,7 +48,8 @@ operations! {
     Asm(0, FLOATING),
     /// The payload is the parameter's position.
     Param(0, FLOATING),
-    /// The address of a fixed-size piece of the frame: the word is its size, and `aux` its alignment.
+    /// The address of a fixed-size piece of the frame: the word is its size, and `aux` its alignment. See also
+    /// [`Inst::reference_offsets`](crate::Inst::reference_offsets).
     Slot(0, FLOATING),
     /// What a removed instruction becomes.
     Nop(0, NONE),

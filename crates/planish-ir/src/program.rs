@@ -11,6 +11,11 @@ pub trait BodySource: Sync {
 pub trait BodyDecoder: Send {
     /// Resets `body` and fills it with the well-formed definition of `symbol`, which has one.
     fn decode(&mut self, symbol: SymbolId, body: &mut Function) -> Result<()>;
+
+    /// The line of the input, with its number, that an instruction of the last body came from.
+    fn source_line(&self, _instruction: crate::Value) -> Option<(u32, String)> {
+        None
+    }
 }
 
 /// A module with the bodies that it needs.

@@ -17,6 +17,8 @@ pub struct Signature {
     pub convention: Convention,
     pub flags: FnFlags,
     pub memory: Memory,
+    /// Only at a call site with bundles or statepoint attributes.
+    pub site: Option<crate::Site>,
 }
 
 impl Signature {
@@ -103,6 +105,11 @@ bitflags::bitflags! {
         const IMMEDIATE = 1 << 20;
         /// `allocptr`: the pointer that an allocation function frees or resizes.
         const ALLOCATED_POINTER = 1 << 21;
+        /// Not an argument, but an operand of the `deopt`, `gc-transition` or `gc-live` bundle.
+        const DEOPT = 1 << 29;
+        const TRANSITION = 1 << 30;
+        const GC_LIVE = 1 << 31;
+        const BUNDLED = 7 << 29;
     }
 }
 
@@ -149,6 +156,10 @@ bitflags::bitflags! {
         const ALLOCATES_ZEROED = 1 << 35;
         const REALLOCATES = 1 << 36;
         const FREES = 1 << 37;
+        /// `gc-leaf-function`: the collector never runs during the call.
+        const GC_LEAF = 1 << 62;
+        /// The call gets a record in the stack map. Set only after optimization.
+        const SAFEPOINT = 1 << 63;
     }
 }
 

@@ -41,7 +41,7 @@ struct Source<'a> {
 impl BodySource for Source<'_> {
     fn decoder<'a>(&'a self, module: &'a Module) -> Box<dyn BodyDecoder + 'a> {
         let (record, decoded, buffers) = Default::default();
-        Box::new(Decoder { source: self, module, record, decoded, buffers })
+        Box::new(Decoder { source: self, module, record, decoded, buffers, last_body: 0 })
     }
 }
 
@@ -51,12 +51,19 @@ struct Decoder<'a> {
     record: Vec<u64>,
     decoded: syntax::Body,
     buffers: import::Buffers,
+    last_body: usize,
 }
 
 impl BodyDecoder for Decoder<'_> {
+    fn source_line(&self, instruction: planish_ir::Value) -> Option<(u32, String)> {
+        let Form::Text(text) = &self.source.form else { return None };
+        Some(text.line(*text.bodies[self.last_body].positions.get(self.buffers.origin(instruction) as usize)?))
+    }
+
     fn decode(&mut self, symbol: SymbolId, function: &mut Function) -> Result<()> {
         let Source { imported, form } = self.source;
         let definition = imported.definition(symbol)?;
+        self.last_body = definition.body as usize;
         let body = match form {
             Form::Bitcode(bitcode) => {
                 let params = definition.params.len() as u32;

@@ -56,10 +56,10 @@ impl Placement {
         };
         placement.place_results(&signature.results);
         if signature.convention == Convention::Win64 {
-            placement.place_windows_params(&signature.params, integers);
+            placement.place_windows_params(signature.arguments(), integers);
             return placement;
         }
-        let mut rest = &signature.params[..];
+        let mut rest = signature.arguments();
         while !rest.is_empty() {
             let count = rest.iter().take_while(|param| param.flags.contains(ParamFlags::GROUPED)).count() + 1;
             let (group, later) = rest.split_at(count.min(rest.len()));

@@ -43,7 +43,8 @@ impl Lowering<'_> {
                 continue;
             }
             let first = leaves.len();
-            let flags = param.flags & (ParamFlags::ZERO_EXTEND | ParamFlags::SIGN_EXTEND | ParamFlags::IN_REGISTER);
+            let flags = param.flags
+                & (ParamFlags::ZERO_EXTEND | ParamFlags::SIGN_EXTEND | ParamFlags::IN_REGISTER | ParamFlags::BUNDLED);
             leaves.extend(self.limits.leaf_types(param.ty).into_iter().map(|ty| Param { flags, ..ty.into() }));
             if param.ty == Type::int(2 * self.limits.word.bits()) {
                 leaves[first].flags |= ParamFlags::GROUPED;

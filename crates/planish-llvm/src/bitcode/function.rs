@@ -5,7 +5,7 @@ use planish_ir::{Error, Flags, Result, Tail, Type};
 use super::stream::{Cursor, Entry, Fields, damaged, signed};
 use super::{Bitcode, Numbering, alignment, block, constants, metadata};
 use crate::syntax::metadata::{Metadata, kind};
-use crate::syntax::{Body, Instruction, ListId, NodeId, Opcode, Operand, Shape, Types, Unit, debug};
+use crate::syntax::{Body, BundleTag, Instruction, ListId, NodeId, Opcode, Operand, Shape, Types, Unit, debug};
 
 const BINARY: u32 = 2;
 const CAST: u32 = 3;
@@ -230,6 +230,18 @@ impl Reader<'_> {
             DEBUG_LABEL | DECLARE_BLOCKS | BLOCK_ADDRESS_USERS => return Ok(()),
             OPERAND_BUNDLE => {
                 self.has_bundles = true;
+                let tag = match fields.next()? {
+                    0 => BundleTag::Deopt,
+                    2 => BundleTag::Transition,
+                    5 => BundleTag::Live,
+                    _ => BundleTag::Other,
+                };
+                let start = self.body.operands.len();
+                while tag != BundleTag::Other && !fields.is_empty() {
+                    self.typed_value(fields)?;
+                }
+                let operands = self.body.operands.split_off(start);
+                self.body.add_bundle(tag, operands);
                 return Ok(());
             }
             _ => {

@@ -29,6 +29,7 @@ pub struct Buffers {
     pub(super) call_edges: Vec<(u32, Block)>,
     pub(super) scratch: Vec<Value>,
     pub(super) signatures: call::SignatureCache,
+    pub(super) tokens: super::statepoints::Tokens,
     pub(super) accesses: access::Cache,
     /// The first value of each instruction, with that instruction, if the body has positions.
     origins: Vec<(Value, u32)>,
@@ -44,7 +45,7 @@ impl Buffers {
     }
 
     /// The instruction that `value` came from, in a body that has positions.
-    fn origin(&self, value: Value) -> u32 {
+    pub fn origin(&self, value: Value) -> u32 {
         self.origins[..self.origins.partition_point(|origin| origin.0 <= value)].last().map_or(0, |origin| origin.1)
     }
 }
@@ -96,6 +97,7 @@ pub fn body(
     buffers.phis.clear();
     buffers.call_edges.clear();
     buffers.origins.clear();
+    buffers.tokens.clear();
     buffers.accesses.forget_function();
     buffers.current = 0;
     for &end in &body.block_ends {

@@ -5,7 +5,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::body::Importer;
+use super::intrinsics::Intrinsic;
 use super::operations::fast_math;
+use super::statepoints::StatepointPart;
 use super::values::Flat;
 use super::{Binding, signature};
 use crate::syntax::{ConstantKind, GlobalKind, Instruction, ListId, Opcode, Operand, TypeId};
@@ -33,7 +35,9 @@ impl Importer<'_> {
                 match self.imported.bindings[index as usize] {
                     Binding::Intrinsic(intrinsic) if instruction.opcode != Opcode::CallBranch => {
                         let flat = self.intrinsic(intrinsic, &global.name, instruction, arguments)?;
-                        if instruction.opcode == Opcode::Invoke {
+                        if instruction.opcode == Opcode::Invoke
+                            && intrinsic != Intrinsic::Statepoint(StatepointPart::Call)
+                        {
                             self.finish_expanded_invoke(instruction);
                         }
                         return Ok(flat);
@@ -53,9 +57,6 @@ impl Importer<'_> {
             }
             _ => self.scalar(callee)?,
         };
-        if instruction.has_bundles {
-            return Err(Error::unsupported("an operand bundle"));
-        }
         let mut values = std::mem::take(&mut self.buffers.scratch);
         values.clear();
         values.push(target);
@@ -69,7 +70,10 @@ impl Importer<'_> {
                 _ => return Err(Error::unsupported("the result of `cmpxchg` as a variadic argument")),
             }
         }
-        let signature = self.site_signature(key)?;
+        let mut signature = self.site_signature(key)?;
+        if instruction.has_bundles {
+            signature = self.add_bundles(signature, &mut values)?;
+        }
         let ty = match self.types.as_scalar(result) {
             Some(ty) => ty,
             None => self.ir.module.signatures[signature].result_type(),
@@ -116,6 +120,7 @@ impl Importer<'_> {
                 }
             }
         }
+        super::statepoints::apply_attributes(unit, key.attributes, true, &mut signature);
         if let Some(callee) = key.callee.some() {
             signature::inherit_passing(&mut signature, &module.signatures[callee]);
         }

@@ -160,7 +160,10 @@ impl Importer<'_> {
     }
 
     pub fn landing_pad(&mut self, instruction: &Instruction, clauses: &[Operand]) -> Result<Flat> {
-        if !self.types.leaves(instruction.ty)?.iter().map(|leaf| leaf.0).eq([self.ir.module.ptr_type(), Type::I32]) {
+        let is_token = self.types.as_scalar(instruction.ty) == Some(Type::TOKEN);
+        if !is_token
+            && !self.types.leaves(instruction.ty)?.iter().map(|leaf| leaf.0).eq([self.ir.module.ptr_type(), Type::I32])
+        {
             return Err(Error::unsupported("a landing pad whose type is not `{ ptr, i32 }`"));
         }
         let mut operands = Vec::new();
@@ -173,6 +176,6 @@ impl Importer<'_> {
         }
         let pad = self.ir.function.list_inst(Op::LandingPad, Type::TUPLE, &operands);
         let pad = self.ir.add(pad.with_aux(instruction.variant));
-        self.results(pad, instruction.ty)
+        if is_token { Ok(self.landing_token(instruction)) } else { self.results(pad, instruction.ty) }
     }
 }

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::body::Importer;
 use super::call::SiteKey;
 use super::operations::fast_math;
+use super::statepoints::StatepointPart;
 use super::values::Flat;
 use crate::syntax::{Instruction, Operand};
 
@@ -31,6 +32,7 @@ pub enum Intrinsic {
     LoadRelative,
     ReadRegister,
     Constrained,
+    Statepoint(StatepointPart),
     Debug {
         is_declaration: bool,
     },
@@ -129,6 +131,9 @@ impl Intrinsic {
             "dbg.declare" | "dbg.addr" => Debug { is_declaration: true },
             "dbg.value" | "dbg.assign" => Debug { is_declaration: false },
             "dbg.label" => Ignored,
+            "experimental.gc.statepoint" => Statepoint(StatepointPart::Call),
+            "experimental.gc.relocate" => Statepoint(StatepointPart::Relocate),
+            name if name.starts_with("experimental.gc.result") => Statepoint(StatepointPart::Result),
             name if name.starts_with("experimental.constrained.") => Constrained,
             name => Reduce(reduction(name.strip_prefix("vector.reduce.")?)?),
         })
@@ -191,6 +196,7 @@ impl Importer<'_> {
             (Intrinsic::Ignored, _) if ty == Type::VOID => return Ok(Flat::Missing),
             (Intrinsic::Ignored, _) => return self.build(result, |importer, ty, _| importer.ir.function.poison(ty)),
             (Intrinsic::True, _) => return self.build(result, |importer, ty, _| importer.ir.int(ty, -1)),
+            (Intrinsic::Statepoint(part), _) => return self.statepoint_part(part, call, arguments),
             (Intrinsic::Identity, [first, ..]) => return self.flat(*first),
             (Intrinsic::Plain(Op::Assume), &[condition]) if self.constants.word(condition) == Some(1) => {
                 return Ok(Flat::Missing);

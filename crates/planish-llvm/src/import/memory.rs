@@ -90,13 +90,16 @@ impl Importer<'_> {
     pub fn alloca(&mut self, instruction: &Instruction, count: Operand) -> Result<Value> {
         let (info, module) = (self.types.sized(instruction.ty)?, self.ir.module);
         let align = instruction.align.unwrap_or(info.align);
+        let references = self.reference_offsets(instruction.ty, self.constants.word(count))?.0;
         let bytes = match self.constants.word(count) {
             Some(count) => {
                 let size = info.size.checked_mul(count).filter(|size| size >> 47 == 0);
                 let size = size.ok_or_else(|| Error::unsupported("an `alloca` of 128 TiB or more"))?;
                 if self.ir.block == Function::ENTRY {
                     // Even an empty one has an address of its own.
-                    return Ok(self.ir.function.add_slot(module.ptr_type(), size.max(1), align));
+                    let slot = self.ir.function.add_slot(module.ptr_type(), size.max(1), align);
+                    self.ir.function[slot] = self.ir.function[slot].with_payload(references);
+                    return Ok(slot);
                 }
                 self.ir.int(module.size_type(), size as i64)
             }
@@ -106,7 +109,9 @@ impl Importer<'_> {
                 if info.size == 1 { count } else { self.ir.op_int(Op::Mul, count, info.size as i64) }
             }
         };
-        Ok(self.ir.add(Inst::new(Op::DynamicAlloca, module.ptr_type(), [bytes]).with_aux(align.0)))
+        Ok(self
+            .ir
+            .add(Inst::new(Op::DynamicAlloca, module.ptr_type(), [bytes]).with_aux(align.0).with_payload(references)))
     }
 
     pub fn rare_memory_operation(&mut self, instruction: &Instruction, operands: &[Operand]) -> Result<Flat> {

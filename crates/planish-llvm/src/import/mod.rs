@@ -12,6 +12,7 @@ mod intrinsics;
 mod memory;
 mod operations;
 mod signature;
+mod statepoints;
 mod values;
 
 use std::sync::Arc;

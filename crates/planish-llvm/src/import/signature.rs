@@ -36,7 +36,11 @@ impl Headers {
         let (list, key) = (header.attributes, (global.ty, header.attributes, header.convention));
         let mut id = match self.signatures.get(&key) {
             Some(&id) => id,
-            None => module.signatures.intern(&signature(unit, global.ty, list, header.convention)?),
+            None => {
+                let mut signature = signature(unit, global.ty, list, header.convention)?;
+                super::statepoints::apply_attributes(unit, list, false, &mut signature);
+                module.signatures.intern(&signature)
+            }
         };
         self.signatures.insert(key, id);
         if let Some(intrinsic) = global.name.strip_prefix("llvm.") {

@@ -6,6 +6,7 @@ use planish_ir::{
 
 use super::constants::{Name, Quoted, scalar, wide};
 use super::signature::{group_type, groups, result_type};
+use super::statepoints;
 use super::{Printer, put};
 
 impl Printer<'_> {
@@ -58,12 +59,18 @@ impl Printer<'_> {
 
     fn blocks(&mut self, body: &Function) {
         self.cfg.compute(body);
+        self.last_statepoint = None;
         let blocks: Vec<_> = body.blocks().filter(|&block| self.cfg.is_reachable(block)).collect();
         let mut slots = IdSet::default();
         let operands = blocks.iter().flat_map(|&block| body.insts(block)).flat_map(|value| body.operands(value));
         operands.filter(|&&operand| body[operand].op == Op::Slot).for_each(|&slot| _ = slots.insert(slot));
         for slot in slots.iter() {
-            put!(self, "  %{slot:?} = alloca [{} x i8], align {}\n", body[slot].word(), body[slot].align().bytes());
+            put!(
+                self,
+                "  %{slot:?} = alloca {}, align {}\n",
+                statepoints::slot_type(self.module, body, slot),
+                body[slot].align().bytes()
+            );
         }
         let mut edge_counts = rustc_hash::FxHashMap::<(Block, Block), usize>::default();
         for &block in &blocks {
@@ -73,8 +80,18 @@ impl Printer<'_> {
             if block != Function::ENTRY {
                 put!(self, "\n{block:?}:\n");
             }
+            let mut invoked = self.statepoint_into(body, block);
             for value in body.insts(block) {
+                let arriving_from = invoked.take_if(|_| body[value].op != Op::Phi);
+                if let Some(call) = arriving_from.filter(|_| body[value].op != Op::LandingPad) {
+                    self.statepoint_result(body, call);
+                }
                 match body[value].op {
+                    Op::LandingPad if arriving_from.is_some() => {
+                        self.last_statepoint = Some(value);
+                        self.instruction(body, value);
+                    }
+                    Op::Call if self.relocation(body, block, value) => {}
                     Op::Phi => {
                         // LLVM wants an operand for each edge.
                         let incoming = body.incoming(value).flat_map(|(from, operand)| {
@@ -195,12 +212,34 @@ impl Printer<'_> {
         let (inst, operands) = (&body[value], body.operands(value));
         let signature = &self.module.signatures[inst.signature()];
         let (mut rest, mut arguments) = (&operands[1..], Vec::new());
-        for group in groups(&signature.params) {
+        for group in groups(signature.arguments()) {
             arguments.push(match rest.split_off(..group.len()).unwrap_or_default() {
                 &[only] => self.operand(body, only),
                 parts => self.pack(body, &group_type(group), &format!("{value:?}.{}", arguments.len()), parts),
             });
         }
+        let explicit = signature.site.filter(|site| site.is_explicit);
+        match explicit {
+            Some(site) => self.statepoint(body, value, site, &arguments),
+            None => self.plain_call(body, value, &arguments),
+        }
+        self.text += &self.bundles(body, value);
+        let labels: Vec<_> = body.successors(block).map(|successor| format!("label %{successor:?}")).collect();
+        match inst.op {
+            Op::Invoke => put!(self, " to {}", labels.join(" unwind ")),
+            Op::AsmGoto => put!(self, " to {} [{}]", labels[0], labels[1..].join(", ")),
+            _ if explicit.is_some() => {
+                self.text.push('\n');
+                self.statepoint_result(body, value);
+                self.last_statepoint = Some(value);
+            }
+            _ => {}
+        }
+    }
+
+    fn plain_call(&mut self, body: &Function, value: Value, arguments: &[String]) {
+        let (inst, operands) = (&body[value], body.operands(value));
+        let signature = &self.module.signatures[inst.signature()];
         self.text.push_str("  ");
         if inst.ty != Type::VOID {
             put!(self, "%{value:?} = ");
@@ -224,7 +263,7 @@ impl Printer<'_> {
         }
         let callee = self.operand(body, operands[0]);
         put!(self, " {callee}(");
-        for (position, (group, argument)) in groups(&signature.params).zip(&arguments).enumerate() {
+        for (position, (group, argument)) in groups(signature.arguments()).zip(arguments).enumerate() {
             self.text.push_str(if position > 0 { ", " } else { "" });
             self.param(group, signature);
             put!(self, " {argument}");
@@ -234,12 +273,6 @@ impl Printer<'_> {
         }
         self.text.push(')');
         self.function_attributes(signature, None);
-        let labels: Vec<_> = body.successors(block).map(|successor| format!("label %{successor:?}")).collect();
-        match inst.op {
-            Op::Invoke => put!(self, " to {}", labels.join(" unwind ")),
-            Op::AsmGoto => put!(self, " to {} [{}]", labels[0], labels[1..].join(", ")),
-            _ => {}
-        }
     }
 
     pub(super) fn attach(&mut self, kind: &str, fields: String) {

@@ -248,6 +248,9 @@ impl Printer<'_> {
             Op::DynamicAlloca => format!("alloca i8, {list}, align {}", align()),
             Op::VaArg => format!("va_arg {list}, {ty}"),
             Op::Extract => format!("extractvalue {list}, {}", inst.payload()),
+            Op::LandingPad if self.last_statepoint == Some(value) => {
+                self.landing_pad(body, inst, operands).replacen("{ ptr, i32 }", "token", 1)
+            }
             Op::LandingPad => self.landing_pad(body, inst, operands),
             _ => self.intrinsic_call(body, value, &flags, list),
         }

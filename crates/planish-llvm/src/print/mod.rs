@@ -7,6 +7,7 @@ mod constants;
 mod function;
 mod instruction;
 mod signature;
+mod statepoints;
 
 use std::collections::BTreeMap;
 
@@ -54,6 +55,8 @@ struct Printer<'a> {
     /// The block of each label that is reachable.
     labels: FxHashMap<(SymbolId, u32), Block>,
     cfg: Cfg,
+    /// The explicit statepoint, or the landing pad of one, that was printed last.
+    last_statepoint: Option<planish_ir::Value>,
 }
 
 /// The live part of a program, as a whole module.
@@ -68,6 +71,9 @@ pub fn print(program: &Program) -> Vec<u8> {
     }
     printer.lists(&symbols);
     for &symbol in symbols.iter().filter(|&&symbol| module[symbol].as_function().is_some()) {
+        if module[symbol].intrinsic().is_some_and(|name| name.starts_with(planish_ir::RELOCATED)) {
+            continue;
+        }
         printer.text.push('\n');
         printer.function(symbol, program.body(symbol));
     }
@@ -91,7 +97,7 @@ pub fn print_function(module: &Module, function: &Function) -> String {
 impl<'a> Printer<'a> {
     fn new(module: &'a Module) -> Self {
         let (text, attribute_groups, nodes, tbaa_nodes, type_sizes, labels, cfg) = Default::default();
-        Printer { module, text, attribute_groups, nodes, tbaa_nodes, type_sizes, labels, cfg }
+        Printer { module, text, attribute_groups, nodes, tbaa_nodes, type_sizes, labels, cfg, last_statepoint: None }
     }
 
     fn note_labels(&mut self, function: &Function) {

@@ -142,6 +142,10 @@ impl<'a> Printer<'a> {
         let flags = signature.flags - if strings.is_some() { FnFlags::BUILTIN } else { FnFlags::SPECULATABLE };
         let present = FUNCTION_FLAGS.iter().filter(|entry| flags.contains(entry.2));
         let mut group: String = present.flat_map(|entry| [" ", entry.1]).collect();
+        if flags.contains(FnFlags::GC_LEAF) && strings.is_none() {
+            group += " \"gc-leaf-function\"";
+        }
+        group.extend(signature.site.map(super::statepoints::site_attributes));
         if signature.memory != Memory::all() {
             group += &format!(" memory({})", memory_effects(signature.memory));
         }

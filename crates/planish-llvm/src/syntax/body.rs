@@ -145,6 +145,14 @@ pub struct Attachment {
     pub node: NodeId,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum BundleTag {
+    Deopt,
+    Transition,
+    Live,
+    Other,
+}
+
 #[derive(Default)]
 pub struct Body {
     pub instructions: Vec<Instruction>,
@@ -154,6 +162,8 @@ pub struct Body {
     pub blocks: Vec<u32>,
     /// Those of one instruction are together.
     pub attachments: Vec<Attachment>,
+    /// Each bundle's instruction, in order, its tag and its operands.
+    pub bundles: Vec<(u32, BundleTag, Vec<Operand>)>,
     /// The parameters are the first locals.
     pub local_count: u32,
     /// Bitcode numbers a function's own constants among its locals, from `first_constant` on.
@@ -178,6 +188,7 @@ impl Body {
         self.operands.clear();
         self.blocks.clear();
         self.attachments.clear();
+        self.bundles.clear();
         self.constants.clear();
         self.records.clear();
         self.subprogram = NodeId::NONE;
@@ -193,6 +204,16 @@ impl Body {
             self.block_ends.push(self.instructions.len() as u32 + 1);
         }
         self.instructions.push(instruction);
+    }
+
+    /// Gives a bundle to the instruction that is pushed next.
+    pub fn add_bundle(&mut self, tag: BundleTag, operands: Vec<Operand>) {
+        self.bundles.push((self.instructions.len() as u32, tag, operands));
+    }
+
+    pub fn bundles_of(&self, instruction: u32) -> impl Iterator<Item = (BundleTag, &[Operand])> {
+        let rest = &self.bundles[self.bundles.partition_point(|bundle| bundle.0 < instruction)..];
+        rest.iter().take_while(move |bundle| bundle.0 == instruction).map(|(_, tag, operands)| (*tag, &operands[..]))
     }
 
     /// `instruction` must exist.

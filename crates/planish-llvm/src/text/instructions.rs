@@ -7,7 +7,7 @@ use super::Parser;
 use super::lexer::Kind;
 use crate::syntax::attribute::FUNCTION_PLACE;
 use crate::syntax::{
-    FLOAT_PREDICATES, INT_PREDICATES, Instruction, ORDERINGS, Opcode, Operand, RMW_OPERATIONS, Shape, TypeId,
+    BundleTag, FLOAT_PREDICATES, INT_PREDICATES, Instruction, ORDERINGS, Opcode, Operand, RMW_OPERATIONS, Shape, TypeId,
 };
 
 type Operands = SmallVec<[Operand; 8]>;
@@ -375,9 +375,17 @@ impl Parser<'_> {
         if self.eat("[") {
             new.has_bundles = true;
             self.list("]", |parser| {
-                parser.string()?;
+                let tag = match &*parser.string()? {
+                    "deopt" => BundleTag::Deopt,
+                    "gc-transition" => BundleTag::Transition,
+                    "gc-live" => BundleTag::Live,
+                    _ => BundleTag::Other,
+                };
                 parser.expect("(")?;
-                parser.list(")", |parser| parser.typed_operand().map(drop))
+                let mut operands = Vec::new();
+                parser.list(")", |parser| parser.typed_operand().map(|(_, operand)| operands.push(operand)))?;
+                parser.function.body.add_bundle(tag, operands);
+                Ok(())
             })?;
         }
         if new.opcode == Opcode::Call {

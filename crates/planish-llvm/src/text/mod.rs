@@ -25,6 +25,12 @@ pub struct Text<'a> {
 }
 
 impl Text<'_> {
+    /// The number and the text of the line that has `position`.
+    pub fn line(&self, position: u32) -> (u32, String) {
+        let (before, rest) = self.source.split_at(position as usize);
+        (before.matches('\n').count() as u32 + 1, rest.lines().next().unwrap_or("").trim().to_owned())
+    }
+
     pub fn locate(&self, error: Error, position: Option<u32>) -> Error {
         position.map_or(error.clone(), |position| locate(&self.source, error, position))
     }
