@@ -63,7 +63,8 @@ impl Printer<'_> {
         let (kind, callee) =
             (if body[call].op == Op::Call { "call" } else { "invoke" }, self.operand(body, body.operands(call)[0]));
         put!(self, "  %{call:?}.token = {kind}");
-        self.result(&Signature { convention: signature.convention, ..Signature::runtime([], &[Type::TOKEN]) });
+        let wrapper = Signature { convention: signature.convention, ..Signature::runtime([], &[Type::TOKEN]) };
+        self.result(&self.module.signatures[self.module.signatures.intern(&wrapper)]);
         put!(
             self,
             " (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(i64 {}, i32 {}",
