@@ -112,6 +112,11 @@ impl Features {
         })
     }
 
+    /// Whether a function with the attributes `caller` may run the code of one with `callee`.
+    pub fn covers(caller: &Attributes, callee: &Attributes) -> bool {
+        Features::of(caller).contains(Features::of(callee))
+    }
+
     /// LLVM's names for the members.
     pub fn names(self) -> impl Iterator<Item = &'static str> {
         TABLE.iter().filter(move |&&(feature, ..)| self.contains(feature)).map(|&(_, name, _)| name)

@@ -87,10 +87,11 @@ impl Legality for Legal {
             SIntToFp => from.bits() >= 32 && is_hardware_float(ty),
             FpToSInt => ty.bits() >= 32 && is_hardware_float(from),
             Floor | Ceil | RoundToZero | RoundEven => is_sse() && self.has(Features::SSE41),
+            CopySign => is_sse(),
             Fma => is_sse() && self.has(Features::FMA),
             Bitcast => from.is_float() != ty.is_float() || !ty.is_float(),
             UAddSat | SAddSat | USubSat | SSubSat | ReverseBits => false,
-            FRem | FMinNum | FMaxNum | FMinimum | FMaximum | CopySign | RoundAway | FMulAdd => false,
+            FRem | FMinNum | FMaxNum | FMinimum | FMaximum | RoundAway | FMulAdd => false,
             FpToUInt | FpToUIntSat | FpToSIntSat | UIntToFp => false,
             MemCopy | MemMove | MemSet | Assume | Expect => false,
             _ => true,
@@ -108,6 +109,9 @@ impl Legality for Legal {
     }
 
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
-        vector::expand(ir, name.strip_prefix("x86.")?, ty, arguments)
+        match name.strip_prefix("x86.") {
+            Some(name) => vector::expand(ir, name, ty, arguments),
+            None => self.has(Features::AVX).then(|| vector::masked_move(ir, name, arguments))?,
+        }
     }
 }

@@ -292,6 +292,11 @@ impl Generator<'_> {
                 };
                 is_valid.then(|| Inst::new(op, to, [value]))?
             }
+            URem | SRem if self.random.below(2) == 0 => {
+                let [divisor, zero] = [self.random.below(40) + 1, 0].map(|number| self.ir.int(ty, number.into()));
+                let remainder = self.step(Inst::new(op, ty, [value, divisor]));
+                Inst::new(ICmp, condition, [remainder, zero]).with_aux(self.random.below(2) as u8)
+            }
             ICmp => Inst::new(op, condition, [value, self.operand(ty)]).with_aux(self.random.below(10) as u8),
             FCmp => Inst::new(op, condition, [value, self.operand(ty)]).with_aux(self.random.below(16) as u8),
             UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => {

@@ -90,10 +90,29 @@ impl<'a> Lowering<'a> {
             }
             (Op::And | Op::Mul | Op::UMulHi | Op::SMulHi, 0) => Some(right),
             (Op::UAddOverflow | Op::USubOverflow, 0) | (Op::UMulHi, 1) => Some(self.int(inst.ty, 0)),
-            (Op::And, _) if is_ones => Some(left),
+            (Op::And, _) if inst.ty.fits_word() && self.possible_bits(left) & constant as u64 == 0 => {
+                Some(self.int(inst.ty, 0))
+            }
+            (Op::And, _) if is_ones || (inst.ty.fits_word() && self.possible_bits(left) & !constant as u64 == 0) => {
+                Some(left)
+            }
             (Op::Or, _) if is_ones => Some(right),
             _ => None,
         }
+    }
+
+    /// The operands of `value`, if it is known to be the result of `op` on them.
+    pub(super) fn made_by(&self, op: Op, value: Value) -> Option<[Value; 3]> {
+        let inst = self.tables.origins.get(&value).unwrap_or(&self.ir.function[value]);
+        (inst.op == op).then_some(inst.args)
+    }
+
+    /// The bits that may be set in an integer of at most a word, by a short look at how it is made.
+    fn possible_bits(&self, value: Value) -> u64 {
+        let (function, ty) = (&*self.ir.function, self.ty(value));
+        let inner = if function[value].op == Op::ZExt { function[value].args[0] } else { value };
+        let mask = (function[inner].op == Op::And).then(|| function.as_word(function[inner].args[1])).flatten();
+        mask.unwrap_or(u64::MAX) & self.ty(inner).mask() & ty.mask()
     }
 
     pub fn module(&self) -> &'a Module {

@@ -154,7 +154,10 @@ impl Lowering<'_> {
         let symbol =
             module.find(name).unwrap_or_else(|| module.declare_function(name, module.signatures.intern(&signature)));
         let callee = self.ir.function.symbol_address(module.ptr_type(), symbol, 0);
-        self.split_call(Inst::new(Op::Call, result, []), callee, &signature, arguments)
+        let is_far_from_frame =
+            |&argument: &Value| !self.ty(argument).is_pointer() || self.function()[argument].op.is_constant();
+        let tail = if arguments.iter().all(is_far_from_frame) { Tail::May } else { Tail::No };
+        self.split_call(Inst::new(Op::Call, result, []).with_aux(tail as u8), callee, &signature, arguments)
     }
 
     /// Builds a call of the same kind as `like`.

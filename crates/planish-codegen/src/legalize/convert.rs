@@ -115,20 +115,27 @@ impl Lowering<'_> {
                 &[value],
             );
         }
-        let is_large = self.icmp_int(IntCond::Slt, value, 0);
-        if Format::of(to).fraction_bits + 1 >= from.bits() {
-            let (wrapped, range, zero) =
-                (self.cast(Op::SIntToFp, to, value), self.power_of_two(to, from.bits()), self.int(to, 0));
-            let correction = self.select(is_large, range, zero);
-            return self.op(Op::FAdd, [wrapped, correction]);
+        if Format::of(to).fraction_bits >= from.bits() / 2 {
+            return self.convert_by_halves(to, value);
         }
         // A large value is halved, keeping its last bit for the rounding, and doubled afterwards.
-        let pieces = [self.op_int(Op::LShr, value, 1), self.op_int(Op::And, value, 1)];
-        let half = self.op(Op::Or, pieces);
-        let small = self.select(is_large, half, value);
-        let converted = self.cast(Op::SIntToFp, to, small);
-        let doubled = self.op(Op::FAdd, [converted, converted]);
-        self.select(is_large, doubled, converted)
+        let (is_large, small) = (self.icmp_int(IntCond::Slt, value, 0), self.cast(Op::SIntToFp, to, value));
+        self.when(is_large, small, |ir| {
+            let pieces = [ir.op_int(Op::LShr, value, 1), ir.op_int(Op::And, value, 1)];
+            let half = ir.op(Op::Or, pieces);
+            let half = ir.cast(Op::SIntToFp, to, half);
+            ir.op(Op::FAdd, [half, half])
+        })
+    }
+
+    /// Both halves of an unsigned integer convert exactly, so only their sum is rounded.
+    fn convert_by_halves(&mut self, to: Type, value: Value) -> Value {
+        let bits = self.ty(value).bits() / 2;
+        let halves = [self.op_int(Op::LShr, value, bits.into()), self.op_int(Op::And, value, (1 << bits) - 1)];
+        let [high, low] = halves.map(|half| self.cast(Op::SIntToFp, to, half));
+        let scale = self.power_of_two(to, bits);
+        let high = self.op(Op::FMul, [high, scale]);
+        self.op(Op::FAdd, [high, low])
     }
 
     /// Converts the leading two words, with a last bit that stands for all the rest, and scales the result.
@@ -173,13 +180,13 @@ impl Lowering<'_> {
                 &[value],
             );
         }
-        let (limit, zero) = (self.power_of_two(from, to.bits() - 1), self.int(from, 0));
-        let is_large = self.fcmp(FloatCond::OGE, value, limit);
-        let excess = self.select(is_large, limit, zero);
-        let reduced = self.op(Op::FSub, [value, excess]);
-        let (low, top) = (self.cast(Op::FpToSInt, to, reduced), self.resize(is_large, to, false));
-        let top = self.op_int(Op::Shl, top, i64::from(to.bits()) - 1);
-        self.op(Op::Xor, [low, top])
+        let limit = self.power_of_two(from, to.bits() - 1);
+        let (is_large, small) = (self.fcmp(FloatCond::OGE, value, limit), self.cast(Op::FpToSInt, to, value));
+        self.when(is_large, small, |ir| {
+            let reduced = ir.op(Op::FSub, [value, limit]);
+            let (low, top) = (ir.cast(Op::FpToSInt, to, reduced), ir.single_bit(to, to.bits() - 1));
+            ir.op(Op::Xor, [low, top])
+        })
     }
 
     /// Takes the number apart as an `fp128`, which holds every other format exactly.
@@ -218,7 +225,27 @@ impl Lowering<'_> {
         let greatest = self.not(least);
         let [floor, ceiling] =
             [if signed { limit | 1 << (from.bits() - 1) } else { 0 }, limit].map(|bits| self.bits(from, bits));
-        let mut result = self.cast(if signed { Op::FpToSInt } else { Op::FpToUInt }, to, value);
+        let convert = if signed { Op::FpToSInt } else { Op::FpToUInt };
+        if matches!(from.lane(), Type::F32 | Type::F64)
+            && (1..=Format::of(from).fraction_bits).contains(&magnitude_bits)
+        {
+            // The greatest integer is exact too, so the value can be clamped first. A NaN goes to the floor.
+            let greatest = self.bits(from, limit - (1 << (Format::of(from).fraction_bits + 1 - magnitude_bits)));
+            let clamped = [(FloatCond::OGT, floor), (FloatCond::OLT, greatest)].into_iter().fold(
+                value,
+                |value, (cond, bound)| {
+                    let is_inside = self.fcmp(cond, value, bound);
+                    self.select(is_inside, value, bound)
+                },
+            );
+            let result = self.cast(convert, to, clamped);
+            if !signed {
+                return result;
+            }
+            let is_nan = self.fcmp(FloatCond::UNO, value, value);
+            return self.select(is_nan, zero, result);
+        }
+        let mut result = self.cast(convert, to, value);
         let cases =
             [(FloatCond::ULE, floor, least), (FloatCond::OGE, ceiling, greatest), (FloatCond::UNO, value, zero)];
         for &(cond, bound, outcome) in &cases[..if signed { 3 } else { 2 }] {
@@ -239,14 +266,7 @@ impl Lowering<'_> {
                 self.cast(Op::SIntToFp, to, wide)
             }
             Op::UIntToFp if inst.flags.contains(Flags::NONNEGATIVE) => self.cast(Op::SIntToFp, to, value),
-            Op::UIntToFp if from.bits() == 32 && !is_half(to) => {
-                // Both halves convert exactly, so only their sum is rounded.
-                let halves = [self.op_int(Op::LShr, value, 16), self.op_int(Op::And, value, 0xffff)];
-                let [high, low] = halves.map(|half| self.cast(Op::SIntToFp, to, half));
-                let scale = self.power_of_two(to, 16);
-                let high = self.op(Op::FMul, [high, scale]);
-                self.op(Op::FAdd, [high, low])
-            }
+            Op::UIntToFp if from.bits() == 32 && !is_half(to) => self.convert_by_halves(to, value),
             Op::FpToSInt | Op::FpToUInt if to.bits() < 32 => {
                 let wide = self.cast(Op::FpToSInt, to.with_lane(Type::I32), value);
                 let fits = if inst.op == Op::FpToSInt { Flags::NSW } else { Flags::NUW };

@@ -11,7 +11,45 @@ fn reciprocal(divisor: u128, power: u32) -> (u128, u128) {
     (multiplier, multiplier.wrapping_mul(divisor) & low_bits(power))
 }
 
+/// An odd number has an inverse modulo any power of two, which Newton's method finds.
+fn inverse(odd: u64) -> u64 {
+    (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))))
+}
+
 impl Lowering<'_> {
+    /// If the next instruction compares a remainder by a constant with zero, makes it do without the remainder.
+    ///
+    /// Multiplying by the inverse maps the multiples of an odd divisor, and nothing else, to their quotients.
+    pub(super) fn test_divisibility(&mut self, remainder: Value) {
+        let function = self.function();
+        let Some(user) = function.next(remainder) else { return };
+        let (inst, test) = (function[remainder], function[user]);
+        let (ty, dividend, divisor) =
+            (inst.ty, inst.args[0], function.as_signed(inst.args[1]).unwrap_or(0).max(0) as u64);
+        let is_test = test.op == Op::ICmp && test.int_cond().is_equality() && test.args[0] == remainder;
+        if !(is_test
+            && function.as_word(test.args[1]) == Some(0)
+            && divisor > 1
+            && ty.bits() >= 32
+            && self.limits.is_legal(ty))
+        {
+            return;
+        }
+        if divisor.is_power_of_two() {
+            self.ir.function[user].args[0] = self.op_int(Op::And, dividend, divisor as i64 - 1);
+            return;
+        }
+        let (zeros, signed) = (divisor.trailing_zeros(), inst.op == Op::SRem);
+        let greatest = (ty.mask() >> u32::from(signed)) / divisor;
+        let product = self.op_int(Op::Mul, dividend, inverse(divisor >> zeros) as i64);
+        let raised = self.op_int(Op::Add, product, if signed { (greatest << zeros) as i64 } else { 0 });
+        let amount = self.int(ty, zeros.into());
+        let quotient = if zeros == 0 { raised } else { self.op(Op::FunnelRight, [raised, raised, amount]) };
+        let bound = self.int(ty, (greatest << u32::from(signed)) as i64);
+        let cond = if test.int_cond() == IntCond::Eq { IntCond::Ule } else { IntCond::Ugt };
+        self.ir.function[user] = Inst::new(Op::ICmp, test.ty, [quotient, bound]).with_aux(cond as u8).at(test.loc);
+    }
+
     /// A division or remainder, of scalars or vectors, whose divisor is the same constant in each lane.
     pub(super) fn divide_by_constant(&mut self, inst: Inst) -> Option<Value> {
         let (ty, [dividend, divisor, _]) = (inst.ty, inst.args);
@@ -30,6 +68,13 @@ impl Lowering<'_> {
             Op::URem if magnitude.is_power_of_two() => {
                 let mask = self.bits(ty, magnitude - 1);
                 return Some(self.op(Op::And, [dividend, mask]));
+            }
+            Op::SRem if magnitude.is_power_of_two() && magnitude > 1 => {
+                let (biased, low) =
+                    (self.round_towards_zero(dividend, magnitude.ilog2()), self.bits(ty, magnitude - 1));
+                let high = self.not(low);
+                let multiple = self.op(Op::And, [biased, high]);
+                return Some(self.op(Op::Sub, [dividend, multiple]));
             }
             Op::UDiv | Op::SDiv if inst.flags.contains(Flags::EXACT) => {
                 self.exact_quotient(dividend, magnitude, signed)
@@ -54,12 +99,9 @@ impl Lowering<'_> {
         self.op_int(Op::Mul, value, factor as i64)
     }
 
-    /// An odd number has an inverse modulo any power of two, which Newton's method finds.
     fn exact_quotient(&mut self, dividend: Value, divisor: u128, signed: bool) -> Value {
-        let odd = (divisor >> divisor.trailing_zeros()) as u64;
-        let inverse = (0..5).fold(odd, |guess, _| guess.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(guess))));
         let shifted = self.op_int(if signed { Op::AShr } else { Op::LShr }, dividend, divisor.trailing_zeros().into());
-        self.op_int(Op::Mul, shifted, inverse as i64)
+        self.op_int(Op::Mul, shifted, inverse((divisor >> divisor.trailing_zeros()) as u64) as i64)
     }
 
     /// Whether a word holds the whole product of two values of this type.
@@ -120,15 +162,27 @@ impl Lowering<'_> {
         self.op_int(Op::LShr, mean, shift.into())
     }
 
+    /// Raises a negative value, so that dropping its low `shift` bits rounds towards zero.
+    fn round_towards_zero(&mut self, value: Value, shift: u32) -> Value {
+        let ty = self.ty(value);
+        if (2..32).contains(&shift) && ty.is_int() && self.limits.is_legal(ty) {
+            let raised = self.op_int(Op::Add, value, (1 << shift) - 1);
+            let is_negative = self.icmp_int(IntCond::Slt, value, 0);
+            return self
+                .build(Inst::new(Op::Select, ty, [is_negative, raised, value]).with_flags(Flags::UNPREDICTABLE));
+        }
+        let sign = if shift == 1 { value } else { self.sign_fill(value) };
+        let bias = self.op_int(Op::LShr, sign, (ty.bits() - shift).into());
+        self.op(Op::Add, [value, bias])
+    }
+
     fn signed_quotient(&mut self, dividend: Value, divisor: u128) -> Value {
         let (bits, shift) = (self.ty(dividend).bits(), divisor.ilog2());
         if divisor == 1 {
             return dividend;
         }
         if divisor.is_power_of_two() {
-            let sign = if shift == 1 { dividend } else { self.sign_fill(dividend) };
-            let bias = self.op_int(Op::LShr, sign, (bits - shift).into());
-            let biased = self.op(Op::Add, [dividend, bias]);
+            let biased = self.round_towards_zero(dividend, shift);
             return self.op_int(Op::AShr, biased, shift.into());
         }
         let is_precise = |&shift: &u32| reciprocal(divisor, bits + shift).1 <= 2 << shift;

@@ -62,8 +62,15 @@ impl Lowering<'_> {
                 if self.target.selects(self.ir.module, self.ir.function, &probe, &probe.args) {
                     return Some(self.build(Inst { op: Op::Fma, ..inst }));
                 }
+                let [(left, first), (right, second), (addend, last)] = [left, right, third].map(|operand| {
+                    self.made_by(Op::FNeg, operand).map_or((operand, false), |[negated, ..]| (negated, true))
+                });
                 let product = self.op(Op::FMul, [left, right]);
-                self.op(Op::FAdd, [product, third])
+                match (first != second, last) {
+                    (true, _) => self.op(Op::FSub, [third, product]),
+                    (false, true) => self.op(Op::FSub, [product, addend]),
+                    (false, false) => self.op(Op::FAdd, [product, third]),
+                }
             }
             Op::FMinNum | Op::FMaxNum | Op::FMinimum | Op::FMaximum => self.extreme(inst),
             _ => return None,

@@ -26,6 +26,10 @@ impl Lowering<'_> {
         }
         let container = self.limits.container(ty);
         let widened = match ty.bits() {
+            16 if inst.op == Op::SwapBytes => {
+                let eight = self.int(ty, 8);
+                Some(self.op(Op::FunnelLeft, [inst.args[0], inst.args[0], eight]))
+            }
             ..32 => self.widen(inst, Type::I32),
             _ if container != ty => self.widen(inst, container),
             _ if is_split => self.lower_wide(inst),

@@ -48,8 +48,8 @@ fn stem(mut name: &str) -> &str {
 
 impl Lowering<'_> {
     pub(super) fn lower_intrinsic(&mut self, name: &str, call: Inst, arguments: &[Value]) -> Value {
-        let lowered = self.expand_intrinsic(stem(name), call, arguments);
-        let lowered = lowered.or_else(|| self.target.expand_intrinsic(self, name, call.ty, arguments));
+        let lowered = self.target.expand_intrinsic(self, name, call.ty, arguments);
+        let lowered = lowered.or_else(|| self.expand_intrinsic(stem(name), call, arguments));
         lowered.unwrap_or_else(|| {
             let refused = self.refuse(format_args!("the intrinsic `llvm.{name}`"), call.ty);
             let results = &self.ir.module.signatures[call.signature()].results;

@@ -31,6 +31,20 @@ impl Lowering<'_> {
             ("masked.store" | "masked.scatter" | "masked.compressstore", &[value, address, .., mask]) => {
                 self.masked(addressing, address, mask, value, Op::Store)?
             }
+            ("cttz.elts", &[mask, _]) if self.ty(mask).bits() == 1 => {
+                let bits = self.bitcast(Type::int(self.ty(mask).lanes()), mask);
+                let count = self.op(Op::TrailingZeros, [bits]);
+                self.resize(count, ty, false)
+            }
+            ("vector.extract.last.active", &[vector, mask, otherwise]) => {
+                let bits = self.bitcast(Type::int(self.ty(mask).lanes()), mask);
+                let (last, zeros) =
+                    (self.int(self.ty(bits), i64::from(self.ty(mask).lanes()) - 1), self.op(Op::LeadingZeros, [bits]));
+                let (position, has_any) = (self.op(Op::Sub, [last, zeros]), self.icmp_int(IntCond::Ne, bits, 0));
+                let lane = self.lower_extract(vector, position);
+                self.select(has_any, lane, otherwise)
+            }
+            ("vector.compress", &[vector, mask, rest]) => self.through_memory(Op::Store, vector, mask, rest)?,
             ("stepvector", []) => self.constant_lanes(ty, u128::from),
             ("get.active.lane.mask", &[first, end]) => {
                 let remaining = self.op(Op::USubSat, [end, first]);
@@ -106,8 +120,9 @@ impl Lowering<'_> {
         let bits = self.bitcast(Type::int(ty.lanes()), mask);
         let mut lanes = self.lanes(vector);
         for (lane, position) in lanes.iter_mut().zip(0..) {
-            let bit = self.op_int(Op::LShr, bits, position.into());
-            let is_active = self.resize(bit, Type::I1, false);
+            let bit = self.single_bit(self.ty(bits), position);
+            let bit = self.op(Op::And, [bits, bit]);
+            let is_active = self.icmp_int(IntCond::Ne, bit, 0);
             let own = match addressing {
                 Addressing::Consecutive => self.offset(address, (position * size).into()),
                 Addressing::Compressed => address,

@@ -75,6 +75,8 @@ struct Tables {
     part_pool: Vec<Value>,
     /// The pure instructions built so far, so that rewrites share their common steps.
     built: FxHashMap<(Block, Inst), Value>,
+    /// The instruction that each rewritten vector is the value of.
+    origins: FxHashMap<Value, Inst>,
     /// Every phi of the original function.
     phis: Vec<Value>,
     /// The values that something uses, once that is asked.
@@ -130,6 +132,7 @@ impl Lowering<'_> {
         tables.parts.raw().clear();
         tables.part_pool.clear();
         tables.built.clear();
+        tables.origins.clear();
         tables.scratch_slots.clear();
         tables.used = None;
 
@@ -149,7 +152,25 @@ impl Lowering<'_> {
         while let Some(phi) = self.tables.phis.pop() {
             self.finish_phi(phi, is_reachable);
         }
+        if !self.tables.part_pool.is_empty() || !self.tables.origins.is_empty() {
+            self.remove_unused();
+        }
         signature
+    }
+
+    /// Splitting values leaves parts that nothing uses, which would keep the selector from folding their operands.
+    fn remove_unused(&mut self) {
+        let function = &mut *self.ir.function;
+        let (mut used, mut pending) = (IdSet::default(), Vec::new());
+        pending.extend(function.values().filter(|&value| function[value].has_effect() && used.insert(value)));
+        while let Some(user) = pending.pop() {
+            pending.extend(function.operands(user).iter().filter(|&&operand| used.insert(operand)));
+        }
+        for value in function.values() {
+            if !used.contains(value) && function.block_of(value).is_some() {
+                function.remove(value);
+            }
+        }
     }
 
     /// Legalizes an instruction of the original function, and gives the next one.
@@ -198,12 +219,20 @@ impl Lowering<'_> {
             Op::Return => self.lower_return(value),
             Op::Switch => self.lower_switch(value),
             Op::AtomicRmw if self.target.selects_if_unused(&inst) && !self.is_used(value) => value,
+            Op::URem | Op::SRem => {
+                self.test_divisibility(value);
+                self.build(inst)
+            }
             _ => self.build(inst),
         };
         let next = self.ir.function.next(value);
         if replacement != value {
             self.ir.function.remove(value);
             self.tables.replacements[value] = replacement;
+            // Debug information follows a removed value to this operand.
+            if replacement.some().is_some_and(|new| self.limits.is_legal(inst.ty) && self.ty(new) == inst.ty) {
+                (self.ir.function[value].args[0], self.ir.function[value].aux) = (replacement, 0);
+            }
         }
         next
     }
@@ -225,7 +254,14 @@ impl Lowering<'_> {
             Op::Bitcast => self.lower_bitcast(inst.ty, operands[0]),
             Op::VaArg => self.lower_va_arg(inst),
             _ if !inst.op.is_pure() => None,
-            _ if inst.ty.is_vector() || self.ty(operands[0]).is_vector() => self.lower_vector(inst),
+            _ if inst.ty.is_vector() || self.ty(operands[0]).is_vector() => {
+                let known = self.ir.function.value_count();
+                self.lower_vector(inst).inspect(|&new| {
+                    if new.index() >= known {
+                        self.tables.origins.insert(new, inst);
+                    }
+                })
+            }
             _ => self.lower_scalar(inst),
         };
         lowered.unwrap_or_else(|| {

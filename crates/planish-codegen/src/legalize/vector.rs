@@ -60,7 +60,9 @@ impl Lowering<'_> {
                 let mask = self.in_registers(Inst { ty: from.as_int(), ..inst })?;
                 Some(self.join(to, &[mask]))
             }
-            (.., Op::Trunc) => Some(self.truncate_lanes(operands[0], to, inst.flags)),
+            (.., Op::Trunc) => Some(
+                self.narrow_idiom(to, operands[0]).unwrap_or_else(|| self.truncate_lanes(operands[0], to, inst.flags)),
+            ),
             (_, Shape::Mask, _) => self.expand_integer(inst).or_else(|| self.expand_vector_conversion(inst)),
             _ => self.in_registers(inst).or_else(|| self.expand_lanewise(inst)),
         }
@@ -123,8 +125,37 @@ impl Lowering<'_> {
         })
     }
 
+    /// Computes in the narrow type `to` a truncated value that is the high half of a product, or a mean.
+    fn narrow_idiom(&mut self, to: Type, value: Value) -> Option<Value> {
+        let [whole, count, _] = self.made_by(Op::LShr, value).or(self.made_by(Op::AShr, value))?;
+        let count = self.uniform(count)?;
+        let narrow =
+            |ir: &Self, op, operand| ir.made_by(op, operand).map(|args| args[0]).filter(|&narrow| ir.ty(narrow) == to);
+        if let Some([left, right, _]) =
+            self.made_by(Op::Mul, whole).filter(|_| count == to.bits().into() && matches!(count, 16 | 32))
+        {
+            return [(Op::ZExt, Op::UMulHi), (Op::SExt, Op::SMulHi)].into_iter().find_map(|(extension, op)| {
+                let factors = [narrow(self, extension, left)?, narrow(self, extension, right)?];
+                Some(self.op(op, factors))
+            });
+        }
+        let [left, right, _] = self.made_by(Op::Add, whole).filter(|_| count == 1)?;
+        let inner = |sum, other| self.made_by(Op::Add, sum).map(|[first, second, _]| [first, second, other]);
+        let mut terms = inner(left, right).or(inner(right, left))?;
+        terms.sort_by_key(|&term| self.is_constant(term));
+        let operands = [narrow(self, Op::ZExt, terms[0])?, narrow(self, Op::ZExt, terms[1])?];
+        (self.uniform(terms[2])? == 1).then(|| {
+            let (either, different) = (self.op(Op::Or, operands), self.op(Op::Xor, operands));
+            let half = self.op_int(Op::LShr, different, 1);
+            self.op(Op::Sub, [either, half])
+        })
+    }
+
     /// Halves the lanes, step by step, by keeping the even ones of a vector with twice as many.
-    fn truncate_lanes(&mut self, mut value: Value, to: Type, flags: Flags) -> Value {
+    fn truncate_lanes(&mut self, mut value: Value, to: Type, mut flags: Flags) -> Value {
+        if to.bits() == 8 && self.ty(value).bits() > 16 && !flags.intersects(Flags::NSW | Flags::NUW) {
+            (value, flags) = (self.op_int(Op::And, value, 0xff), Flags::NUW);
+        }
         while self.ty(value).bits() > to.bits() {
             let narrower = to.with_lane(Type::int(self.ty(value).bits() / 2));
             let mut sources = self.sources(value);
@@ -216,11 +247,18 @@ impl Lowering<'_> {
         let step = |ir: &mut Self, left, right| {
             ir.build(Inst::new(op, ir.ty(left), [left, right]).with_flags(inst.flags & Flags::FAST_MATH))
         };
-        while let lanes @ 4.. = self.ty(vector).lanes()
+        while let lanes @ 2.. = self.ty(vector).lanes()
             && lanes.is_multiple_of(2)
+            && (lanes > 2 || matches!(op, Op::Add | Op::And | Op::Or | Op::Xor))
         {
-            let [low, high] = [0..lanes / 2, lanes / 2..lanes].map(|half| self.shuffle(vector, vector, half));
+            // The last step keeps two lanes, so that it too stays in a register.
+            let [low, high] = [0, lanes / 2].map(|start| {
+                self.shuffle(vector, vector, (start..start + lanes / 2).chain((lanes == 2).then_some(start)))
+            });
             vector = step(self, low, high);
+            if lanes == 2 {
+                return self.extract(vector, 0);
+            }
         }
         let lanes = self.lanes(vector);
         lanes[1..].iter().fold(lanes[0], |total, &lane| step(self, total, lane))

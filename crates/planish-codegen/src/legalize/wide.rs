@@ -40,7 +40,24 @@ impl Lowering<'_> {
         let left = self.parts(inst.args[0]);
         let right = if inst.op.fixed_operands() == Some(1) { Values::new() } else { self.parts(inst.args[1]) };
         let mut words = match inst.op {
-            Add | Sub => self.add_words(inst.op, &left, &right),
+            Add | Sub => self.add_words(inst.op, &left, &right).0,
+            UAddOverflow => return Some(self.add_words(Add, &left, &right).1),
+            USubOverflow => return Some(self.add_words(Sub, &left, &right).1),
+            UMulOverflow if left.len() == 2 => return Some(self.product_overflows(&left, &right)),
+            SMulOverflow => return Some(self.signed_product_overflows(inst.args[0], inst.args[1])),
+            FunnelLeft | FunnelRight => {
+                // The result is a window on the two joined operands, which starts this many bits in.
+                let (bits, word_bits) = (u128::from(inst.ty.bits()), u128::from(self.limits.word.bits()));
+                let amount = self.uniform(inst.args[2])? % bits;
+                let start = if inst.op == FunnelLeft { bits - amount } else { amount };
+                let joined: Values = right.iter().chain(&left).skip((start / word_bits) as usize).copied().collect();
+                let within = self.bits(self.limits.word, start % word_bits);
+                let word = |position: usize| match start % word_bits {
+                    0 => joined[position],
+                    _ => self.op(FunnelRight, [joined[position + 1], joined[position], within]),
+                };
+                (0..left.len()).map(word).collect()
+            }
             Mul => self.multiply_words(&left, &right),
             Shl | LShr | AShr => self.shift_words(inst.op, left.clone(), right[0]),
             ICmp => return Some(self.compare_words(inst.int_cond(), &left, &right)),
@@ -63,19 +80,44 @@ impl Lowering<'_> {
         values[1..].iter().fold(values[0], |total, &value| self.op(op, [total, value]))
     }
 
-    fn add_words(&mut self, op: Op, left: &[Value], right: &[Value]) -> Values {
+    /// The words of a sum or difference, and its carry.
+    fn add_words(&mut self, op: Op, left: &[Value], right: &[Value]) -> (Values, Value) {
+        let mut carry = self.int(Type::I1, 0);
+        let word = |(&left, &right): (&Value, &Value)| {
+            let result;
+            (result, carry) = self.with_carry(op, left, right, carry);
+            result
+        };
+        (left.iter().zip(right).map(word).collect(), carry)
+    }
+
+    /// `left ± right ± carry`, and its carry.
+    pub fn with_carry(&mut self, op: Op, left: Value, right: Value, carry: Value) -> (Value, Value) {
         let test = if op == Op::Add { Op::UAddOverflow } else { Op::USubOverflow };
-        let (mut words, mut carry) = (Values::new(), self.int(Type::I1, 0));
-        for (&left_word, &right_word) in left.iter().zip(right) {
-            let partial = self.op(op, [left_word, right_word]);
-            let carried = self.resize(carry, self.limits.word, false);
-            words.push(self.op(op, [partial, carried]));
-            if words.len() < left.len() {
-                let carries = [self.test(test, left_word, right_word), self.test(test, partial, carried)];
-                carry = self.op(Op::Or, carries);
-            }
-        }
-        words
+        let (partial, carried) = (self.op(op, [left, right]), self.resize(carry, self.ty(left), false));
+        let result = self.op(op, [partial, carried]);
+        let carries = [self.test(test, left, right), self.test(test, partial, carried)];
+        (result, self.op(Op::Or, carries))
+    }
+
+    /// For unsigned factors of two words. If one upper word is zero, only one cross product counts.
+    fn product_overflows(&mut self, left: &[Value], right: &[Value]) -> Value {
+        let are_long = [left[1], right[1]].map(|word| self.icmp_int(IntCond::Ne, word, 0));
+        let (long, short) = (self.op(Op::Or, [left[1], right[1]]), self.select(are_long[0], right[0], left[0]));
+        let (cross, cross_overflows) = (self.op(Op::Mul, [long, short]), self.test(Op::UMulOverflow, long, short));
+        let high = self.op(Op::UMulHi, [left[0], right[0]]);
+        let reasons = [self.test(Op::UAddOverflow, cross, high), cross_overflows, self.op(Op::And, are_long)];
+        self.combine(Op::Or, &reasons)
+    }
+
+    fn signed_product_overflows(&mut self, left: Value, right: Value) -> Value {
+        let [first, second] = [left, right].map(|factor| self.op(Op::Abs, [factor]));
+        let (overflows, magnitude) = (self.test(Op::UMulOverflow, first, second), self.op(Op::Mul, [first, second]));
+        // Taken as unsigned, the least integer is its own magnitude.
+        let sign = self.op(Op::Xor, [left, right]);
+        let limit = self.signed_limit(sign);
+        let is_beyond = self.icmp(IntCond::Ugt, magnitude, limit);
+        self.op(Op::Or, [overflows, is_beyond])
     }
 
     fn multiply_words(&mut self, left: &[Value], right: &[Value]) -> Values {
@@ -97,7 +139,7 @@ impl Lowering<'_> {
                     if is_last {
                         sum = self.op(Op::Add, [sum, addend]);
                     } else {
-                        let both = self.add_words(Op::Add, &[sum, high], &[addend, zero]);
+                        let both = self.add_words(Op::Add, &[sum, high], &[addend, zero]).0;
                         (sum, high) = (both[0], both[1]);
                     }
                 }
@@ -162,11 +204,22 @@ impl Lowering<'_> {
         // No low word is less than zero, or greater than all ones.
         let bound = if matches!(cond.unsigned(), IntCond::Ult | IntCond::Uge) { 0 } else { -1 };
         let first = right[..top].iter().take_while(|&&word| self.function().as_signed(word) == Some(bound)).count();
-        let cond_at = |position| if position == top { cond } else { cond.unsigned() };
-        let lowest = self.icmp(cond_at(first), left[first], right[first]);
+        if first == top {
+            return self.icmp(cond, left[top], right[top]);
+        }
+        // Only "less" is the borrow of a subtraction.
+        match cond.unsigned() {
+            IntCond::Ugt | IntCond::Ule => return self.compare_words(cond.swapped(), right, left),
+            IntCond::Uge => {
+                let is_less = self.compare_words(cond.negated(), left, right);
+                return self.not(is_less);
+            }
+            _ => {}
+        }
+        let lowest = self.icmp(IntCond::Ult, left[first], right[first]);
         (first + 1..=top).fold(lowest, |below, position| {
             let is_tied = self.icmp(IntCond::Eq, left[position], right[position]);
-            let decided = self.icmp(cond_at(position), left[position], right[position]);
+            let decided = self.icmp(if position == top { cond } else { IntCond::Ult }, left[position], right[position]);
             self.select(is_tied, below, decided)
         })
     }

@@ -38,6 +38,9 @@ impl Selector<'_> {
             }
             condition = inst.args[0];
         }
+        if let Some(step) = self.as_carry_step(condition).filter(|_| self.is_nearby(condition)) {
+            return self.emit_carry_step(step).negated_if(is_negated);
+        }
         let inst = &self.function[condition];
         // Comparing again costs no more than testing the boolean, but may keep two values alive in place of one.
         let is_repeatable = match inst.op {
@@ -69,6 +72,8 @@ impl Selector<'_> {
         let inst = &self.function[condition];
         if inst.op == Op::ICmp {
             self.compare_in_order(inst.args[0], inst.args[1]);
+        } else if let Some(step) = self.as_carry_step(condition) {
+            self.emit_carry_step(step);
         } else {
             self.evaluate(condition);
         }

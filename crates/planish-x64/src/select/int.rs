@@ -181,7 +181,8 @@ impl Selector<'_> {
     fn as_carry(&self, value: Value) -> Option<Value> {
         let [condition, ..] = self.as_private(Op::ZExt, value)?;
         let inst = &self.function[condition];
-        let is_below = inst.op == Op::ICmp && inst.int_cond() == IntCond::Ult;
+        let is_below = inst.op == Op::ICmp && inst.int_cond() == IntCond::Ult
+            || inst.op == Op::Or && self.as_carry_step(condition).is_some();
         ((is_below || matches!(inst.op, Op::UAddOverflow | Op::USubOverflow)) && self.is_private(condition))
             .then_some(condition)
     }

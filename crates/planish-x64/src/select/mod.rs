@@ -6,6 +6,7 @@
 mod address;
 mod asm;
 mod calls;
+mod carry;
 mod conditions;
 mod entry;
 mod float;
@@ -123,6 +124,15 @@ impl Select for Selector<'_> {
                 self.select_special(value)
             }
             op if op.is_terminator() => self.select_terminator(value),
+            Op::Or | Op::Select
+                if inst.ty == Type::I1
+                    && let Some(step) = self.as_carry_step(value) =>
+            {
+                let (result, cond) = (self.reg(value), self.emit_carry_step(step));
+                self.set(result, cond);
+                Ok(())
+            }
+            Op::CopySign => self.select_vector(value),
             Op::Select if !self.function.ty(inst.args[0]).is_vector() => self.select_choice(value),
             _ if inst.ty.is_vector() || self.function.ty(inst.args[0]).is_vector() => self.select_vector(value),
             Op::FpExt | Op::FpTrunc if [inst.ty, self.function.ty(inst.args[0])].contains(&Type::F16) => {

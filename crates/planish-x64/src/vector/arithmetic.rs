@@ -16,11 +16,19 @@ impl Vectors<'_, '_> {
         let double = usize::from(inst.ty.bits() == 64);
         Some(match inst.op {
             Op::Add => self.commuting(&PADD[lane], left, right),
-            Op::Sub => self.binary(&PSUB[lane], left, right),
+            Op::Sub => self.average(inst.ty, left, right).unwrap_or_else(|| self.binary(&PSUB[lane], left, right)),
             Op::SAddSat => self.commuting(&PADDS[lane], left, right),
             Op::UAddSat => self.commuting(&PADDUS[lane], left, right),
             Op::SSubSat => self.binary(&PSUBS[lane], left, right),
             Op::USubSat => self.binary(&PSUBUS[lane], left, right),
+            Op::UMin | Op::UMax if !self.has_unsigned_minimum(inst.ty) => {
+                let excess = self.binary(&PSUBUS[lane], left, right);
+                if inst.op == Op::UMin {
+                    self.binary(&PSUB[lane], left, excess)
+                } else {
+                    self.commuting(&PADD[lane], excess, right)
+                }
+            }
             Op::SMin => self.commuting(&PMINS[lane], left, right),
             Op::UMin => self.commuting(&PMINU[lane], left, right),
             Op::SMax => self.commuting(&PMAXS[lane], left, right),
@@ -47,16 +55,76 @@ impl Vectors<'_, '_> {
             Op::Ceil => self.unary_with(&ROUNDP[double], left, 10),
             Op::RoundToZero => self.unary_with(&ROUNDP[double], left, 11),
             Op::Fma => {
+                let negated = |value| self.selector.as_private(Op::FNeg, value).map(|args| args[0]);
+                let [(left, first), (right, second), (third, last)] =
+                    [left, right, third].map(|value| negated(value).map_or((value, 0), |value| (value, 1)));
+                let signs = 2 * (first ^ second) + last;
                 // The result replaces an operand, so best one that is not needed again.
                 let is_spent = |value: Value| self.selector.is_private(value) && !self.selector.is_foldable_load(value);
                 match [third, left, right].into_iter().position(is_spent) {
-                    Some(1) => self.fused(&VFMADD213P[double], [left, right, third]),
-                    Some(2) => self.fused(&VFMADD213P[double], [right, left, third]),
-                    _ => self.fused(&VFMADD231P[double], [third, left, right]),
+                    Some(1) => self.fused(&FUSED213[signs][double], [left, right, third]),
+                    Some(2) => self.fused(&FUSED213[signs][double], [right, left, third]),
+                    _ => self.fused(&FUSED231[signs][double], [third, left, right]),
                 }
+            }
+            Op::FNeg | Op::FAbs | Op::CopySign => self.change_sign(inst),
+            Op::FunnelLeft | Op::FunnelRight => {
+                let size = inst.ty.lane().bytes() as u8;
+                let bytes = (self.uniform(third)? / 8 % u64::from(size)) as u8;
+                let distance = if inst.op == Op::FunnelLeft { size - bytes } else { bytes };
+                self.shuffle_bytes(
+                    [left.into(); 2],
+                    (0..16).map(|byte| byte / size * size + (byte % size + distance) % size).collect(),
+                )
             }
             _ => return None,
         })
+    }
+
+    /// For vectors, and for a scalar `CopySign`.
+    fn change_sign(&mut self, inst: &Inst) -> Input {
+        let ([left, right, _], size, bit) = (inst.args, inst.ty.lane().bytes(), 1 << (inst.ty.bits() - 1));
+        if inst.op == Op::FNeg {
+            let sign = self.repeat(bit, size);
+            return self.xor(left, sign);
+        }
+        let magnitude = match self.selector.function.as_word(left) {
+            Some(constant) => self.repeat(constant & (bit - 1), size),
+            None => {
+                let others = self.repeat(bit - 1, size);
+                self.and(left, others)
+            }
+        };
+        if inst.op == Op::FAbs {
+            return magnitude;
+        }
+        let sign = self.repeat(bit, size);
+        let sign = self.and(right, sign);
+        self.or(sign, magnitude)
+    }
+
+    /// `(a | b) - ((a ^ b) >> 1)` is the mean, rounded up.
+    fn average(&mut self, ty: Type, left: Value, right: Value) -> Option<Input> {
+        let (either, [different, count, _]) =
+            (self.selector.as_private(Op::Or, left)?, self.selector.as_private(Op::LShr, right)?);
+        let is_mean = self.selector.as_private(Op::Xor, different)? == either && self.uniform(count)? == 1;
+        let form = PAVG.get(lane_index(ty)).filter(|_| is_mean)?;
+        Some(self.commuting(form, either[0], either[1]))
+    }
+
+    /// Whether each lane of 32 bits is the sign extension of 16, and if so whether it is also not negative.
+    fn as_short(&self, value: Value) -> Option<bool> {
+        let (function, inst) = (self.selector.function, &self.selector.function[value]);
+        match inst.op {
+            Op::SExt => Some(false),
+            Op::ZExt => (function.ty(inst.args[0]).bits() == 8).then_some(true),
+            Op::AShr => (self.uniform(inst.args[1])? >= 16).then_some(false),
+            Op::LShr => (self.uniform(inst.args[1])? > 16).then_some(true),
+            Op::And => (self.uniform(inst.args[1])? < 1 << 15).then_some(true),
+            _ => self.constant_bytes(value)?.as_chunks().0.iter().try_fold(true, |is_positive, &lane| {
+                i16::try_from(i32::from_le_bytes(lane)).ok().map(|lane| is_positive && lane >= 0)
+            }),
+        }
     }
 
     /// An instruction with three sources, whose result replaces the first.
@@ -130,6 +198,15 @@ impl Vectors<'_, '_> {
                 self.or(even, odd)
             }
             16 => self.commuting(&PMULLW, left, right),
+            // The upper words add nothing to the sum of products, if those of one factor are zero.
+            32 if let (Some(first), Some(second)) = (self.as_short(left), self.as_short(right)) => {
+                if first || second {
+                    return self.commuting(&PMADDWD, left, right);
+                }
+                let low_words = self.repeat(0xffff, 4);
+                let right = self.and(right, low_words);
+                self.commuting(&PMADDWD, left, right)
+            }
             32 if self.has(Features::SSE41) => self.commuting(&PMULLD, left, right),
             32 => {
                 let products = self.double_products(false, left.into(), right.into());

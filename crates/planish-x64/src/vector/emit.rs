@@ -182,7 +182,13 @@ impl<'s, 'a> Vectors<'s, 'a> {
         let source = self.rm(form, second);
         self.step(|vectors, result| {
             let draft = vectors.start(form, result, first);
-            if matches!(source, Source::Value(_)) { draft.rm_commuting(source) } else { draft.rm(source) }
+            // After an exchange, the first operand may be the one that is read from memory.
+            let first = Input::Register(vectors.reg(first));
+            if matches!([source, vectors.rm(form, first)], [Source::Value(_), Source::Value(_)]) {
+                draft.rm_commuting(source)
+            } else {
+                draft.rm(source)
+            }
         })
     }
 

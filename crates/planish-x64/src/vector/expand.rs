@@ -41,6 +41,11 @@ pub fn expand(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> O
         ("addcarry" | "addcarryx", _, &[carry, left, right]) => with_carry(ir, Op::Add, carry, left, right),
         ("subborrow", _, &[carry, left, right]) => with_carry(ir, Op::Sub, carry, left, right),
         ("mmx", ..) => return None,
+        ("sse2" | "avx2", "pslli" | "psrli" | "psrai", &[value, count]) if ir.uniform(count).is_none() => {
+            let zero = ir.int(Type::I32.vector(4), 0);
+            let count = ir.insert(zero, count, 0);
+            ir.call(&format!("llvm.x86.{family}.{}.{variant}", operation.trim_end_matches('i')), ty, &[value, count])
+        }
         ("avx", "vzeroupper" | "vzeroall", []) => Value::NONE,
         (_, "pslli" | "psllv" | "psll", &[value, count]) => shift(ir, Op::Shl, operation, value, count),
         (_, "psrli" | "psrlv" | "psrl", &[value, count]) => shift(ir, Op::LShr, operation, value, count),
@@ -61,11 +66,7 @@ pub fn expand(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> O
             ir.resize(holds, ty, false)
         }
         ("sse3" | "avx", "ldu", &[address]) => ir.load(ty, address, Align::ONE),
-        ("avx" | "avx2", "maskload", &[address, mask]) => {
-            let (mask, zero) = (is_negative(ir, mask), ir.int(ty, 0));
-            ir.masked(Addressing::Consecutive, address, mask, zero, Op::Load)?
-        }
-        ("avx" | "avx2", "maskstore", &[address, mask, value]) | ("sse2", "maskmov", &[value, mask, address]) => {
+        ("sse2", "maskmov", &[value, mask, address]) => {
             let mask = is_negative(ir, mask);
             ir.masked(Addressing::Consecutive, address, mask, value, Op::Store)?
         }
@@ -79,6 +80,24 @@ pub fn expand(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> O
         ("avx512", ..) => return expand_avx512(ir, operation, variant, ty, arguments),
         _ => return None,
     })
+}
+
+/// A portable masked load or store that AVX has an instruction for. `name` is without its `llvm.`.
+pub fn masked_move(ir: &mut Lowering, name: &str, arguments: &[Value]) -> Option<Value> {
+    let (operation, address, mask, vector) = match (name.strip_prefix("masked.")?.split('.').next()?, arguments) {
+        ("load", &[address, .., mask, inactive]) => ("load", address, mask, inactive),
+        ("store", &[value, address, .., mask]) => ("store", address, mask, value),
+        _ => return None,
+    };
+    let ty = Some(ir.ty(vector)).filter(|ty| matches!((ty.bits(), ty.total_bits()), (32 | 64, 128 | 256)))?;
+    let name = format!("llvm.x86.avx.mask{operation}.p{}", if ty.bits() == 32 { 's' } else { 'd' });
+    let signs = ir.resize(mask, ty.as_int(), true);
+    if operation == "store" {
+        return Some(ir.call(&name, Type::VOID, &[address, signs, vector]));
+    }
+    let loaded = ir.call(&name, ty, &[address, signs]);
+    let keeps_nothing = ir.uniform(vector) == Some(0) || matches!(ir.function()[vector].op, Op::Undef | Op::Poison);
+    Some(if keeps_nothing { loaded } else { ir.select(mask, loaded, vector) })
 }
 
 fn expand_avx512(ir: &mut Lowering, operation: &str, variant: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
@@ -141,13 +160,11 @@ fn split(ir: &mut Lowering, narrower: &str, bits: u32, ty: Type, arguments: &[Va
 }
 
 fn with_carry(ir: &mut Lowering, op: Op, carry: Value, left: Value, right: Value) -> Value {
-    let test = if op == Op::Add { Op::UAddOverflow } else { Op::USubOverflow };
-    let carry = ir.icmp_int(IntCond::Ne, carry, 0);
-    let (carry, partial) = (ir.resize(carry, ir.ty(left), false), ir.op(op, [left, right]));
-    let first = ir.test(test, left, right);
-    let (result, second) = (ir.op(op, [partial, carry]), ir.test(test, partial, carry));
-    let either = ir.op(Op::Or, [first, second]);
-    let carry = ir.resize(either, Type::I8, false);
+    let extended = &ir.function()[carry];
+    let boolean = Some(extended.args[0]).filter(|&inner| extended.op == Op::ZExt && ir.ty(inner) == Type::I1);
+    let carry = boolean.unwrap_or_else(|| ir.icmp_int(IntCond::Ne, carry, 0));
+    let (result, carry) = ir.with_carry(op, left, right, carry);
+    let carry = ir.resize(carry, Type::I8, false);
     ir.tuple(&[carry, result])
 }
 

@@ -62,6 +62,12 @@ macro_rules! floats {
     };
 }
 
+macro_rules! fused {
+    ($name:literal, $opcode:literal) => {
+        [avx(concat!($name, "ps"), $opcode), wide(avx(concat!($name, "pd"), $opcode))]
+    };
+}
+
 /// The forms for lanes with these letters.
 macro_rules! integers {
     ($name:literal, $($letter:literal $opcode:literal),*) => { [$(packed(concat!($name, $letter), $opcode)),*] };
@@ -91,6 +97,7 @@ table! {
     PMULHUW: Form = packed("pmulhuw", 0x0fe4);
     PMULDQ: Form = packed("pmuldq", 0x0f3828);
     PMULUDQ: Form = packed("pmuludq", 0x0ff4);
+    PAVG: [Form; 2] = integers!("pavg", "b" 0x0fe0, "w" 0x0fe3);
     PMADDUBSW: Form = packed("pmaddubsw", 0x0f3804);
     PMADDWD: Form = packed("pmaddwd", 0x0ff5);
     PSADBW: Form = packed("psadbw", 0x0ff6);
@@ -119,9 +126,9 @@ table! {
     SQRTP: [Form; 2] = floats!("sqrt", 0x0f51);
     CMPP: [Form; 2] = [with_byte(single("cmpps", 0x0fc2)), with_byte(packed("cmppd", 0x0fc2))];
     ROUNDP: [Form; 2] = [with_byte(packed("roundps", 0x0f3a08)), with_byte(packed("roundpd", 0x0f3a09))];
-    /// `reg = vvvv * reg + rm`, and `reg += vvvv * rm`.
-    VFMADD213P: [Form; 2] = [avx("vfmadd213ps", 0x0f38a8), wide(avx("vfmadd213pd", 0x0f38a8))];
-    VFMADD231P: [Form; 2] = [avx("vfmadd231ps", 0x0f38b8), wide(avx("vfmadd231pd", 0x0f38b8))];
+    /// `reg = ±(vvvv * reg) ± rm`, and `reg = ±(vvvv * rm) ± reg`: with no negation, the addend's, the product's, both.
+    FUSED213: [[Form; 2]; 4] = [fused!("vfmadd213", 0x0f38a8), fused!("vfmsub213", 0x0f38aa), fused!("vfnmadd213", 0x0f38ac), fused!("vfnmsub213", 0x0f38ae)];
+    FUSED231: [[Form; 2]; 4] = [fused!("vfmadd231", 0x0f38b8), fused!("vfmsub231", 0x0f38ba), fused!("vfnmadd231", 0x0f38bc), fused!("vfnmsub231", 0x0f38be)];
 
     /// To floats and to doubles, and back.
     CVTDQ2P: [Form; 2] = [single("cvtdq2ps", 0x0f5b), widening(Form::sse("cvtdq2pd", 0xf3, 0x0fe6))];

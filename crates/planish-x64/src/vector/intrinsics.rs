@@ -33,6 +33,8 @@ enum Shape {
     Test(Cond),
     /// A comparison of strings, perhaps with their lengths, which gives an index, a mask or a condition.
     Strings(Option<Cond>),
+    /// A load or a store of the lanes whose mask is negative.
+    Masked,
     /// Two integers give one.
     Integers,
     Checksum,
@@ -54,6 +56,7 @@ impl Shape {
             Shape::Binary | Shape::Commuting | Shape::Reversed | Shape::Test(_) => &["vv"],
             Shape::Fused | Shape::Blend(_) | Shape::Rounds => &["vvv"],
             Shape::Strings(_) => &["vv", "vivi"],
+            Shape::Masked => &["pv", "pvv"],
             Shape::Integers | Shape::Checksum => &["ii"],
             Shape::Command => &["", "p"],
             Shape::Random | Shape::Time => &[""],
@@ -105,8 +108,8 @@ static TABLE: &[(&[&str], &Form, Shape)] = {
         (&["ssse3.pmul.hr.sw.128", "avx2.pmul.hr.sw"], &packed("pmulhrsw", 0x0f380b), Commuting),
         (&["sse2.psad.bw", "avx2.psad.bw"], &PSADBW, Commuting),
         (&["sse41.mpsadbw", "avx2.mpsadbw"], &with_byte(packed("mpsadbw", 0x0f3a42)), Binary),
-        (&["sse2.pavg.b", "avx2.pavg.b"], &packed("pavgb", 0x0fe0), Commuting),
-        (&["sse2.pavg.w", "avx2.pavg.w"], &packed("pavgw", 0x0fe3), Commuting),
+        (&["sse2.pavg.b", "avx2.pavg.b"], &PAVG[0], Commuting),
+        (&["sse2.pavg.w", "avx2.pavg.w"], &PAVG[1], Commuting),
         (&["sse2.packsswb.128", "avx2.packsswb"], &PACKSSWB, Binary),
         (&["sse2.packssdw.128", "avx2.packssdw"], &PACKSSDW, Binary),
         (&["sse2.packuswb.128", "avx2.packuswb"], &PACKUSWB, Binary),
@@ -138,6 +141,10 @@ static TABLE: &[(&[&str], &Form, Shape)] = {
         (&["avx2.permd", "avx2.permps"], &VPERMD, Reversed),
         (&["avx.vpermilvar.ps", "avx.vpermilvar.ps.256"], &avx("vpermilps", 0x0f380c), Binary),
         (&["avx.vpermilvar.pd", "avx.vpermilvar.pd.256"], &avx("vpermilpd", 0x0f380d), Binary),
+        (&["avx.maskload.ps", "avx.maskload.ps.256", "avx2.maskload.d", "avx2.maskload.d.256"], &avx("vmaskmovps", 0x0f382c), Masked),
+        (&["avx.maskload.pd", "avx.maskload.pd.256", "avx2.maskload.q", "avx2.maskload.q.256"], &avx("vmaskmovpd", 0x0f382d), Masked),
+        (&["avx.maskstore.ps", "avx.maskstore.ps.256", "avx2.maskstore.d", "avx2.maskstore.d.256"], &avx("vmaskmovps", 0x0f382e).with(Quirks::STORES), Masked),
+        (&["avx.maskstore.pd", "avx.maskstore.pd.256", "avx2.maskstore.q", "avx2.maskstore.q.256"], &avx("vmaskmovpd", 0x0f382f).with(Quirks::STORES), Masked),
         (&["sse41.insertps"], &INSERTPS, Binary),
         (&["sse41.pblendvb", "avx2.pblendvb"], &BLENDV[0], Blend(0)),
         (&["sse41.blendvps", "avx.blendv.ps.256"], &BLENDV[1], Blend(1)),
@@ -311,6 +318,17 @@ impl<'a> Intrinsic<'a> {
                 let draft = Draft::new(form, vectors.size()).reg(vectors.reg(input(0))).rm(vectors.rm(form, input(1)));
                 vectors.selector.emit(draft);
                 vectors.step_of(ty, |vectors, result| flag(vectors.selector, cond, result))
+            }
+            Shape::Masked => {
+                let draft = Draft::new(form, vectors.size())
+                    .vvvv(vectors.reg(input(1)))
+                    .rm(vectors.selector.address(operands[0]));
+                let Some(&value) = operands.get(2) else {
+                    let draft = draft.def(selector.reg(call));
+                    return selector.emit(draft);
+                };
+                let draft = draft.reg(selector.reg(value));
+                return selector.emit(draft);
             }
             Shape::Strings(cond) => self.compare_strings(&mut vectors, ty, cond),
             _ => return self.select_scalar(selector, call),

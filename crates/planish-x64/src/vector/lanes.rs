@@ -49,6 +49,13 @@ impl<'a> Vectors<'_, 'a> {
             },
             Op::Shuffle if to.lanes() > from.lanes() => match function[second].op {
                 Op::Undef | Op::Poison => first.into(),
+                Op::InsertLane
+                    if first == second
+                        && self.has(Features::AVX2)
+                        && let Some(lane) = self.repeated_lane(first) =>
+                {
+                    self.splat(to, lane)
+                }
                 _ => {
                     let high = self.narrowly(|vectors| vectors.rm(&VINSERTF128, second.into()));
                     self.step(|vectors, result| vectors.start(&VINSERTF128, result, first.into()).rm(high).immediate(1))
@@ -197,6 +204,18 @@ impl<'a> Vectors<'_, 'a> {
         }
     }
 
+    /// The one scalar that a chain of `InsertLane`s puts in every lane, in order.
+    fn repeated_lane(&self, last: Value) -> Option<Value> {
+        let function = self.selector.function;
+        let (lane, mut positions) = (function[last].args[1], (0..function.ty(last).lanes()).rev());
+        let step = |vector: Value, position: u32| {
+            let [inner, inserted, index] = function[vector].args;
+            (function[vector].op == Op::InsertLane && inserted == lane && function.as_word(index)? == position.into())
+                .then_some(inner)
+        };
+        positions.try_fold(last, step).and(Some(lane))
+    }
+
     /// Selects a whole chain of `InsertLane`s at once.
     fn build(&mut self, last: Value) -> Input {
         let (function, ty) = (self.selector.function, self.selector.function.ty(last));
@@ -206,41 +225,94 @@ impl<'a> Vectors<'_, 'a> {
             lanes[function.as_word(index).unwrap_or(0) as usize].get_or_insert(lane);
             base = vector;
         }
-        let is_blank = matches!(function[base].op, Op::Undef | Op::Poison) || !lanes.contains(&None);
+        if matches!(function[base].op, Op::Undef | Op::Poison) {
+            base = Value::NONE;
+        }
+        let is_blank = base == Value::NONE || !lanes.contains(&None);
+        if let Some(lane) = lanes[0].filter(|_| lanes.iter().all(|&lane| lane == lanes[0])) {
+            return self.splat(ty, lane);
+        }
+        // Constant lanes join the vector that the others are inserted in, if that is constant too.
+        let size = ty.lane().bytes() as usize;
+        let mut bytes = if is_blank { Some(smallvec![0; 16]) } else { self.constant_bytes(base).map(Mask::from_slice) };
+        let mut variables = lanes.clone();
+        for (lane, room) in variables.iter_mut().zip(bytes.iter_mut().flat_map(|bytes| bytes.chunks_mut(size))) {
+            if let Some(word) = lane.and_then(|lane| function.as_word(lane)) {
+                room.copy_from_slice(&word.to_le_bytes()[..size]);
+                *lane = None;
+            }
+        }
         let inserts_well = ty.bits() == 16 || (self.has(Features::SSE41) && ty.lane() != Type::F64);
-        if is_blank && !inserts_well {
+        let is_sparse = variables != lanes && variables.iter().flatten().count() == 1;
+        if is_blank && !inserts_well && !is_sparse {
             return self.interleave_all(ty, &lanes);
         }
-        let clears_rest =
-            |lane: Value| ty.bits() >= 32 && (function.ty(lane).is_int() || self.selector.is_foldable_load(lane));
-        let starts_afresh = |&mut lane: &mut Value| is_blank || (self.is_zero(base.into()) && clears_rest(lane));
-        let start = lanes[0].take_if(starts_afresh).map_or(base.into(), |lane| self.first_lane(lane));
-        lanes
-            .iter()
-            .zip(0..)
+        let is_zero = bytes.as_ref().is_some_and(|bytes| bytes[size..].iter().all(|&byte| byte == 0));
+        let start = match variables[0] {
+            Some(first) if is_blank && variables == lanes => self.first_lane(first),
+            Some(first) if is_zero && ty.bits() < 32 => self.zero_extended(first),
+            Some(first) if is_zero && (ty.lane().is_int() || self.selector.is_foldable_load(first)) => {
+                self.first_lane(first)
+            }
+            _ => {
+                let start = bytes.map_or(base.into(), |bytes| self.pattern(&bytes));
+                variables[0].map_or(start, |first| self.insert(ty, start, first, 0))
+            }
+        };
+        let later = variables.iter().zip(0..).skip(1);
+        later
             .fold(start, |vector, (lane, position)| lane.map_or(vector, |lane| self.insert(ty, vector, lane, position)))
     }
 
     /// Joins scalars in pairs, then pairs of pairs, and so on.
     fn interleave_all(&mut self, ty: Type, lanes: &[Option<Value>]) -> Input {
-        if let [lane] = *lanes {
-            return match lane {
-                Some(lane) => self.first_lane(lane),
-                None => self.repeat(0, 1),
-            };
+        let word = |lane: &Option<Value>| lane.map_or(Some(0), |lane| self.selector.function.as_word(lane));
+        let size = ty.lane().bytes();
+        if let Some(words) = lanes.iter().map(word).collect::<Option<Vec<_>>>() {
+            return self.pattern(
+                &words.iter().flat_map(|word| word.to_le_bytes().into_iter().take(size as usize)).collect::<Mask>(),
+            );
+        }
+        if let [Some(lane)] = *lanes {
+            return self.first_lane(lane);
         }
         let (low, high) = lanes.split_at(lanes.len() / 2);
-        let size = ty.lane().bytes() * low.len() as u32;
-        let low = self.interleave_all(ty, low);
+        let first = self.interleave_all(ty, low);
         if high.iter().all(Option::is_none) {
-            return low;
+            return first;
         }
-        let high = self.interleave_all(ty, high);
-        self.interleave(size, false, low, high)
+        let second = if high == low { first } else { self.interleave_all(ty, high) };
+        self.interleave(size * low.len() as u32, false, first, second)
+    }
+
+    /// An operation on the first lane alone, which leaves the others as they are.
+    fn update_first_lane(&mut self, vector: Input, value: Value) -> Option<Input> {
+        let (function, inst) = (self.selector.function, &self.selector.function[value]);
+        let forms = match inst.op {
+            Op::FAdd => &scalar::ADDS,
+            Op::FSub => &scalar::SUBS,
+            Op::FMul => &scalar::MULS,
+            Op::FDiv => &scalar::DIVS,
+            _ => return None,
+        };
+        let is_first_lane = |operand: Value| {
+            let [from, index, _] = function[operand].args;
+            function[operand].op == Op::ExtractLane && vector == from.into() && function.as_word(index) == Some(0)
+        };
+        let position =
+            inst.args[..1 + usize::from(inst.op.is_commutative())].iter().position(|&operand| is_first_lane(operand));
+        let other = inst.args[1 - position.filter(|_| self.selector.is_private(value))?];
+        let (form, source) = (&forms[usize::from(inst.ty == Type::F64)], self.selector.source(other));
+        Some(self.step(|vectors, result| vectors.start(form, result, vector).rm(source)))
     }
 
     fn insert(&mut self, ty: Type, vector: Input, value: Value, lane: u8) -> Input {
         let (size, has_sse41) = (ty.lane().bytes() as u8, self.has(Features::SSE41));
+        if lane == 0
+            && let Some(updated) = self.update_first_lane(vector, value)
+        {
+            return updated;
+        }
         if ty.lane().is_int() && (size == 2 || has_sse41) {
             let (form, source) = (&PINSR[lane_index(ty)], self.selector.source(value));
             return self.step(|vectors, result| vectors.start(form, result, vector).rm(source).immediate(lane));

@@ -15,7 +15,7 @@ use planish_codegen::legalize::SIGN_BITS;
 use planish_ir::{BytesId, Function, Inst, MaskId, Module, Op, Ordering, Result, Type, Value};
 
 use self::emit::Vectors;
-pub use self::expand::expand;
+pub use self::expand::{expand, masked_move};
 pub use self::intrinsics::Intrinsic;
 use crate::Features;
 use crate::select::Selector;
@@ -38,10 +38,14 @@ pub fn is_selected(features: Features, module: &Module, function: &Function, ins
     let (ty, has) = (inst.ty, |wanted| features.contains(wanted));
     let (bits, is_wide) = (ty.bits(), ty.total_bits().max(from.total_bits()) > 128);
     let has_integers = !is_wide || has(Features::AVX2);
+    let uniform = |value: Value| {
+        let constant = Some(&function[value]).filter(|constant| constant.op == WideConst)?;
+        uniform_lane(&module.bytes[BytesId(constant.payload())], ty)
+    };
     let is_known = |index: Value, of: Type| function.as_word(index).is_some_and(|index| index < of.lanes().into());
     match inst.op {
         Load | Store => inst.flags.ordering() == Ordering::NotAtomic,
-        Bitcast | Freeze | Select | And | Or | Xor | FAdd | FSub | FMul | FDiv | Sqrt => true,
+        Bitcast | Freeze | Select | And | Or | Xor | FAdd | FSub | FMul | FDiv | Sqrt | FNeg | FAbs | CopySign => true,
         FCmp => bits == from.bits(),
         Floor | Ceil | RoundToZero | RoundEven => has(Features::SSE41),
         Fma => has(Features::FMA),
@@ -63,16 +67,21 @@ pub fn is_selected(features: Features, module: &Module, function: &Function, ins
         _ if !has_integers => false,
         Add | Sub | Mul | ICmp | ZExt | SExt | Splat => true,
         UAddSat | SAddSat | USubSat | SSubSat => bits <= 16,
-        UMin | UMax => bits == 8 || (bits < 64 && has(Features::SSE41)),
+        UMin | UMax => bits <= 16 || (bits < 64 && has(Features::SSE41)),
         SMin | SMax => bits == 16 || (bits < 64 && has(Features::SSE41)),
+        FunnelLeft | FunnelRight => {
+            let is_rotation = inst.args[0] == inst.args[1];
+            let unit = if has(Features::SSSE3) { 8 } else { 16 };
+            is_rotation && uniform(inst.args[2]).is_some_and(|count| count.is_multiple_of(unit))
+        }
         Abs => bits < 64 && has(Features::SSSE3),
         CountOnes => has(Features::SSSE3),
         UMulHi | SMulHi => matches!(bits, 16 | 32),
         Shl | LShr | AShr => {
-            let amount = &function[inst.args[1]];
-            let is_constant =
-                amount.op == WideConst && uniform_lane(&module.bytes[BytesId(amount.payload())], ty).is_some();
-            is_constant || (amount.op == Splat && bits > 8) || (bits >= 32 && has(Features::AVX2))
+            let amount = inst.args[1];
+            uniform(amount).is_some()
+                || (function[amount].op == Splat && bits > 8)
+                || (bits >= 32 && has(Features::AVX2))
         }
         _ => false,
     }
