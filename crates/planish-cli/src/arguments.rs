@@ -34,8 +34,12 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Compile {
-    /// Bitcode, textual IR, a C, C++ or Rust source file, or `-` for standard input
-    pub input: PathBuf,
+    /// Bitcode, textual IR, a C, C++ or Rust source file, or `-` for standard input; several are one program
+    #[arg(required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Keep only these symbols visible outside the object
+    #[arg(long, value_name = "SYMBOL", value_delimiter = ',')]
+    pub export: Option<Vec<String>>,
     /// Where to write; `-` is standard output [default: INPUT's name with `.o`, or standard output for text]
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -64,7 +68,8 @@ pub struct Compile {
 #[derive(Args)]
 pub struct Run {
     /// Bitcode, textual IR, a C or C++ source file, or `-` for standard input
-    pub input: PathBuf,
+    #[arg(required = true)]
+    pub inputs: Vec<PathBuf>,
     /// Run the optimized IR in the reference interpreter, which stops at undefined behaviour
     #[arg(long)]
     pub interpret: bool,
@@ -92,6 +97,9 @@ pub struct Settings {
     /// Which functions keep a frame pointer [default: as each one says]
     #[arg(long, value_name = "WHICH")]
     frame_pointer: Option<Frames>,
+    /// Never give an exported or address-taken function a private body
+    #[arg(long)]
+    no_trampolines: bool,
     /// Print each function to standard error after these passes, or after `all`
     #[arg(long, value_name = "PASS", value_delimiter = ',', help_heading = "Finding faults")]
     pub print_after: Vec<String>,
@@ -186,6 +194,7 @@ impl Settings {
                 Frames::NonLeaf => FramePointer::NonLeaf,
                 Frames::None => FramePointer::None,
             }),
+            no_trampolines: self.no_trampolines,
             verify_each: self.verify_each,
             fuel: self.fuel,
             monitor: (self.time_passes || !self.print_after.is_empty()).then_some(monitor),

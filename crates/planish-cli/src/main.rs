@@ -49,17 +49,27 @@ fn report_panic(panic: &std::panic::PanicHookInfo) {
     std::process::exit(INTERNAL_ERROR);
 }
 
+fn read_all(paths: &[PathBuf], level: Level) -> Result<Vec<Source>> {
+    paths.iter().map(|path| Source::read(path, level)).collect()
+}
+
+fn inputs_of(sources: &[Source]) -> Vec<planish::Input<'_>> {
+    sources.iter().map(Source::input).collect()
+}
+
 fn compile(arguments: &Compile) -> Result<()> {
-    let source = Source::read(&arguments.input, arguments.settings.level())?;
+    let sources = read_all(&arguments.inputs, arguments.settings.level())?;
     let monitor = Monitor::new(&arguments.settings);
     let emit = match arguments.emit {
         Output::Obj | Output::Null => Emit::Object,
         Output::Asm => Emit::Assembly,
         Output::LlvmIr => Emit::LlvmIr,
     };
-    let output = planish::compile(source.input(), emit, &arguments.options(&monitor))?;
+    let exports: Option<Vec<_>> = arguments.export.as_ref().map(|names| names.iter().map(String::as_str).collect());
+    let options = planish::Options { exports: exports.as_deref(), ..arguments.options(&monitor) };
+    let output = planish::compile(inputs_of(&sources), emit, &options)?;
     monitor.finish();
-    let path = match (&arguments.output, arguments.input.file_name()) {
+    let path = match (&arguments.output, arguments.inputs[0].file_name()) {
         _ if arguments.emit == Output::Null => return Ok(()),
         (Some(path), _) => path.clone(),
         (None, Some(name)) if emit == Emit::Object && name != "-" => Path::new(name).with_extension("o"),
@@ -70,26 +80,26 @@ fn compile(arguments: &Compile) -> Result<()> {
 }
 
 fn run(arguments: Run) -> Result<()> {
-    let source = Source::read(&arguments.input, arguments.settings.level())?;
+    let sources = read_all(&arguments.inputs, arguments.settings.level())?;
     let monitor = Monitor::new(&arguments.settings);
-    source::load_runtime(&arguments.input)?;
+    arguments.inputs.iter().try_for_each(|input| source::load_runtime(input))?;
     // SAFETY: the user asked for this program to be run.
-    let image = unsafe { planish::load(source.input(), &arguments.settings.options(&monitor), &|_| None)? };
+    let image = unsafe { planish::load(inputs_of(&sources), &arguments.settings.options(&monitor), &|_| None)? };
     monitor.finish();
-    let words = [arguments.input.into_os_string()].into_iter().chain(arguments.arguments);
+    let words = [arguments.inputs[0].clone().into_os_string()].into_iter().chain(arguments.arguments);
     let words = words.filter_map(|word| CString::new(word.into_vec()).ok()).collect();
     // SAFETY: as above.
-    Err(unsafe { image.run(words) }.in_file(source.input().name))
+    Err(unsafe { image.run(words) }.in_file(sources[0].input().name))
 }
 
 fn interpret(arguments: &Run) -> Result<()> {
-    let source = Source::read(&arguments.input, arguments.settings.level())?;
+    let sources = read_all(&arguments.inputs, arguments.settings.level())?;
     let monitor = Monitor::new(&arguments.settings);
-    let words = [arguments.input.as_os_str()].into_iter().chain(arguments.arguments.iter().map(AsRef::as_ref));
+    let words = [arguments.inputs[0].as_os_str()].into_iter().chain(arguments.arguments.iter().map(AsRef::as_ref));
     let words: Vec<_> = words.map(std::ffi::OsStr::as_encoded_bytes).collect();
     let options = arguments.settings.options(&monitor);
     let status =
-        planish::interpret(source.input(), &options, &words, [&mut std::io::stdout(), &mut std::io::stderr()])?;
+        planish::interpret(inputs_of(&sources), &options, &words, [&mut std::io::stdout(), &mut std::io::stderr()])?;
     monitor.finish();
     std::process::exit(status)
 }

@@ -31,6 +31,8 @@ pub struct Module {
     pub constructors: Vec<Structor>,
     pub destructors: Vec<Structor>,
     pub comdats: IdVec<ComdatId, Comdat>,
+    /// Each function that was split: its entry, which keeps the platform's convention, and its private body.
+    pub trampolines: Vec<(SymbolId, SymbolId)>,
     pub debug: ModuleDebug,
     pub signatures: Interner<SigId, Signature>,
     pub bytes: Interner<BytesId, [u8]>,

@@ -199,6 +199,8 @@ pub enum Convention {
     PreserveMost,
     PreserveAll,
     PreserveNone,
+    /// Like `C`, with more registers for arguments and results. Only for functions whose callers are all known.
+    Private,
     /// Microsoft's x86-64 convention.
     Win64,
 }

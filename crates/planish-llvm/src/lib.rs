@@ -6,6 +6,7 @@
 mod bitcode;
 mod debug;
 mod import;
+mod link;
 mod print;
 mod syntax;
 mod text;
@@ -13,19 +14,29 @@ mod text;
 use planish_ir::{BodyDecoder, BodySource, Function, Module, Result, SymbolId};
 
 pub use bitcode::is_bitcode;
+pub use link::read_together;
 pub use print::{print, print_function};
 
 /// Reads a module from bitcode or text. Each function's body is imported and verified when the source is asked for it.
 pub fn read(bytes: &[u8]) -> Result<(Module, Box<dyn BodySource + '_>)> {
-    let (unit, form) = match is_bitcode(bytes) {
-        true => bitcode::read(bytes).map(|(unit, bitcode)| (unit, Form::Bitcode(Box::new(bitcode))))?,
-        false => text::read(bytes).map(|(unit, text)| (unit, Form::Text(text)))?,
-    };
-    let (module, imported) = import::module(unit).map_err(|failure| match &form {
+    let (unit, form) = decode(bytes)?;
+    let (module, source) = import_unit(Module::default(), unit, form)?;
+    Ok((module, Box::new(source)))
+}
+
+fn decode(bytes: &[u8]) -> Result<(syntax::Unit, Form<'_>)> {
+    match is_bitcode(bytes) {
+        true => bitcode::read(bytes).map(|(unit, bitcode)| (unit, Form::Bitcode(Box::new(bitcode)))),
+        false => text::read(bytes).map(|(unit, text)| (unit, Form::Text(text))),
+    }
+}
+
+fn import_unit(module: Module, unit: syntax::Unit, form: Form<'_>) -> Result<(Module, Source<'_>)> {
+    let (module, imported) = import::module(module, unit).map_err(|failure| match &form {
         Form::Bitcode(_) => failure.error,
         Form::Text(text) => text.locate(failure.error, failure.position),
     })?;
-    Ok((module, Box::new(Source { imported, form })))
+    Ok((module, Source { imported, form }))
 }
 
 enum Form<'a> {

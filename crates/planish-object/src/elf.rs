@@ -397,6 +397,7 @@ fn section_flags(key: &SectionKey) -> elf::SectionFlags {
         (key.contents.is_thread_local(), elf::SHF_TLS),
         (key.group.is_some(), elf::SHF_GROUP),
         (key.retained, elf::SHF_GNU_RETAIN),
+        (key.contents == Contents::Attachment, elf::SHF_EXCLUDE),
     ];
     flags.into_iter().filter(|&(is_set, _)| is_set).fold(elf::SectionFlags::default(), |all, (_, flag)| all | flag)
 }

@@ -69,6 +69,8 @@ pub(crate) enum Contents {
     Frames,
     /// Not loaded.
     Metadata,
+    /// Left out by the linker.
+    Attachment,
     /// Not loaded, and made of strings that the linker merges.
     MetadataStrings,
 }
@@ -79,7 +81,7 @@ impl Contents {
     }
 
     pub fn is_loaded(self) -> bool {
-        !matches!(self, Contents::Metadata | Contents::MetadataStrings)
+        !matches!(self, Contents::Metadata | Contents::MetadataStrings | Contents::Attachment)
     }
 
     pub fn is_thread_local(self) -> bool {

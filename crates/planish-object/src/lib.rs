@@ -5,6 +5,7 @@
 
 mod architecture;
 mod assembly;
+mod attachment;
 mod code;
 mod dwarf;
 mod elf;
@@ -15,6 +16,7 @@ mod layout;
 mod placement;
 
 pub use architecture::Architecture;
+pub use attachment::attached_input;
 pub use code::*;
 pub use image::Image;
 pub use layout::{Layout, LayoutOptions};

@@ -23,13 +23,15 @@ pub struct Options<'a> {
     /// How many optional rewrites to make, for bisecting a wrong result. A limit implies one thread.
     pub fuel: Option<u64>,
     pub observer: Option<&'a dyn Observer>,
+    /// Whether a function that keeps the platform's convention may get a private body for its direct callers.
+    pub trampolines: bool,
     /// Whether a caller with the first attributes has all the processor features of a callee with the second.
     pub can_inline: Option<fn(&Attributes, &Attributes) -> bool>,
 }
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Options { level: Level::default(), threads: 1, fuel: None, observer: None, can_inline: None }
+        Options { level: Level::default(), threads: 1, fuel: None, observer: None, trampolines: true, can_inline: None }
     }
 }
 

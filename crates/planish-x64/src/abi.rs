@@ -30,6 +30,13 @@ pub struct Placement {
 
 pub const SYSTEM_V_INTEGERS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
 
+const RESULT_INTEGERS: [Reg; 6] = [RAX, RDX, RCX, RSI, RDI, R8];
+
+/// How many integer and vector registers can hold results.
+pub fn result_registers(convention: Convention) -> (usize, usize) {
+    if convention == Convention::Private { (RESULT_INTEGERS.len(), 8) } else { (3, 4) }
+}
+
 pub fn is_in_vector_register(ty: Type) -> bool {
     ty.is_vector() || ty.is_float()
 }
@@ -38,7 +45,7 @@ pub fn is_in_vector_register(ty: Type) -> bool {
 pub fn preserved(convention: Convention) -> RegSet {
     let usual = RegSet::of(&[RBX, RBP, R12, R13, R14, R15]);
     match convention {
-        Convention::C | Convention::Fast | Convention::Cold | Convention::Tail => usual,
+        Convention::C | Convention::Fast | Convention::Cold | Convention::Tail | Convention::Private => usual,
         Convention::PreserveMost => INTEGER - R11,
         Convention::PreserveAll => ALL - R11,
         Convention::PreserveNone => RBP.into(),
@@ -51,6 +58,7 @@ impl Placement {
         let mut placement = Placement::default();
         let integers: &[Reg] = match signature.convention {
             Convention::PreserveNone => &[R12, R13, R14, R15, RDI, RSI, RDX, RCX, R8, R9, R11, RAX],
+            Convention::Private => &[RDI, RSI, RDX, RCX, R8, R9, RAX, R10],
             Convention::Win64 => &[RCX, RDX, R8, R9],
             _ => &SYSTEM_V_INTEGERS,
         };
@@ -63,7 +71,7 @@ impl Placement {
         while !rest.is_empty() {
             let count = rest.iter().take_while(|param| param.flags.contains(ParamFlags::GROUPED)).count() + 1;
             let (group, later) = rest.split_at(count.min(rest.len()));
-            placement.place_group(group, integers);
+            placement.place_group(group, integers, if signature.convention == Convention::Private { 12 } else { 8 });
             rest = later;
         }
         placement
@@ -77,7 +85,7 @@ impl Placement {
 
     /// The legalizer has seen to it that they fit in registers.
     fn place_results(&mut self, results: &[Param]) {
-        let (mut integers, mut vectors) = ([RAX, RDX, RCX].into_iter(), (0..).map(xmm));
+        let (mut integers, mut vectors) = (RESULT_INTEGERS.into_iter(), (0..).map(xmm));
         self.results.extend(results.iter().filter_map(|result| match result.ty {
             Type::F80 => Some(Position::X87),
             ty if is_in_vector_register(ty) => vectors.next().map(Position::Reg),
@@ -85,7 +93,7 @@ impl Placement {
         }));
     }
 
-    fn place_group(&mut self, group: &[Param], integers: &[Reg]) {
+    fn place_group(&mut self, group: &[Param], integers: &[Reg], vectors: u8) {
         let is_integer_pair = group.len() == 2 && group.iter().all(|param| param.ty == Type::I64);
         if is_integer_pair && usize::from(self.integers_used) + 2 > integers.len() {
             self.push_on_stack(8, Align(4));
@@ -98,7 +106,7 @@ impl Placement {
                 self.push_on_stack(pointee.size.min(i32::MAX as u64) as u32, align);
             } else if param.flags.contains(ParamFlags::NEST) {
                 self.params.push(Position::Reg(R10));
-            } else if is_in_vector_register(ty) && ty.kind() != Kind::F80 && self.vectors_used < 8 {
+            } else if is_in_vector_register(ty) && ty.kind() != Kind::F80 && self.vectors_used < vectors {
                 self.params.push(Position::Reg(xmm(self.vectors_used)));
                 self.vectors_used += 1;
             } else if let Some(&reg) =

@@ -1,9 +1,9 @@
 //! What the x86-64 selector takes; the legalizer rewrites everything else.
 
 use planish_codegen::legalize::{Legality, Lowering};
-use planish_ir::{Flags, Function, Inst, Kind, Module, Op, Param, Rmw, Type, Value};
+use planish_ir::{Convention, Flags, Function, Inst, Kind, Module, Op, Param, Rmw, Type, Value};
 
-use crate::{Features, vector};
+use crate::{Features, abi, vector};
 
 /// The target-independent intrinsics that the selector handles, by how their names start.
 const SELECTED_INTRINSICS: &[&str] = &[
@@ -102,10 +102,11 @@ impl Legality for Legal {
         inst.ty.bits() <= 64 && is_lock_free(inst.ty, inst) && matches!(inst.rmw(), Rmw::And | Rmw::Or | Rmw::Xor)
     }
 
-    fn returns_in_registers(&self, results: &[Param]) -> bool {
+    fn returns_in_registers(&self, convention: Convention, results: &[Param]) -> bool {
+        let most = abi::result_registers(convention);
         let count = |is_wanted: fn(Type) -> bool| results.iter().filter(|result| is_wanted(result.ty)).count();
         let (integers, long_doubles) = (count(|ty| ty.is_int() || ty.is_pointer()), count(|ty| ty.kind() == Kind::F80));
-        integers <= 3 && long_doubles <= 2 && results.len() - integers - long_doubles <= 4
+        integers <= most.0 && long_doubles <= 2 && results.len() - integers - long_doubles <= most.1
     }
 
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {

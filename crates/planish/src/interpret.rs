@@ -6,11 +6,16 @@ use crate::{Input, Options, Result};
 
 /// Optimizes a module as `options` say, and runs its `main` in the reference interpreter, which stops with an error
 /// at the first undefined behaviour. `streams` are standard output and standard error. Gives the exit status.
-pub fn interpret(input: Input, options: &Options, arguments: &[&[u8]], streams: [&mut dyn Write; 2]) -> Result<i32> {
+pub fn interpret<'a>(
+    inputs: impl AsRef<[Input<'a>]>,
+    options: &Options,
+    arguments: &[&[u8]],
+    streams: [&mut dyn Write; 2],
+) -> Result<i32> {
     let run = || {
-        let (module, source) = planish_llvm::read(input.bytes)?;
+        let (module, source) = crate::read(inputs.as_ref(), options)?;
         let program = planish_opt::optimize(module, &*source, &options.for_optimizer())?;
         planish_ir::interpret::run(&program, arguments, streams)
     };
-    run().map_err(|error| error.in_file(input.name))
+    run().map_err(crate::blame(inputs.as_ref()))
 }

@@ -13,6 +13,7 @@
 //! ```
 
 mod assembler;
+mod exports;
 mod generate;
 mod interpret;
 mod options;
@@ -26,26 +27,30 @@ pub use planish_ir as ir;
 pub use planish_ir::{Error, RelocationModel, Result};
 use planish_ir::{Module, Program};
 pub use planish_llvm::{is_bitcode, print_function};
-pub use planish_object::Image;
 use planish_object::Layout;
+pub use planish_object::{Image, attached_input};
 pub use planish_opt::Level;
 use target::Target;
 
-/// Compiles a module to an object file, assembly or optimized IR.
-pub fn compile(input: Input, emit: Emit, options: &Options) -> Result<Vec<u8>> {
-    run_pipeline(input, emit, options, |_| {}).map_err(|error| error.in_file(input.name))
+/// Compiles a module, or several as one program, to an object file, assembly or optimized IR.
+pub fn compile<'a>(inputs: impl AsRef<[Input<'a>]>, emit: Emit, options: &Options) -> Result<Vec<u8>> {
+    run_pipeline(inputs.as_ref(), emit, options, |_| {}).map_err(blame(inputs.as_ref()))
 }
 
-/// Compiles a module into this process. A symbol that the module lacks is asked of `provided`, and then looked up
+/// Compiles a module, or several, into this process. A symbol that the module lacks is asked of `provided`, and then looked up
 /// in the process and in the runtime libraries of C and C++.
 ///
 /// # Safety
 /// This runs the resolvers of the module's indirect functions.
-pub unsafe fn load(input: Input, options: &Options, provided: &dyn Fn(&str) -> Option<*const ()>) -> Result<Image> {
-    let object = run_pipeline(input, Emit::Object, options, target::prepare_for_loading);
+pub unsafe fn load<'a>(
+    inputs: impl AsRef<[Input<'a>]>,
+    options: &Options,
+    provided: &dyn Fn(&str) -> Option<*const ()>,
+) -> Result<Image> {
+    let object = run_pipeline(inputs.as_ref(), Emit::Object, options, target::prepare_for_loading);
     // SAFETY: the caller vouches for the resolvers.
     let image = object.and_then(|object| timed(options, "load", || unsafe { Image::load(&object, provided) }));
-    image.map_err(|error| error.in_file(input.name))
+    image.map_err(blame(inputs.as_ref()))
 }
 
 /// LLVM's names for the features of this processor that Planish generates code for.
@@ -68,8 +73,23 @@ pub fn verify(input: Input) -> Result<()> {
     check().map_err(|error: Error| error.in_file(input.name))
 }
 
-fn run_pipeline(input: Input, emit: Emit, options: &Options, adjust: impl FnOnce(&mut Module)) -> Result<Vec<u8>> {
-    let (mut module, source) = timed(options, "read", || planish_llvm::read(input.bytes))?;
+/// Names the file in an error, if there is only one that it can be about.
+fn blame(inputs: &[Input]) -> impl Fn(Error) -> Error {
+    move |error| if let [only] = inputs { error.in_file(only.name) } else { error }
+}
+
+fn read<'a>(inputs: &[Input<'a>], options: &Options) -> Result<(Module, Box<dyn ir::BodySource + 'a>)> {
+    let (mut module, source) = match inputs {
+        [] => return Err(Error::new("there is no input")),
+        [only] => planish_llvm::read(only.bytes)?,
+        _ => planish_llvm::read_together(&inputs.iter().map(|input| (input.name, input.bytes)).collect::<Vec<_>>())?,
+    };
+    options.exports.into_iter().for_each(|exports| exports::keep_only(&mut module, exports));
+    Ok((module, source))
+}
+
+fn run_pipeline(inputs: &[Input], emit: Emit, options: &Options, adjust: impl FnOnce(&mut Module)) -> Result<Vec<u8>> {
+    let (mut module, source) = timed(options, "read", || read(inputs, options))?;
     let target = Target::configure(&mut module, options)?;
     adjust(&mut module);
 
@@ -82,7 +102,10 @@ fn run_pipeline(input: Input, emit: Emit, options: &Options, adjust: impl FnOnce
     let (Program { module, bodies }, live) = generate::drop_unneeded(program);
     let (functions, needs_assembler) = generate::functions(target, &module, bodies, emit, options)?;
     timed(options, "write", || {
-        let layout = Layout::new(target.architecture(), &module, &live, &functions, options.for_layout())?;
+        let mut layout = Layout::new(target.architecture(), &module, &live, &functions, options.for_layout())?;
+        if let ([only], true) = (inputs, options.keeps_input && !needs_assembler && emit == Emit::Object) {
+            layout.attach_input(only.bytes);
+        }
         match emit {
             Emit::Object if needs_assembler => assembler::assemble(&layout.assembly()?),
             Emit::Object => layout.elf(),

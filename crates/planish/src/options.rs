@@ -15,6 +15,12 @@ pub struct Input<'a> {
     pub bytes: &'a [u8],
 }
 
+impl<'a> AsRef<[Input<'a>]> for Input<'a> {
+    fn as_ref(&self) -> &[Input<'a>] {
+        std::slice::from_ref(self)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
     /// A relocatable ELF file.
@@ -53,6 +59,12 @@ pub struct Options<'a> {
     pub function_sections: bool,
     /// The same for variables.
     pub data_sections: bool,
+    /// The only symbols that stay visible outside the object.
+    pub exports: Option<&'a [&'a str]>,
+    /// Keeps every function that is exported, or has its address taken, in one piece.
+    pub no_trampolines: bool,
+    /// Puts the input in the object too, for [`attached_input`](crate::attached_input) to find at link time.
+    pub keeps_input: bool,
     /// Verifies the IR after each pass, and checks the register allocation.
     pub verify_each: bool,
     /// How many optional rewrites to make, for bisecting a wrong result.
@@ -76,7 +88,8 @@ impl Options<'_> {
             threads: self.threads.max(1),
             fuel: self.fuel,
             observer: (self.verify_each || self.monitor.is_some()).then_some(self),
-            can_inline: None,
+            can_inline: Some(planish_x64::Features::covers),
+            trampolines: !self.no_trampolines,
         }
     }
 

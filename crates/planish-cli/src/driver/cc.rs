@@ -95,6 +95,9 @@ impl Driver {
         }
         words.extend_from_slice(&self.line.flags[position..]);
         words.extend(self.line.output.iter().flat_map(|output| ["-o".into(), output.into()]));
+        if self.line.options.keeps_input {
+            return super::lto::link(&|| self.clang(), &words, folder.path(), &self.jobs, self.line.options);
+        }
         run_with_words(&mut self.clang(), &words, folder.path())
     }
 

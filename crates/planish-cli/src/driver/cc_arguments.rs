@@ -139,7 +139,8 @@ impl CommandLine {
                     line.note(&text);
                     line.flags.extend([word, next()?]);
                 }
-                // Each file is compiled on its own, which gives the same program.
+                "-fno-lto" => line.options.keeps_input = false,
+                _ if text == "-flto" || text.starts_with("-flto=") => line.options.keeps_input = true,
                 _ if text.starts_with("-flto") || matches!(&*text, "-ffat-lto-objects" | "-fwhole-program-vtables") => {
                 }
                 "-march=native" => {

@@ -3,6 +3,7 @@
 pub mod cargo;
 pub mod cc;
 mod cc_arguments;
+mod lto;
 mod rustc;
 
 use std::ffi::{OsStr, OsString};
@@ -116,15 +117,19 @@ fn split_words(text: &[u8]) -> Vec<OsString> {
 
 /// Runs a tool that reads response files, through one in `folder` if the words might not fit on a command line.
 fn run_with_words(command: &mut Command, words: &[OsString], folder: &Path) -> Result {
+    run(add_words(command, words, folder)?)
+}
+
+fn add_words<'a>(command: &'a mut Command, words: &[OsString], folder: &Path) -> Result<&'a mut Command> {
     if words.iter().map(|word| word.len() + 9).sum::<usize>() < 100_000 {
-        return run(command.args(words));
+        return Ok(command.args(words));
     }
     let escaped =
         |word: &OsString| word.as_bytes().iter().flat_map(|&byte| [b'\\', byte]).chain([b'\n']).collect::<Vec<_>>();
     let (path, mut word) = (folder.join("arguments"), OsString::from("@"));
     write(&path, &words.iter().flat_map(escaped).collect::<Vec<_>>())?;
     word.push(path);
-    run(command.arg(word))
+    Ok(command.arg(word))
 }
 
 /// How many threads the build lets us use.
@@ -147,8 +152,8 @@ impl Jobs {
         }
     }
 
-    fn compile(&self, input: Input, emit: Emit, options: Options) -> Result<Vec<u8>> {
-        let wanted = match input.bytes.len() / BYTES_PER_THREAD {
+    fn compile<'a>(&self, inputs: impl AsRef<[Input<'a>]>, emit: Emit, options: Options) -> Result<Vec<u8>> {
+        let wanted = match inputs.as_ref().iter().map(|input| input.bytes.len()).sum::<usize>() / BYTES_PER_THREAD {
             0 => 0,
             more => more.min(std::thread::available_parallelism().map_or(0, |cores| cores.get() - 1)),
         };
@@ -161,6 +166,6 @@ impl Jobs {
             Jobs::One => 0,
             Jobs::Any => wanted,
         };
-        Ok(planish::compile(input, emit, &Options { threads: 1 + more, ..options })?)
+        Ok(planish::compile(inputs, emit, &Options { threads: 1 + more, ..options })?)
     }
 }

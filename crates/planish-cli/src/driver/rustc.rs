@@ -12,9 +12,10 @@ use planish::{Emit, Error, Input, Level, Options};
 
 use super::{Jobs, Result, become_program, cannot, expand_response_files, run, run_with_words, write};
 
-/// Tell the linker's stand-in which linker is meant, and the optimization level.
+/// Tell the linker's stand-in which linker is meant, the optimization level, and whether to optimize across crates.
 const LINKER: &str = "PLANISH_RUST_LINKER";
 const LEVEL: &str = "PLANISH_RUST_LEVEL";
+const LTO: &str = "PLANISH_RUST_LTO";
 
 const FRONT_END_ONLY: [&str; 3] = ["-Clinker-plugin-lto", "-Cno-prepopulate-passes", "-Cpasses=name-anon-globals"];
 const REFUSED: [&str; 4] = ["instrument-coverage", "profile-generate", "profile-use", "llvm-args"];
@@ -31,6 +32,8 @@ struct Invocation {
     /// It writes no library or program.
     only_inspects: bool,
     level: String,
+    /// The program that it is part of is optimized as a whole.
+    has_lto: bool,
     linker: Option<String>,
 }
 
@@ -65,7 +68,10 @@ impl Invocation {
                     "extra-filename" => value.clone_into(&mut all.extra_filename),
                     "opt-level" => value.clone_into(&mut all.level),
                     "linker" => (all.linker, own) = (Some(value.to_owned()), Vec::new()),
-                    "lto" | "linker-plugin-lto" | "embed-bitcode" | "codegen-units" => own.clear(),
+                    "lto" | "linker-plugin-lto" => {
+                        (all.has_lto, own) = (!matches!(value, "off" | "no" | "n" | "false"), Vec::new());
+                    }
+                    "embed-bitcode" | "codegen-units" => own.clear(),
                     "target-cpu" if value == "native" => own = native_flags(),
                     _ if REFUSED.contains(&key) => return Err(Error::unsupported(format_args!("`-C {key}`")).into()),
                     _ => {}
@@ -119,7 +125,8 @@ pub fn wrap(words: Vec<OsString>) -> Result {
     let (Some(name), Some(folder), false) = (&invocation.name, &invocation.folder, invocation.only_inspects) else {
         return become_program(rustc.args(&words[1..]));
     };
-    let options = options(&invocation.level);
+    let options = Options { keeps_input: invocation.has_lto, ..options(&invocation.level) };
+    rustc.env(LTO, if invocation.has_lto { "1" } else { "" });
     let mut linker = OsString::from("-Clinker=");
     linker.push(super::cargo::launcher()?);
     rustc.args(&invocation.words).args(FRONT_END_ONLY).arg(linker);
@@ -165,6 +172,7 @@ pub fn is_linking() -> bool {
 pub fn link(words: Vec<OsString>) -> Result {
     let (jobs, options) = (Jobs::of_build(), options(&std::env::var(LEVEL).unwrap_or_default()));
     let folder = tempfile::tempdir().map_err(cannot("create a folder in", std::env::temp_dir()))?;
+    let options = Options { keeps_input: std::env::var_os(LTO).is_some_and(|value| !value.is_empty()), ..options };
     let mut words = expand_response_files(words)?;
     words.retain(|word| !word.to_string_lossy().contains("-plugin-opt="));
     for (index, word) in words.iter_mut().enumerate() {
@@ -177,5 +185,13 @@ pub fn link(words: Vec<OsString>) -> Result {
             *word = object.into();
         }
     }
-    run_with_words(Command::new(std::env::var_os(LINKER).unwrap_or_default()).env_remove(LINKER), &words, folder.path())
+    let linker = || {
+        let mut command = Command::new(std::env::var_os(LINKER).unwrap_or_default());
+        command.env_remove(LINKER);
+        command
+    };
+    match options.keeps_input {
+        true => super::lto::link(&linker, &words, folder.path(), &jobs, options),
+        false => run_with_words(&mut linker(), &words, folder.path()),
+    }
 }

@@ -15,9 +15,9 @@ struct Split {
 
 impl Lowering<'_> {
     pub(super) fn is_legal_signature(&self, id: SigId) -> bool {
-        let Signature { params, results, .. } = &self.ir.module.signatures[id];
+        let Signature { params, results, convention, .. } = &self.ir.module.signatures[id];
         params.iter().chain(results).all(|param| self.limits.is_legal(param.ty))
-            && (results.len() <= 1 || self.target.returns_in_registers(results))
+            && (results.len() <= 1 || self.target.returns_in_registers(*convention, results))
     }
 
     pub(super) fn is_selected_call(&self, call: Value) -> bool {
@@ -29,10 +29,10 @@ impl Lowering<'_> {
         if inst.ty != Type::TUPLE {
             return true;
         }
-        let results = &module.signatures[inst.signature()].results;
+        let Signature { results, convention, .. } = &module.signatures[inst.signature()];
         let is_assembly = function[function.operands(call)[0]].op == Op::Asm;
         results.iter().all(|result| self.limits.is_legal(result.ty))
-            && (is_assembly || self.target.returns_in_registers(results))
+            && (is_assembly || self.target.returns_in_registers(*convention, results))
     }
 
     fn split_params(&self, params: &[Param]) -> Vec<Param> {
@@ -64,7 +64,7 @@ impl Lowering<'_> {
             ..*old
         };
         let mut in_memory = Vec::new();
-        if !is_assembly && !self.target.returns_in_registers(&new.results) {
+        if !is_assembly && !self.target.returns_in_registers(new.convention, &new.results) {
             let mut end = 0u64;
             for result in &old.results {
                 let size = u64::from(result.ty.bytes());

@@ -26,8 +26,8 @@ mod vector;
 mod wide;
 
 use planish_ir::{
-    Block, Builder, Cfg, Error, Function, Id, IdSet, IdVec, Inst, IntCond, Module, Op, Param, Result, SigId, Type,
-    Value,
+    Block, Builder, Cfg, Convention, Error, Function, Id, IdSet, IdVec, Inst, IntCond, Module, Op, Param, Result,
+    SigId, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -53,7 +53,7 @@ pub trait Legality {
     fn selects_if_unused(&self, inst: &Inst) -> bool;
 
     /// Whether results of these legal types fit in registers. Otherwise they go through a hidden pointer.
-    fn returns_in_registers(&self, results: &[Param]) -> bool;
+    fn returns_in_registers(&self, convention: Convention, results: &[Param]) -> bool;
 
     /// Rewrites a call to one of the target's own intrinsics, whose name is given without `llvm.`.
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value>;

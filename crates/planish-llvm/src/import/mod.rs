@@ -63,9 +63,18 @@ pub struct Definition<'a> {
 }
 
 impl Imported {
+    /// The global that defines a symbol, with its number, if this unit has it.
+    pub fn definition_of(&self, symbol: SymbolId) -> Option<(u32, &Global)> {
+        let global = *self.globals.get(symbol)?;
+        Some((global, self.unit.globals.get(global as usize)?))
+    }
+
+    pub fn defined_symbols(&self) -> impl Iterator<Item = SymbolId> {
+        self.globals.ids().filter(|&symbol| self.definition_of(symbol).is_some())
+    }
+
     pub fn definition(&self, symbol: SymbolId) -> Result<Definition<'_>> {
-        let found = self.globals.get(symbol).map(|&global| (global, &self.unit.globals[global as usize]));
-        match found {
+        match self.definition_of(symbol) {
             Some((global, Global { kind: GlobalKind::Function(header), ty, .. })) if let Some(body) = header.body => {
                 Ok(Definition { symbol, global, body, params: self.unit.types.function(*ty)?.1 })
             }
@@ -100,8 +109,8 @@ fn blame(global: &Global, error: Error) -> GlobalError {
     GlobalError { error, position: global.position }
 }
 
-pub fn module(mut unit: Unit) -> Result<(Module, Imported), GlobalError> {
-    let mut module = Module::default();
+/// Adds a unit to `module`. A symbol that is there already meets the unit's global of the same name.
+pub fn module(mut module: Module, mut unit: Unit) -> Result<(Module, Imported), GlobalError> {
     module.source_file = std::mem::take(&mut unit.source_file);
     module.assembly = std::mem::take(&mut unit.assembly);
     module.triple.clone_from(&unit.triple);
@@ -135,7 +144,7 @@ pub fn module(mut unit: Unit) -> Result<(Module, Imported), GlobalError> {
             Err(error) => return Err(blame(global, error)),
         };
         if let Binding::Symbol(symbol) = imported.bindings[index] {
-            imported.globals.grow(module.symbol_count(), index as u32);
+            imported.globals.grow(module.symbol_count(), u32::MAX);
             if is_definition(global) {
                 imported.globals[symbol] = index as u32;
             }
@@ -154,7 +163,7 @@ pub fn module(mut unit: Unit) -> Result<(Module, Imported), GlobalError> {
     Ok((module, imported))
 }
 
-fn is_definition(global: &Global) -> bool {
+pub fn is_definition(global: &Global) -> bool {
     match &global.kind {
         GlobalKind::Variable { initializer, .. } => initializer.is_some(),
         GlobalKind::Function(header) => header.body.is_some(),

@@ -74,7 +74,7 @@ impl<'a> Printer<'a> {
     pub(super) fn result(&mut self, signature: &'a Signature) {
         if signature.convention != Convention::C {
             let entry = CONVENTIONS.iter().find(|entry| entry.2 == Some(signature.convention));
-            put!(self, " {}", entry.map_or("", |entry| entry.1));
+            put!(self, " {}", entry.map_or("fastcc", |entry| entry.1));
         }
         if let [result] = &signature.results[..] {
             self.param_attributes(result, result.flags & FOR_RESULTS);

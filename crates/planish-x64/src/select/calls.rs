@@ -69,9 +69,9 @@ impl Selector<'_> {
         let has_slot =
             |signature: &Signature| signature.params.iter().any(|param| param.flags.contains(ParamFlags::RETURN_SLOT));
         let is_compatible = callee.convention == self.signature.convention
-            || [callee, self.signature]
-                .iter()
-                .all(|signature| matches!(signature.convention, Convention::C | Convention::Fast));
+            || [callee, self.signature].iter().all(|signature| {
+                matches!(signature.convention, Convention::C | Convention::Fast | Convention::Private)
+            });
         let may = is_compatible
             && function.operands(ret).iter().enumerate().all(is_passed_on)
             && (placement.results == self.placement.results
@@ -102,6 +102,11 @@ impl Selector<'_> {
         let area = if is_tail { Anchor::Incoming } else { Anchor::Outgoing };
         for ((&argument, param), &position) in arguments.iter().zip(&signature.params).zip(&placement.params) {
             match position {
+                // A boolean is always 0 or 1, and a collector must be able to follow a reference.
+                Position::Reg(_)
+                    if matches!(self.function[argument].op, Op::Undef | Op::Poison)
+                        && param.ty.bits() >= 32
+                        && param.ty.kind() != planish_ir::Kind::Ref => {}
                 Position::Reg(reg) => draft = draft.fixed_use(self.argument_register(argument, param), reg),
                 Position::Memory(offset) => self.pass_on_stack(Address::of(area, offset as i32), argument, param),
                 Position::X87 => {}

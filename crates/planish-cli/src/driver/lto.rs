@@ -1,0 +1,133 @@
+//! Optimizes a program as a whole when it is linked.
+//!
+//! Objects compiled for this are ordinary ones that also carry their IR, so every archiver and linker takes them. A
+//! first link shows which of them the program needs, and what the rest of it refers to. Those modules are then
+//! compiled as one, and the program is linked again with the result in their place.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+
+use object::read::archive::ArchiveFile;
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol};
+use planish::{Emit, Input, Level, Options};
+
+use super::{Jobs, Result, add_words, cannot, output_of, run_with_words, write};
+
+/// Options with which the linker itself changes what a name means, or leaves the program unfinished.
+const UNSUITABLE: [&str; 10] = [
+    "-r",
+    "-i",
+    "--relocatable",
+    "-wrap",
+    "--wrap",
+    "--defsym",
+    "-T",
+    "--script",
+    "--allow-multiple-definition",
+    "muldefs",
+];
+
+/// An object that the linker took, from a file or from an archive.
+struct Loaded {
+    name: String,
+    bytes: Vec<u8>,
+    is_ambiguous: bool,
+}
+
+/// `linker` makes the command of the compiler driver that links, and `words` are its arguments.
+pub fn link(linker: &dyn Fn() -> Command, words: &[OsString], folder: &Path, jobs: &Jobs, options: Options) -> Result {
+    let texts: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
+    let tokens: Vec<&str> = texts.iter().flat_map(|text| text.split([',', '='])).collect();
+    let output = texts.iter().rposition(|text| text == "-o").and_then(|position| words.get(position + 1));
+    let output = output.map_or(Path::new("a.out"), Path::new);
+    if tokens.iter().any(|token| UNSUITABLE.contains(token)) || output.metadata().is_ok_and(|file| !file.is_file()) {
+        return run_with_words(&mut linker(), words, folder);
+    }
+
+    let (whole, native): (Vec<_>, Vec<_>) = traced_link(linker, words, folder)?
+        .into_iter()
+        .partition(|object| !object.is_ambiguous && planish::attached_input(&object.bytes).is_some());
+    let names_module = |text: &str| {
+        whole
+            .iter()
+            .any(|object| object.name.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('(')))
+    };
+    let first = texts.iter().position(|text| text.starts_with("-l") || names_module(text));
+    let Some(first) = first.filter(|_| !whole.is_empty()) else { return Ok(()) };
+    let program = std::fs::read(output).map_err(cannot("read", output))?;
+    let mut exports = tokens;
+    for file in native.iter().filter_map(|object| ElfFile64::<Endianness>::parse(&*object.bytes).ok()) {
+        exports.extend(file.symbols().filter(ObjectSymbol::is_global).filter_map(|symbol| symbol.name().ok()));
+    }
+    if let Ok(file) = ElfFile64::<Endianness>::parse(&*program) {
+        exports.extend(file.dynamic_symbols().filter_map(|symbol| symbol.name().ok()));
+    }
+    exports.extend(["_start", "_init", "_fini"]);
+
+    let inputs = whole
+        .iter()
+        .filter_map(|object| Some(Input { name: &object.name, bytes: planish::attached_input(&object.bytes)? }));
+    let level = if options.level == Level::O0 { Level::O2 } else { options.level };
+    let options = Options { level, exports: Some(&exports), keeps_input: false, ..options };
+    let combined = folder.join("combined.o");
+    write(&combined, &jobs.compile(inputs.collect::<Vec<_>>(), Emit::Object, options)?)?;
+
+    let mut replaced = words.to_vec();
+    replaced.insert(first, combined.into());
+    replaced.retain(|word| !whole.iter().any(|object| *word == *object.name));
+    // `--whole-archive` takes a member even so, and then only the first link is right.
+    replaced.push("-Wl,--allow-multiple-definition".into());
+    let loaded = traced_link(linker, &replaced, folder)?;
+    match loaded.iter().any(|object| whole.iter().any(|other| other.name == object.name)) {
+        true => run_with_words(&mut linker(), words, folder),
+        false => Ok(()),
+    }
+}
+
+/// Links, and gives the objects that went into the program.
+fn traced_link(linker: &dyn Fn() -> Command, words: &[OsString], folder: &Path) -> Result<Vec<Loaded>> {
+    let trace = output_of(add_words(&mut linker(), words, folder)?.arg("-Wl,--trace,--trace"))?;
+    let (mut loaded, mut archives) = (Vec::<Loaded>::new(), HashMap::new());
+    for line in String::from_utf8_lossy(&trace).lines() {
+        // GNU ld writes `(archive)member`, and the others `archive(member)`.
+        let member = match (line.strip_prefix('('), line.strip_suffix(')')) {
+            _ if Path::new(line).is_file() => None,
+            (Some(rest), _) => rest.rsplit_once(')'),
+            (_, Some(rest)) => rest.rsplit_once('('),
+            _ => continue,
+        };
+        let Some((path, member)) = member else {
+            let is_object = |bytes: &Vec<u8>| {
+                ElfFile64::<Endianness>::parse(&**bytes)
+                    .is_ok_and(|file| file.kind() == object::ObjectKind::Relocatable)
+            };
+            let is_library =
+                line.ends_with(".a") || line.ends_with(".rlib") || line.ends_with(".so") || line.contains(".so.");
+            let bytes = (!is_library).then(|| std::fs::read(line).ok()).flatten().filter(is_object);
+            loaded.extend(bytes.map(|bytes| Loaded { name: line.to_owned(), bytes, is_ambiguous: false }));
+            continue;
+        };
+        let name = format!("{path}({member})");
+        if loaded.iter().any(|object| object.name == name) {
+            continue;
+        }
+        let archive: &Vec<u8> =
+            archives.entry(path.to_owned()).or_insert_with(|| std::fs::read(path).unwrap_or_default());
+        let members = ArchiveFile::parse(&**archive).into_iter().flat_map(|archive| archive.members()).flatten();
+        let contents: Vec<_> = members
+            .filter(|candidate| candidate.name() == member.as_bytes())
+            .map(|member| match member.is_thin() {
+                true => std::fs::read(Path::new(path).with_file_name(&*String::from_utf8_lossy(member.name())))
+                    .unwrap_or_default(),
+                false => member.data(&**archive).unwrap_or_default().to_vec(),
+            })
+            .collect();
+        // Of several members with one name, the trace does not tell which was taken, so all stay as they are.
+        let is_ambiguous = contents.len() > 1;
+        loaded.extend(contents.into_iter().map(|bytes| Loaded { name: name.clone(), bytes, is_ambiguous }));
+    }
+    Ok(loaded)
+}
