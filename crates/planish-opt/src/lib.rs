@@ -4,6 +4,7 @@ mod analysis;
 mod branches;
 mod compact;
 mod context;
+mod coroutines;
 mod duplicate;
 mod edit;
 mod inline;
@@ -28,9 +29,12 @@ use crate::program::{internal, library, schedule};
 
 /// Decodes the functions that the module needs, and optimizes them.
 pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) -> Result<Program> {
+    let coroutines = coroutines::Coroutines::declare(&mut module);
     let routines = library::recognize(&mut module, options.level != Level::O0);
     let session = &Session { options, fuel: Fuel::new(options.fuel), routines };
     let mut workers = workers(options);
+    let split = coroutines.map(|coroutines| coroutines::Source { coroutines, inner: source, session });
+    let source = split.as_ref().map_or(source, |split| split);
 
     let prepare =
         |worker: &mut Worker, module: &Module, body: &mut _| worker.prepare(Context { module, session }, body);
