@@ -112,6 +112,8 @@ pub struct Settings {
     /// Stop optimizing after N rewrites, to bisect a wrong result
     #[arg(long, value_name = "N", help_heading = "Finding faults")]
     fuel: Option<u64>,
+    #[command(flatten)]
+    collection: crate::gc_arguments::Collection,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -195,6 +197,9 @@ impl Settings {
                 Frames::None => FramePointer::None,
             }),
             no_trampolines: self.no_trampolines,
+            gc: self.collection.options(),
+            stack_maps: self.collection.format(),
+            explicit_statepoints: self.collection.gc_explicit,
             verify_each: self.verify_each,
             fuel: self.fuel,
             monitor: (self.time_passes || !self.print_after.is_empty()).then_some(monitor),

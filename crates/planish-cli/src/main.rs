@@ -3,6 +3,7 @@
 mod arguments;
 mod driver;
 mod files;
+mod gc_arguments;
 mod monitor;
 mod source;
 

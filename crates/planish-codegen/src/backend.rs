@@ -19,6 +19,7 @@ pub struct Options {
     pub listing: bool,
     /// Prove each register allocation right.
     pub check_allocation: bool,
+    pub gc: planish_gc::Options,
     /// Measure each stage, for [`Backend::times`].
     pub time_passes: bool,
 }

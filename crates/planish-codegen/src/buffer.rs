@@ -166,6 +166,7 @@ impl CodeBuffer {
         out.call_sites.iter_mut().flat_map(|site| [&mut site.start, &mut site.end]).for_each(fix);
         out.landing_pads.iter_mut().for_each(|pad| fix(&mut pad.offset));
         out.value_ranges.iter_mut().flat_map(|range| [&mut range.start, &mut range.end]).for_each(fix);
+        out.stack_map.iter_mut().flat_map(|map| &mut map.records).for_each(|record| fix(&mut record.offset));
         out.lines.iter_mut().for_each(|(offset, _)| fix(offset));
         for line in &mut out.listing {
             fix(&mut line.offset);

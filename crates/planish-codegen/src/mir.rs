@@ -65,6 +65,10 @@ pub enum Role {
     Use,
     /// A use that may be read straight from memory. An instruction has at most one.
     UseOrMemory,
+    /// A use for a stack map's record, which takes the value wherever it is.
+    Anywhere,
+    /// The same, but in its slot, and until the call returns. Such operands come last.
+    Kept,
     /// Written after every use is read.
     Def,
     /// Written while uses are still to be read, so it shares a register with none.
@@ -78,7 +82,7 @@ pub enum Role {
 impl Role {
     #[inline]
     pub fn is_use(self) -> bool {
-        matches!(self, Role::Use | Role::UseOrMemory)
+        matches!(self, Role::Use | Role::UseOrMemory | Role::Anywhere | Role::Kept)
     }
 }
 
@@ -108,7 +112,7 @@ impl Operand {
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Traits: u8 {
+    pub struct Traits: u16 {
         /// Operands 1 and 2 may be exchanged.
         const COMMUTES = 1;
         /// Its clobbers take effect after its operands are read. Those of other instructions do so before.
@@ -124,6 +128,8 @@ bitflags::bitflags! {
         const RETURN = 1 << 6;
         /// A computed goto, which predicts better if each block that goes to it has a copy.
         const DISPATCH = 1 << 7;
+        /// A call during which the collector may run.
+        const SAFEPOINT = 1 << 8;
     }
 }
 
@@ -181,6 +187,8 @@ pub struct MachineFunction {
     pub phi_arguments: Vec<Vreg>,
     pub predecessors: Vec<Neighbour>,
     pub successors: Vec<Neighbour>,
+    /// For each reference that the collector must know of, the one to the start of its object. It may be short.
+    pub bases: IdVec<Vreg, Vreg>,
     /// A call may return twice, so frame memory is never reused.
     pub returns_twice: bool,
 }
@@ -196,6 +204,7 @@ impl MachineFunction {
         self.phi_arguments.clear();
         self.predecessors.clear();
         self.successors.clear();
+        self.bases.raw().clear();
         self.returns_twice = false;
     }
 
@@ -229,6 +238,11 @@ impl MachineFunction {
     #[inline]
     pub fn has_recipe(&self, vreg: Vreg) -> bool {
         self.vregs[vreg].recipe.is_some()
+    }
+
+    #[inline]
+    pub fn base_of(&self, vreg: Vreg) -> Option<Vreg> {
+        self.bases.get(vreg)?.some()
     }
 
     /// The loop whose header is `block`.

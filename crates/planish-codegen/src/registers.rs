@@ -152,4 +152,19 @@ pub struct RegisterFile {
     pub exception: RegSet,
     /// The width of an integer register, all of which is spilled whatever its value.
     pub word_bytes: u8,
+    pub gc: planish_gc::Options,
+    /// The registers in which a runtime can find and update a reference.
+    pub root_registers: RegSet,
+}
+
+impl RegisterFile {
+    /// The registers that a value cannot stay in across a safepoint, though the call preserves them.
+    #[inline]
+    pub fn lost_at_safepoints(&self, code: &crate::MachineFunction, vreg: crate::Vreg) -> RegSet {
+        match self.gc.roots {
+            _ if code.base_of(vreg).is_none() || self.gc.collector == planish_gc::Collector::NonMoving => RegSet::EMPTY,
+            planish_gc::Roots::Stack => self.allocatable,
+            planish_gc::Roots::Registers => self.allocatable - self.root_registers,
+        }
+    }
 }

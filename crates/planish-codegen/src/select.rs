@@ -91,6 +91,11 @@ impl<Payload> Selection<Payload> {
         self.values[value].vreg = vreg;
     }
 
+    /// Counts a use that no instruction makes.
+    pub fn add_use(&mut self, value: Value) {
+        self.values[value].uses += 1;
+    }
+
     /// Says that the root's instructions also do the work of an earlier value.
     pub fn finish_early(&mut self, value: Value) {
         self.values[value].is_done = true;

@@ -29,6 +29,7 @@ pub struct CompiledFunction {
     pub value_ranges: Vec<ValueRange>,
     /// What gives `lines` and `value_ranges` their meaning.
     pub debug: planish_ir::debug::FunctionDebug,
+    pub stack_map: Option<Box<crate::StackMap>>,
     /// The code as assembly, when that is asked for.
     pub listing: Vec<Line>,
     /// The function has inline assembly that only the system's assembler can encode, so `code` lacks it, and the

@@ -27,6 +27,7 @@ impl Layout<'_> {
         !flags.contains(FnFlags::NO_UNWIND)
             || flags.contains(FnFlags::UNWIND_TABLE)
             || code.handler.is_some()
+            || code.function.stack_map.is_some()
             || is_debugged
     }
 

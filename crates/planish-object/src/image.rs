@@ -30,6 +30,7 @@ pub struct Image {
     symbols: FxHashMap<Box<[u8]>, u64>,
     constructors: Vec<u64>,
     destructors: Vec<u64>,
+    stack_maps: Vec<&'static [u8]>,
 }
 
 impl Image {
@@ -54,6 +55,11 @@ impl Image {
     /// The address of a function or variable that the object exports.
     pub fn symbol(&self, name: &str) -> Option<*const ()> {
         self.symbols.get(name.as_bytes()).map(|&address| address as *const ())
+    }
+
+    /// The sections with stack maps, in whichever format was asked for. They stay mapped for good.
+    pub fn stack_maps(&self) -> &[&'static [u8]] {
+        &self.stack_maps
     }
 
     /// Runs the constructors that have not run yet, and has the destructors run when the process exits.
@@ -375,7 +381,15 @@ impl<'a> Loader<'a> {
             unsafe { host::__register_frame(address as *const u8) };
         }
         let constructors = self.function_array(elf::SHT_PREINIT_ARRAY).chain(self.function_array(elf::SHT_INIT_ARRAY));
+        let maps = self
+            .loaded_sections()
+            .filter(|&(_, _, name)| name == b".llvm_stackmaps" || name == b".note.planish.stackmaps");
+        // SAFETY: the sections are relocated, and nothing changes or unmaps them.
+        let stack_maps = maps.map(|(address, section, _)| unsafe {
+            std::slice::from_raw_parts(address as *const u8, section.sh_size(LE) as usize)
+        });
         let image = Image {
+            stack_maps: stack_maps.collect(),
             symbols,
             constructors: constructors.collect(),
             destructors: self.function_array(elf::SHT_FINI_ARRAY).collect(),

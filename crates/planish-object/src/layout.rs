@@ -28,6 +28,7 @@ pub struct LayoutOptions {
     pub function_sections: bool,
     /// The same for variables.
     pub data_sections: bool,
+    pub stack_maps: crate::StackMapFormat,
 }
 
 pub struct Layout<'a> {
@@ -271,6 +272,7 @@ impl<'a> Layout<'a> {
         };
         layout.place_symbols(live, functions)?;
         layout.add_exception_tables()?;
+        layout.add_stack_maps()?;
         if !layout.for_assembler {
             layout.add_frames();
         }

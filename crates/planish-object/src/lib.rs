@@ -14,9 +14,11 @@ mod frames;
 mod image;
 mod layout;
 mod placement;
+mod stack_maps;
 
 pub use architecture::Architecture;
 pub use attachment::attached_input;
 pub use code::*;
 pub use image::Image;
 pub use layout::{Layout, LayoutOptions};
+pub use stack_maps::{Record, Safepoint, Spot, StackMap, StackMapFormat};

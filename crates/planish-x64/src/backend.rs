@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use planish_codegen::legalize::Legalizer;
-use planish_codegen::prepare::{Sinker, shape_control_flow};
+use planish_codegen::prepare::{Sinker, find_bases, shape_control_flow};
 use planish_codegen::{
     Allocation, Allocator, Backend, Flow, FramePointer, Layout, Locals, Options, RegSet, RegisterFile, Selection,
     Stopwatch, check_allocation, select_function,
 };
+use planish_gc::FrameBase;
 use planish_ir::{Align, AttributesId, FnFlags, Function, Module, ParamFlags, Result, Signature};
 use planish_object::CompiledFunction;
 
@@ -51,7 +52,9 @@ impl X64 {
     fn run(&mut self, module: &Module, function: &mut Function, options: &Options) -> Result<CompiledFunction> {
         self.stopwatch.start(options);
         let features = self.features_of(module, function);
-        stack::lower(module, function);
+        let is_collected = module.function(function.symbol).gc.is_some();
+        let roots_need_frame_pointer = is_collected && options.gc.frame_base == FrameBase::FramePointer;
+        stack::lower(module, function, roots_need_frame_pointer)?;
         let signature = &module.signatures[self.legalizer.run(module, function, &Legal::new(features))?];
         self.stopwatch.lap("legalize");
 
@@ -61,22 +64,36 @@ impl X64 {
         if optimize {
             self.sinker.run(function, &self.flow);
         }
+        let bases = find_bases(module, function, &self.flow);
         self.stopwatch.lap("prepare");
 
         let (function, flow, placement) = (&*function, &self.flow, &Placement::of(signature));
         self.selection.begin(function, flow);
         self.findings.reset();
         let own = OwnFrame::survey(module, function, signature, placement.stack_bytes);
-        let (selection, findings) = (&mut self.selection, &mut self.findings);
-        let mut selector =
-            Selector { module, function, flow, features, optimize, signature, placement, selection, findings, own };
+        let (selection, findings, bases) = (&mut self.selection, &mut self.findings, bases.as_ref());
+        let mut selector = Selector {
+            module,
+            function,
+            flow,
+            features,
+            optimize,
+            signature,
+            placement,
+            selection,
+            findings,
+            own,
+            bases,
+        };
+        selector.keep_bases();
         select_function(&mut selector, function, flow)?;
         let code = &mut self.selection.code;
         self.locals.compute(function, &flow.loops, &mut self.findings.slots, optimize && !code.returns_twice);
         self.stopwatch.lap("select");
 
-        let frame_options = frame_options(module, function, &self.findings, &self.locals);
-        let file = register_file(signature, placement, frame_options);
+        let mut frame_options = frame_options(module, function, &self.findings, &self.locals);
+        frame_options.has_frame_pointer |= roots_need_frame_pointer && !self.findings.records.is_empty();
+        let file = register_file(signature, placement, frame_options, options.gc);
         self.allocator.run(code, file, &mut self.allocation)?;
         self.stopwatch.lap("allocate");
         if options.check_allocation {
@@ -101,6 +118,7 @@ impl X64 {
             locals: &self.locals,
             asm: &mut self.assembler,
             provenance: Provenance { selection: &self.selection, allocator: &self.allocator, placement },
+            gc: options.gc,
             state: State::default(),
         };
         let compiled = emitter.emit(optimize);
@@ -136,7 +154,12 @@ fn frame_options(module: &Module, function: &Function, findings: &Findings, loca
     }
 }
 
-fn register_file(signature: &Signature, placement: &Placement, frame: FrameOptions) -> RegisterFile {
+fn register_file(
+    signature: &Signature,
+    placement: &Placement,
+    frame: FrameOptions,
+    gc: planish_gc::Options,
+) -> RegisterFile {
     let returns_slot = signature.params.iter().any(|param| param.flags.contains(ParamFlags::RETURN_SLOT));
     let results = placement.result_registers() | if returns_slot { RAX.into() } else { RegSet::EMPTY };
     RegisterFile {
@@ -144,5 +167,7 @@ fn register_file(signature: &Signature, placement: &Placement, frame: FrameOptio
         preserved: abi::preserved(signature.convention) - results,
         exception: RegSet::of(&[RAX, RDX]),
         word_bytes: 8,
+        gc,
+        root_registers: abi::preserved(planish_ir::Convention::C),
     }
 }

@@ -156,7 +156,10 @@ pub enum Kind {
     /// Through the table with the immediate's number, whose address is `base`, at `index`. `reg` is scratch.
     TableJump,
     IndirectJump,
+    /// The immediate is 0, or 1 more than the number of its stack map record.
     Call(Call),
+    /// Only a record, numbered in the same way, and the no-ops that it asks for.
+    StackMap,
     Return {
         keeps_upper_halves: bool,
     },

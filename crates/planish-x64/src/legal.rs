@@ -19,6 +19,8 @@ const SELECTED_INTRINSICS: &[&str] = &[
     "stackguard",
     "stackprotector",
     "thread.pointer",
+    "experimental.stackmap",
+    "experimental.patchpoint",
 ];
 
 #[derive(Clone, Copy)]

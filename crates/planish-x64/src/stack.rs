@@ -1,11 +1,12 @@
 //! Rewrites the IR's uses of the stack that selection has no pattern for.
 
-use planish_ir::{Align, Builder, Function, Inst, IntCond, Module, Op, Type, Value};
+use planish_ir::{Align, Builder, Error, Function, Inst, IntCond, Module, Op, Result, Type, Value};
 
 use crate::abi::is_in_vector_register;
 
-pub fn lower(module: &Module, function: &mut Function) {
-    let (mut is_dynamic, mut has_overaligned) = (false, false);
+/// With `needs_fixed_frame`, all of the frame must be at known distances from the frame pointer.
+pub fn lower(module: &Module, function: &mut Function, needs_fixed_frame: bool) -> Result<()> {
+    let (mut is_dynamic, mut has_overaligned) = (needs_fixed_frame, false);
     for value in function.values() {
         let inst = &function[value];
         match inst.op {
@@ -15,21 +16,25 @@ pub fn lower(module: &Module, function: &mut Function) {
             _ => {}
         }
     }
-    if is_dynamic && has_overaligned {
-        make_overaligned_slots_dynamic(module, function);
-    }
+    if is_dynamic && has_overaligned { make_overaligned_slots_dynamic(module, function) } else { Ok(()) }
 }
 
 /// With a moving stack pointer the frame is addressed from the frame pointer, which is aligned only to 16.
-fn make_overaligned_slots_dynamic(module: &Module, function: &mut Function) {
+fn make_overaligned_slots_dynamic(module: &Module, function: &mut Function) -> Result<()> {
     for slot in function.values() {
         let inst = function[slot];
         if inst.op == Op::Slot && inst.align() > Align(4) {
+            if !inst.reference_offsets(module).is_empty() {
+                return Err(Error::unsupported(
+                    "in this frame, an `alloca` of references that is aligned to more than 16 bytes",
+                ));
+            }
             let size = function.word_constant(module.size_type(), inst.word());
             function[slot] = Inst::new(Op::DynamicAlloca, inst.ty, [size]).with_aux(inst.aux);
             function.place(slot, Function::ENTRY, function.first(Function::ENTRY));
         }
     }
+    Ok(())
 }
 
 /// Takes the next argument from the registers' save area while that lasts, and then from the stack.

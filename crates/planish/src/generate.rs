@@ -35,6 +35,7 @@ pub(crate) fn functions(
         let settings = planish_codegen::Options {
             optimize: options.level != Level::O0,
             listing,
+            gc: options.gc,
             check_allocation: options.verify_each,
             time_passes: options.monitor.is_some(),
         };

@@ -13,6 +13,7 @@
 //! ```
 
 mod assembler;
+mod collect;
 mod exports;
 mod generate;
 mod interpret;
@@ -23,12 +24,13 @@ use std::time::Instant;
 
 pub use interpret::interpret;
 pub use options::{Emit, FramePointer, Input, Monitor, Options};
+pub use planish_gc as gc;
 pub use planish_ir as ir;
 pub use planish_ir::{Error, RelocationModel, Result};
 use planish_ir::{Module, Program};
 pub use planish_llvm::{is_bitcode, print_function};
 use planish_object::Layout;
-pub use planish_object::{Image, attached_input};
+pub use planish_object::{Image, StackMapFormat, attached_input};
 pub use planish_opt::Level;
 use target::Target;
 
@@ -62,10 +64,14 @@ pub fn native_features() -> impl Iterator<Item = &'static str> {
 pub fn verify(input: Input) -> Result<()> {
     let check = || {
         let (module, source) = planish_llvm::read(input.bytes)?;
+        gc::Source::wrap(&module, &*source)?;
         let (mut decoder, mut body) = (source.decoder(&module), ir::Function::default());
         for id in module.symbol_ids() {
             if module[id].as_function().is_some_and(|function| function.has_body) {
-                decoder.decode(id, &mut body).map_err(|error| error.in_function(&module[id].name))?;
+                let decoded = decoder.decode(id, &mut body);
+                decoded
+                    .and_then(|()| gc::verify_relocations(&module, &body, &*decoder))
+                    .map_err(|error| error.in_function(&module[id].name))?;
             }
         }
         Ok(())
@@ -93,9 +99,12 @@ fn run_pipeline(inputs: &[Input], emit: Emit, options: &Options, adjust: impl Fn
     let target = Target::configure(&mut module, options)?;
     adjust(&mut module);
 
-    let program = planish_opt::optimize(module, &*source, &options.for_optimizer())?;
+    let mut program = collect::optimize(module, &*source, options)?;
     drop(source);
     if emit == Emit::LlvmIr {
+        if options.explicit_statepoints {
+            gc::make_explicit(&mut program)?;
+        }
         return Ok(timed(options, "print", || planish_llvm::print(&program)));
     }
 

@@ -65,6 +65,10 @@ pub struct Options<'a> {
     pub no_trampolines: bool,
     /// Puts the input in the object too, for [`attached_input`](crate::attached_input) to find at link time.
     pub keeps_input: bool,
+    pub gc: planish_gc::Options,
+    pub stack_maps: planish_object::StackMapFormat,
+    /// In emitted IR, writes safepoints as `gc.statepoint` and `gc.relocate`.
+    pub explicit_statepoints: bool,
     /// Verifies the IR after each pass, and checks the register allocation.
     pub verify_each: bool,
     /// How many optional rewrites to make, for bisecting a wrong result.
@@ -94,7 +98,11 @@ impl Options<'_> {
     }
 
     pub(crate) fn for_layout(&self) -> LayoutOptions {
-        LayoutOptions { function_sections: self.function_sections, data_sections: self.data_sections }
+        LayoutOptions {
+            function_sections: self.function_sections,
+            data_sections: self.data_sections,
+            stack_maps: self.stack_maps,
+        }
     }
 }
 

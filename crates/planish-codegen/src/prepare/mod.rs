@@ -4,12 +4,14 @@
 //! through a table: its one operand is a pointer-wide index into its edges.
 
 mod branches;
+mod references;
 mod returns;
 mod sink;
 mod switch;
 
 use planish_ir::{Block, Function, Module, Op};
 
+pub use self::references::find_bases;
 pub use self::sink::Sinker;
 
 /// The `aux` of a terminator whose weights only count the cases of a switch, and say nothing of loop exits.

@@ -85,6 +85,9 @@ impl Sinker {
         if !inst.op.is_pure() && (inst.op != Op::Load || self.has_effects[block]) {
             return None;
         }
+        if planish_gc::converts_reference(function, inst) {
+            return None;
+        }
         // One instruction gives both a result and its overflow, if they stay together.
         let is_overflow_of_it = |other: Value| {
             (Op::UAddOverflow..=Op::SMulOverflow).contains(&function[other].op) && function[other].args == inst.args

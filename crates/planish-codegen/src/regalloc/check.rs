@@ -2,7 +2,7 @@
 //!
 //! A fact says that a register or a piece of the spill area holds a value. The facts at each node are those that
 //! hold on every path to it. Each operand must then find its value where the allocator says that it is. The checker
-//! knows nothing of liveness, webs or homes.
+//! knows nothing of liveness, webs or homes. A safepoint spoils each reference that its map does not list.
 
 use planish_ir::{Error, Id, IdSet, IdVec, Result};
 
@@ -131,13 +131,14 @@ impl Checker<'_> {
             let is_allowed = match (operand.fixed.some(), operand.reg.some()) {
                 (Some(fixed), _) => operand.reg == fixed,
                 (None, Some(reg)) => ((self.file.allocatable & info.class.registers()) - early_clobbers).contains(reg),
+                (None, None) if matches!(operand.role, Role::Anywhere | Role::Kept) => info.recipe.is_none(),
                 (None, None) => operand.role == Role::UseOrMemory && info.recipe.is_none_or(|recipe| recipe.is_load),
             };
             let is_right = match operand.role {
-                Role::Use | Role::UseOrMemory if operand.reg != Reg::NONE => {
+                Role::Use | Role::UseOrMemory | Role::Anywhere if operand.reg != Reg::NONE => {
                     self.holds(Place::Reg(operand.reg), vreg, info.bytes)
                 }
-                Role::Use | Role::UseOrMemory => {
+                Role::Use | Role::UseOrMemory | Role::Anywhere | Role::Kept => {
                     info.recipe.is_some()
                         || self.holds(Place::Spill(self.allocation.spill_offsets[vreg]), vreg, info.bytes)
                 }
@@ -154,11 +155,38 @@ impl Checker<'_> {
             }
         }
         self.clobber(written | inst.clobbers);
+        if inst.traits.contains(Traits::SAFEPOINT) {
+            self.collect(index as u32)?;
+        }
         for def in operands.iter().filter(|operand| !operand.role.is_use()) {
             self.facts.retain(|&(_, vreg, _)| vreg != def.vreg);
             self.facts.push((Place::Reg(def.reg), def.vreg, self.code.vregs[def.vreg].bytes));
         }
         Ok(written | inst.clobbers)
+    }
+
+    /// Checks a safepoint's roots. Then forgets each copy of a reference that a collection would leave wrong.
+    fn collect(&mut self, safepoint: u32) -> Result<(), String> {
+        let roots = &self.allocation.roots[self.allocation.root_list(safepoint).range()];
+        let mut listed = Vec::new();
+        for root in roots {
+            let has = |location, vreg| {
+                self.place(location).is_some_and(|place| self.holds(place, vreg, self.file.word_bytes))
+            };
+            if !has(root.location, root.vreg) || !self.code.base_of(root.vreg).is_some_and(|base| has(root.base, base))
+            {
+                return Err(format!("{root:?} is not there"));
+            }
+            listed.push((root.vreg, self.place(root.location)));
+        }
+        listed.sort_unstable();
+        let (code, moves) = (self.code, self.file.gc.collector == planish_gc::Collector::Moving);
+        self.facts.retain(|&(place, vreg, _)| match code.base_of(vreg) {
+            None => true,
+            Some(_) if moves => listed.binary_search(&(vreg, Some(place))).is_ok(),
+            Some(base) => listed.binary_search_by_key(&base, |root| root.0).is_ok(),
+        });
+        Ok(())
     }
 
     /// The facts on arrival at `target`, where each phi is wherever its argument was.

@@ -164,6 +164,13 @@ impl Walk<'_> {
         self.pack_slots(packer);
     }
 
+    /// One store is also less code than several, so it wins a near tie.
+    #[inline]
+    pub fn is_stored_at_definition(&self, vreg: Vreg) -> bool {
+        let value = &self.buffers.values[vreg];
+        value.has_def_draft && value.spills >= 0.7 * self.code.blocks[self.liveness.lives[vreg].block].frequency
+    }
+
     /// Appends the steps of some drafts, storing each value in the cheaper of its two ways.
     fn settle(&mut self, drafts: Span) {
         for &draft in &self.buffers.drafts[drafts.range()] {
@@ -174,11 +181,7 @@ impl Walk<'_> {
                 }
                 Draft::Spill(vreg, reg) | Draft::Defined(vreg, reg) => (vreg, reg),
             };
-            let value = &self.buffers.values[vreg];
-            // One store is also less code than several, so it wins a near tie.
-            let definitions = self.code.blocks[self.liveness.lives[vreg].block].frequency;
-            let is_stored_at_once = value.has_def_draft && value.spills >= 0.7 * definitions;
-            if is_stored_at_once == matches!(draft, Draft::Defined(..)) {
+            if self.is_stored_at_definition(vreg) == matches!(draft, Draft::Defined(..)) {
                 let (to, bytes) = (Location::Slot(self.webs.of(vreg)), self.code.vregs[vreg].bytes);
                 self.out.steps.push(Step::Move { to, from: Location::Reg(reg), bytes });
             }

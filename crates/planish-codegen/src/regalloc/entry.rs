@@ -35,7 +35,7 @@ impl Walk<'_> {
             let phi = self.code.phis[position].vreg;
             self.out.phi_locations.push(self.location(phi));
             match self.reg_of(phi) {
-                Some(reg) if self.liveness.uses(phi).is_empty() => self.release(reg),
+                Some(reg) if self.liveness.lives[phi].is_dead() => self.release(reg),
                 Some(reg) => self.note_definition(phi, reg),
                 None => {}
             }
@@ -129,7 +129,7 @@ impl Walk<'_> {
     fn is_worth_reloading(&self, vreg: Vreg, share: f32) -> bool {
         let next = self.liveness.next_use(vreg, self.inst);
         if let Some(end) = next.filter(|&next| next < self.block_end()) {
-            let is_clobbered = self.homes.call_clobbers.contains(self.buffers.values[vreg].reg);
+            let is_clobbered = self.lost_at_calls(vreg).contains(self.buffers.values[vreg].reg);
             if is_clobbered && self.liveness.calls_in(Span { start: self.inst, end }) > 0.0 {
                 return false;
             }
@@ -219,7 +219,9 @@ impl Walk<'_> {
         let edges = self.code.predecessors(self.block).iter().filter(|edge| edge.block < self.block);
         let entries: f32 = edges.map(|edge| edge.frequency).sum();
         let clobbered = if calls > 0.0 { self.homes.call_clobbers } else { RegSet::EMPTY };
-        let usable = |weight: f32| if weight > calls { RegSet(u64::MAX) } else { RegSet(u64::MAX) - clobbered };
+        let usable = |walk: &Self, vreg: Vreg, weight: f32| {
+            RegSet(u64::MAX) - if weight > calls || calls == 0.0 { RegSet::EMPTY } else { walk.lost_at_calls(vreg) }
+        };
 
         // Values that only pass through stay where they are, as long as that is in nobody's way.
         let points = [Span { start: 2 * insts.start, end: 2 * insts.end }];
@@ -232,7 +234,10 @@ impl Walk<'_> {
             let vreg = self.holder[reg.index()];
             let is_unused = self.buffers.values[vreg].tallied_for != self.block;
             let is_at_home = self.home(vreg) == reg;
-            if is_unused && (is_at_home || !claimed.contains(reg)) && (usable(entries * 2.0) - crowded).contains(reg) {
+            if is_unused
+                && (is_at_home || !claimed.contains(reg))
+                && (usable(self, vreg, entries * 2.0) - crowded).contains(reg)
+            {
                 passing |= reg;
             } else {
                 self.release(reg);
@@ -249,7 +254,7 @@ impl Walk<'_> {
         };
         for &(weight, vreg) in candidates.iter() {
             let home = self.home(vreg);
-            if (usable(weight) - self.occupied).contains(home) {
+            if (usable(self, vreg, weight) - self.occupied).contains(home) {
                 place(self, home, vreg);
             }
         }
@@ -257,7 +262,7 @@ impl Walk<'_> {
             if self.reg_of(vreg).is_some() || weight < entries && previous(vreg) == Reg::NONE {
                 continue;
             }
-            let mut fitting = self.registers_for(vreg) & usable(weight);
+            let mut fitting = self.registers_for(vreg) & usable(self, vreg, weight);
             if weight < self.homes.save_cost * 2.0 || !self.deferred.is_empty() {
                 fitting = (fitting & self.homes.open) - self.deferred;
             }

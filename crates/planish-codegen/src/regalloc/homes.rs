@@ -79,7 +79,9 @@ impl Homes {
         for position in 0..self.queue.len() {
             let web = Vreg(!(self.queue[position] as u32));
             let segments = webs.segments(web, liveness);
-            let Some(home) = self.choose(code, webs, web, segments) else { continue };
+            let Some(home) = self.choose(code, webs, web, segments, file.lost_at_safepoints(code, web)) else {
+                continue;
+            };
             self.webs[web].home = home;
             self.open |= home;
             self.reservations.take(home, segments);
@@ -168,7 +170,7 @@ impl Homes {
         disturbed
     }
 
-    fn choose(&self, code: &MachineFunction, webs: &Webs, id: Vreg, segments: &[Span]) -> Option<Reg> {
+    fn choose(&self, code: &MachineFunction, webs: &Webs, id: Vreg, segments: &[Span], lost: RegSet) -> Option<Reg> {
         let (web, class) = (&self.webs[id], code.vregs[id].class);
         let claims = self.reservations.claims(class, segments);
         let available = class.registers() - claims.taken;
@@ -190,8 +192,12 @@ impl Homes {
         if (calm & self.open).contains(web.hint) && around_calls < web.hint_weight / 2.0 {
             return Some(web.hint);
         }
-        best_of(self.open - self.call_clobbers)
-            .or_else(|| best_of(closed - self.call_clobbers).filter(|_| around_calls.min(web.weight) > self.save_cost))
-            .or_else(|| best_of(self.open).filter(|_| around_calls < web.weight))
+        best_of(self.open - self.call_clobbers - lost)
+            .or_else(|| {
+                best_of(closed - self.call_clobbers - lost).filter(|_| around_calls.min(web.weight) > self.save_cost)
+            })
+            .or_else(|| {
+                best_of(self.open & self.call_clobbers).or(best_of(self.open)).filter(|_| around_calls < web.weight)
+            })
     }
 }

@@ -5,7 +5,7 @@
 
 use planish_ir::{Id, IdVec, set_bits};
 
-use crate::{MBlock, MachineFunction, Span, Traits, Vreg};
+use crate::{MBlock, MachineFunction, Role, Span, Traits, Vreg};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Life {
@@ -22,11 +22,21 @@ pub struct Life {
     pub is_global: bool,
 }
 
+impl Life {
+    /// Whether nothing wants it after its definition.
+    #[inline]
+    pub fn is_dead(&self) -> bool {
+        self.uses.count() == 0 && !self.is_global
+    }
+}
+
 #[derive(Default)]
 pub struct Liveness {
     pub lives: IdVec<Vreg, Life>,
     /// The block of each instruction.
     pub block_of: Vec<MBlock>,
+    /// The instructions that are safepoints.
+    pub safepoints: Vec<u32>,
     /// The summed frequency of the calls before each instruction, and of all at the end.
     calls_before: Vec<f64>,
     segments: Vec<Span>,
@@ -63,22 +73,48 @@ impl Liveness {
         self.live_in.resize(words, 0);
         self.live_out.resize(words, 0);
         self.last_use.resize(code.blocks.len(), 0);
-        for vreg in code.vregs.ids() {
-            let life = self.lives[vreg];
-            if life.block == MBlock::NONE {
-                debug_assert!(code.has_recipe(vreg) || life.uses.count() == 0, "{vreg:?} is used but not defined");
-                continue;
+        let is_base = |vreg: Vreg| code.base_of(vreg) == Some(vreg);
+        code.vregs.ids().filter(|&vreg| !is_base(vreg)).for_each(|vreg| self.find_segments(code, vreg, &[]));
+        if !code.bases.is_empty() {
+            let needs = self.needs_for_bases(code);
+            for base in code.bases.ids().filter(|&vreg| is_base(vreg)) {
+                let own = needs[needs.partition_point(|need| need.0 < base)..].iter().take_while(|need| need.0 == base);
+                self.find_segments(code, base, &own.map(|need| need.1).collect::<Vec<_>>());
             }
-            let start = self.segments.len();
-            if life.is_global {
-                self.trace(code, &life);
-            } else {
-                let end = self.uses(vreg).last().map_or(life.defined + 1, |&end| end);
-                self.segments.push(Span { start: life.defined, end });
-            }
-            let extent = Span { start: self.segments[start].start, end: self.segments[self.segments.len() - 1].end };
-            self.lives[vreg] = Life { segments: Span::new(start, self.segments.len()), extent, ..life };
         }
+    }
+
+    /// A base lives through each safepoint that a pointer derived from it does. Gives each base with such an end.
+    fn needs_for_bases(&self, code: &MachineFunction) -> Vec<(Vreg, u32)> {
+        let mut needs = Vec::new();
+        for (derived, &base) in code.bases.entries().filter(|&(derived, &base)| base != derived && base != Vreg::NONE) {
+            for crossed in self.segments(derived).iter().map(|&segment| insts_crossed(segment)) {
+                let later = &self.safepoints[self.safepoints.partition_point(|&inst| inst < crossed.start)..];
+                needs.extend(later.iter().take_while(|&&inst| inst < crossed.end).map(|&inst| (base, 2 * inst + 2)));
+            }
+        }
+        needs.sort_unstable();
+        needs
+    }
+
+    /// `also_until` has points that the value must reach, besides those of its uses.
+    #[inline]
+    fn find_segments(&mut self, code: &MachineFunction, vreg: Vreg, also_until: &[u32]) {
+        let mut life = self.lives[vreg];
+        if life.block == MBlock::NONE {
+            debug_assert!(code.has_recipe(vreg) || life.uses.count() == 0, "{vreg:?} is used but not defined");
+            return;
+        }
+        let start = self.segments.len();
+        life.is_global |= !also_until.is_empty();
+        if life.is_global {
+            self.trace(code, &life, also_until);
+        } else {
+            let end = self.uses(vreg).last().map_or(life.defined + 1, |&end| end);
+            self.segments.push(Span { start: life.defined, end });
+        }
+        let extent = Span { start: self.segments[start].start, end: self.segments[self.segments.len() - 1].end };
+        self.lives[vreg] = Life { segments: Span::new(start, self.segments.len()), extent, ..life };
     }
 
     fn record_uses(&mut self, code: &MachineFunction) {
@@ -96,6 +132,7 @@ impl Liveness {
         self.uses.resize(total as usize, 0);
         self.block_of.clear();
         self.calls_before.clear();
+        self.safepoints.clear();
         let mut calls = 0.0;
         for (block, data) in code.blocks.entries() {
             for phi in code.phis(block) {
@@ -114,10 +151,13 @@ impl Liveness {
                 self.calls_before.push(calls);
                 if code.insts[inst].traits.contains(Traits::CALL) {
                     calls += f64::from(data.frequency);
+                    self.safepoints.extend(code.insts[inst].traits.contains(Traits::SAFEPOINT).then_some(inst as u32));
                 }
                 for operand in code.operands(inst) {
                     if operand.role.is_use() {
-                        record(&mut self.lives, operand.vreg, 2 * inst as u32 + 1, data.frequency);
+                        let end = 2 * inst as u32 + 1 + u32::from(operand.role == Role::Kept);
+                        let weight = if operand.role == Role::Kept { 0.0 } else { data.frequency };
+                        record(&mut self.lives, operand.vreg, end, weight);
                     } else {
                         let life = &mut self.lives[operand.vreg];
                         (life.defined, life.block) = (2 * inst as u32 + 1, block);
@@ -135,15 +175,18 @@ impl Liveness {
     }
 
     /// Walks back from the uses to the definition, and appends the segments of the life that this finds.
-    fn trace(&mut self, code: &MachineFunction, life: &Life) {
+    fn trace(&mut self, code: &MachineFunction, life: &Life, also_until: &[u32]) {
         let home = life.block;
         let (mut lowest, mut highest) = (home.index(), home.index());
         test_and_set(&mut self.live_in, home.index());
         self.last_use[home.index()] = life.defined + 1;
-        for &end in &self.uses[life.uses.range()] {
+        for &end in self.uses[life.uses.range()].iter().chain(also_until) {
             let block = self.block_of[(end as usize - 1) / 2];
-            self.last_use[block.index()] = end;
-            if !test_and_set(&mut self.live_in, block.index()) {
+            let last_use = &mut self.last_use[block.index()];
+            if test_and_set(&mut self.live_in, block.index()) {
+                *last_use = end.max(*last_use);
+            } else {
+                *last_use = end;
                 self.pending.push(block);
             }
         }

@@ -18,6 +18,7 @@ mod entry;
 mod homes;
 mod liveness;
 mod reservations;
+mod roots;
 mod state;
 mod walk;
 mod webs;
@@ -26,6 +27,7 @@ mod whereabouts;
 use planish_ir::{Error, IdVec, Result, define_id};
 
 pub use self::check::check_allocation;
+pub use self::roots::Root;
 pub use self::whereabouts::Stay;
 use self::{homes::Homes, liveness::Liveness, state::Buffers, state::Walk, webs::Webs};
 use crate::shrink_wrap::FrameRegions;
@@ -84,9 +86,16 @@ pub struct Allocation {
     pub spill_offsets: IdVec<Vreg, u32>,
     /// Where each phi is when its block starts.
     pub phi_locations: Vec<Location>,
+    pub roots: Vec<Root>,
+    /// Each safepoint's instruction, in order, and its roots. Neighbours may share a list.
+    pub root_lists: Vec<(u32, Span)>,
 }
 
 impl Allocation {
+    pub fn root_list(&self, safepoint: u32) -> Span {
+        self.root_lists[self.root_lists.partition_point(|&(inst, _)| inst < safepoint)].1
+    }
+
     #[inline]
     pub fn steps(&self, node: Node) -> &[Step] {
         &self.steps[self.nodes[node].steps.range()]
@@ -120,6 +129,7 @@ impl Allocator {
         }
         walk.connect_blocks();
         walk.finish(&mut self.packer);
+        walk.list_roots();
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use super::webs::Webs;
 use super::{Allocation, Location, Step};
 use crate::{MBlock, MachineFunction, Reg, RegSet, RegisterFile, Span, Vreg};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Holding {
     pub reg: Reg,
     pub vreg: Vreg,
@@ -70,6 +70,8 @@ pub struct Buffers {
     pub loop_homes: Vec<(u32, Vreg, Reg)>,
     /// Points where a web's slot is in use though none of its members is live.
     pub slot_extensions: Vec<(Vreg, u32)>,
+    /// For each safepoint, the holdings of the references that stay in registers.
+    pub held_at_safepoints: Vec<Span>,
 }
 
 pub struct Walk<'a> {
@@ -117,6 +119,7 @@ impl<'a> Walk<'a> {
         buffers.drafts.clear();
         buffers.loop_homes.clear();
         buffers.slot_extensions.clear();
+        buffers.held_at_safepoints.clear();
         out.used = RegSet::EMPTY;
         out.phi_locations.clear();
         Walk {

@@ -72,7 +72,7 @@ impl Walk<'_> {
             let operands = self.code.operands[inst.operands.range()].iter();
             let mut reads = operands.filter(|operand| operand.vreg == vreg && operand.role.is_use());
             let is_in_place = reads.clone().any(|operand| operand.fixed == reg);
-            let is_still_read = reads.any(|operand| operand.fixed == Reg::NONE);
+            let is_still_read = reads.any(|operand| operand.fixed == Reg::NONE && operand.role != Role::Kept);
             let survives = !self.dies_here(vreg);
             if !survives && !is_still_read {
                 self.release(reg);
@@ -104,6 +104,8 @@ impl Walk<'_> {
     fn leave(&mut self, reg: Reg, safe: RegSet, is_call: bool) {
         let vreg = self.holder[reg.index()];
         let next = self.liveness.next_use(vreg, self.inst + 1).unwrap_or(u32::MAX);
+        let is_safepoint = self.code.insts[self.inst as usize].traits.contains(Traits::SAFEPOINT);
+        let safe = if is_safepoint { safe - self.file.lost_at_safepoints(self.code, vreg) } else { safe };
         let refuge = self.free_register(vreg, safe).filter(|&refuge| {
             if !is_call || refuge == self.home(vreg) {
                 return true;
@@ -153,7 +155,7 @@ impl Walk<'_> {
         for position in inst.operands.range() {
             let operand = self.code.operands[position];
             let follows_tie = std::mem::replace(&mut is_tied, operand.role == Role::TiedDef);
-            if !operand.role.is_use() || operand.reg != Reg::NONE {
+            if !matches!(operand.role, Role::Use | Role::UseOrMemory) || operand.reg != Reg::NONE {
                 continue;
             }
             let allowed = ANY - read - reserved;
@@ -215,7 +217,7 @@ impl Walk<'_> {
         for position in inst.operands.range() {
             let operand = self.code.operands[position];
             let reg = match operand.role {
-                Role::Use | Role::UseOrMemory => continue,
+                role if role.is_use() => continue,
                 _ if operand.fixed != Reg::NONE => operand.fixed,
                 Role::TiedDef => {
                     let reg = self.assign_tied(inst, position, read | reserved | written, written | reserved);
@@ -223,7 +225,7 @@ impl Walk<'_> {
                     reg
                 }
                 Role::EarlyDef => self.make_room(operand.vreg, ANY - read - reserved - written),
-                Role::Def | Role::LooseDef => continue,
+                _ => continue,
             };
             self.code.operands[position].reg = reg;
             written |= reg;
@@ -247,6 +249,9 @@ impl Walk<'_> {
             self.code.operands[position].reg = reg;
             written |= reg;
         }
+        if inst.traits.contains(Traits::CALL) {
+            self.pass_call(inst);
+        }
         self.buffers.drafts.push(Draft::Step(Step::Inst(self.inst)));
         if written.is_empty() {
             return;
@@ -255,7 +260,7 @@ impl Walk<'_> {
         let can_follow = !inst.traits.contains(Traits::LEAVES);
         for position in inst.operands.range() {
             let operand = self.code.operands[position];
-            if !operand.role.is_use() && !self.liveness.uses(operand.vreg).is_empty() {
+            if !operand.role.is_use() && !self.liveness.lives[operand.vreg].is_dead() {
                 if self.occupied.contains(operand.reg) {
                     // Only an instruction that asks for too much gets here.
                     self.is_overcommitted = true;

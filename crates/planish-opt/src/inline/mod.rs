@@ -160,6 +160,8 @@ fn is_compatible(cx: Context, f: &Function, call: Value, site: &Call, symbol: Sy
         || (module.flags.semantic_interposition && !module[symbol].binds_locally());
     types_match
         && has_features
+        && site.site.site.is_none_or(|own| own == planish_ir::Site { has_deopt: own.has_deopt, ..Default::default() })
+        && !site.site.params.iter().any(|param| param.flags.contains(ParamFlags::GC_LIVE))
         && !may_be_replaced
         && f[call].tail() != Tail::Must
         && cx.signature(f).flags.contains(declared.flags & modes)

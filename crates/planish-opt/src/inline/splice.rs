@@ -43,6 +43,7 @@ pub fn inline(cx: Context, f: &mut Function, call: Value, callee: &Function, cop
             _ => {}
         }
     }
+    prepend_deopt_state(cx, f, call, first_value);
     marked.sort_unstable();
     slots.retain(|slot| marked.binary_search(slot).is_err());
     bound_frame(cx, f, call, &slots, &returns, has_dynamic_frame);
@@ -60,6 +61,20 @@ pub fn inline(cx: Context, f: &mut Function, call: Value, callee: &Function, cop
     }
     pass_results(f, call, after, &returns);
     f.push_jump(head, copier.blocks[Function::ENTRY]);
+}
+
+/// A frame that is rebuilt from the callee's state needs the caller's below it.
+fn prepend_deopt_state(cx: Context, f: &mut Function, call: Value, first_copied: usize) {
+    let outer = &cx.module.signatures[f[call].signature()];
+    let state = Values::from_slice(&f.operands(call)[1 + outer.arguments().len()..]);
+    for inner in (first_copied..f.value_count()).map(Value::new).filter(|_| !state.is_empty()) {
+        if f.site(cx.module, inner).is_some_and(|site| site.has_deopt) {
+            let (signature, mut operands) = (&cx.module.signatures[f[inner].signature()], f.operands(inner).to_vec());
+            operands.splice(1 + signature.arguments().len()..1 + signature.arguments().len(), state.iter().copied());
+            let merged = cx.module.signatures.intern(&signature.with_outer_deopt(outer));
+            f[inner].args = f.list_inst(f[inner].op, f[inner].ty, &operands).with_payload(merged.0).args;
+        }
+    }
 }
 
 /// The callee's view of the arguments: its own copy of each that is passed by value.

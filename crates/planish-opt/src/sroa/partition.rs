@@ -104,7 +104,14 @@ pub fn cut(cx: Context, f: &mut Function, slot: &Slot, pieces: &mut Vec<Piece>) 
                 if cuts.len() == 2 {
                     return false;
                 }
-                add(start, end, Type::VOID, f.add_slot(whole.ty, size, whole.align().at_offset(start)));
+                let piece = f.add_slot(whole.ty, size, whole.align().at_offset(start));
+                let references =
+                    whole.reference_offsets(cx.module).iter().filter(|&&offset| (start..end).contains(&offset.into()));
+                let references: Vec<u32> = references.map(|offset| offset - start as u32).collect();
+                if !references.is_empty() {
+                    f[piece] = f[piece].with_payload(cx.module.masks.intern(&references).0);
+                }
+                add(start, end, Type::VOID, piece);
             }
             _ => {
                 let mut at = start;

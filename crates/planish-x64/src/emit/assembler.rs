@@ -290,11 +290,16 @@ impl Assembler {
         } else if i32::try_from(value).is_ok() {
             self.with_constant(&forms::MOV_CONSTANT, 8, reg, value);
         } else {
-            let text = || vec![Piece::Text(format!("movabsq\t${value}, %{}", crate::registers::name(reg, 8)))];
-            self.raw(&[0x48 | high_bit(reg), 0xb8 + (reg.0 & 7)], text);
-            self.buffer.out.code.extend_from_slice(&value.to_le_bytes());
-            self.flags_describe = None;
+            self.load_word(reg, value);
         }
+    }
+
+    /// Loads a constant with all 64 of its bits in the instruction.
+    pub fn load_word(&mut self, reg: Reg, value: i64) {
+        let text = || vec![Piece::Text(format!("movabsq\t${value}, %{}", crate::registers::name(reg, 8)))];
+        self.raw(&[0x48 | high_bit(reg), 0xb8 + (reg.0 & 7)], text);
+        self.buffer.out.code.extend_from_slice(&value.to_le_bytes());
+        self.flags_describe = None;
     }
 
     /// A direct call, or with `is_tail` a jump, to a symbol.

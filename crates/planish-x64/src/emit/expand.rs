@@ -12,7 +12,7 @@ use crate::form::{Cond, Quirks};
 use crate::forms;
 use crate::inst::{Call, Inst, Kind, Unwinding};
 use crate::registers::*;
-use crate::select::{GUARD_OFFSET, x87_result_register};
+use crate::select::{GUARD_OFFSET, RecordKind, x87_result_register};
 
 /// The two tests that make up [`Cond::UNORDERED_OR_UNEQUAL`], or else the condition itself.
 fn alternatives(cond: &Cond) -> &[Cond] {
@@ -73,7 +73,11 @@ impl Emitter<'_> {
                 self.asm.unary(&forms::JMP, 8, fields.rm);
                 self.state.has_left = true;
             }
-            Kind::Call(call) => self.call(call, fields.rm),
+            Kind::Call(call) => self.call(call, fields.rm, (fields.immediate as usize).checked_sub(1)),
+            Kind::StackMap => {
+                self.record(fields.immediate as usize - 1);
+                self.no_ops(self.findings.records[fields.immediate as usize - 1].patch_bytes);
+            }
             Kind::Return { keeps_upper_halves } => {
                 self.leave(keeps_upper_halves);
                 self.asm.bare(&forms::RET);
@@ -215,15 +219,31 @@ impl Emitter<'_> {
         self.state.has_left = true;
     }
 
-    fn call(&mut self, call: Call, target: Rm) {
+    fn call(&mut self, call: Call, target: Rm, record: Option<usize>) {
         match call.is_tail {
             true => self.leave(call.keeps_upper_halves),
             false => self.clear_upper_halves(call.keeps_upper_halves),
         }
         let start = self.asm.buffer.offset();
-        match call.callee.some() {
-            Some(callee) => self.asm.transfer(call.is_tail, Target::Place(Place::Symbol(callee))),
-            None => self.asm.unary(if call.is_tail { &forms::JMP } else { &forms::CALL }, 8, target),
+        let plan = record
+            .map(|number| (number, self.findings.records[number].kind, self.findings.records[number].patch_bytes));
+        if let Some((number, RecordKind::Patchpoint(address), _)) = plan {
+            self.record(number);
+            if address != 0 {
+                self.asm.load_word(R11, address as i64);
+                self.asm.unary(&forms::CALL, 8, R11);
+            }
+        }
+        match (call.callee.some(), target) {
+            (Some(callee), _) => self.asm.transfer(call.is_tail, Target::Place(Place::Symbol(callee))),
+            (None, Rm::None) => {}
+            (None, _) => self.asm.unary(if call.is_tail { &forms::JMP } else { &forms::CALL }, 8, target),
+        }
+        if let Some((number, kind, patch_bytes)) = plan {
+            self.no_ops(patch_bytes.saturating_sub(self.asm.buffer.offset() - start));
+            if let RecordKind::Safepoint { .. } = kind {
+                self.record(number);
+            }
         }
         if call.unwinding != Unwinding::Never && !call.is_tail {
             let pad = (call.unwinding == Unwinding::ToLandingPad).then(|| {

@@ -5,6 +5,7 @@ mod expand;
 mod frame;
 mod inline_asm;
 mod listing;
+mod records;
 mod tables;
 mod variables;
 
@@ -37,6 +38,7 @@ pub struct Emitter<'a> {
     pub frame: Frame,
     pub asm: &'a mut Assembler,
     pub provenance: Provenance<'a>,
+    pub gc: planish_gc::Options,
     pub state: State,
 }
 
@@ -45,6 +47,9 @@ pub struct State {
     node: Node,
     next: Node,
     is_framed: bool,
+    /// The instruction being emitted.
+    inst: usize,
+    records: records::Records,
     /// The steps of the node that come after the current one.
     later_steps: std::ops::Range<usize>,
     /// Control does not reach the end of the code so far.
@@ -97,6 +102,7 @@ impl Emitter<'_> {
             self.locate_values();
         }
         self.fill_tables();
+        self.finish_stack_map();
         self.asm.buffer.finish::<Assembler>()
     }
 
@@ -203,6 +209,7 @@ impl Emitter<'_> {
     #[inline]
     fn emit_inst(&mut self, index: usize) {
         let inst = &self.insts[index];
+        self.state.inst = index;
         if inst.loc != self.state.loc && inst.loc != Loc::NONE {
             self.state.loc = inst.loc;
             let offset = self.asm.buffer.offset();

@@ -67,7 +67,10 @@ impl Selector<'_> {
         }
         let is_in_register = self.selection.assigned(value).is_some();
         let operand = self.function[inst.args[0]].op;
-        if inst.op.is_cast() || operand == Op::Slot && self.function[inst.args[1]].op == Op::Const {
+        if inst.op.is_cast() {
+            return !planish_gc::converts_reference(self.function, inst);
+        }
+        if operand == Op::Slot && self.function[inst.args[1]].op == Op::Const {
             return true;
         }
         if self.function[inst.args[1]].op != Op::Const {

@@ -12,6 +12,13 @@ use crate::registers::*;
 /// The largest argument that is copied by a row of moves rather than a string instruction.
 const MAX_UNROLLED_COPY: u64 = 256;
 
+#[derive(Clone, Copy)]
+pub enum Target {
+    Value(Value),
+    /// The call's record says what stands in its place.
+    Patched,
+}
+
 /// The register that a call leaves its `position`th `x86_fp80` result in.
 pub fn x87_result_register(position: u8) -> Reg {
     xmm(15 - position)
@@ -37,7 +44,10 @@ impl Selector<'_> {
         if self.function[self.function.operands(value)[0]].op == Op::Asm {
             self.select_asm(value)?;
         } else if let Some(name) = self.function.callee(value).and_then(|callee| self.module[callee].intrinsic()) {
-            self.select_intrinsic(value, name)?;
+            match name == "experimental.stackmap" || name.starts_with("experimental.patchpoint") {
+                true => self.select_record(value, name)?,
+                false => self.select_intrinsic(value, name)?,
+            }
         } else if inst.tail() == Tail::Must {
             return Err(Error::unsupported("a `musttail` call with more stack arguments than its caller has"));
         } else {
@@ -73,6 +83,7 @@ impl Selector<'_> {
                 matches!(signature.convention, Convention::C | Convention::Fast | Convention::Private)
             });
         let may = is_compatible
+            && callee.site.is_none()
             && function.operands(ret).iter().enumerate().all(is_passed_on)
             && (placement.results == self.placement.results
                 || function.operands(ret).is_empty() && !placement.results.contains(&Position::X87))
@@ -89,10 +100,32 @@ impl Selector<'_> {
     }
 
     pub fn call(&mut self, value: Value, is_tail: bool) -> Result<()> {
-        let (inst, flags) = (&self.function[value], self.call_flags(value));
-        let signature = &self.module.signatures[inst.signature()];
-        let placement = Placement::of(signature);
+        let signature = &self.module.signatures[self.function[value].signature()];
         let (&target, arguments) = self.function.operands(value).split_first().unwrap_or((&Value::NONE, &[]));
+        let is_safepoint = !is_tail && planish_gc::is_safepoint(self.module, self.function, value);
+        let is_patched = is_safepoint && signature.site.is_some_and(|site| site.patch_bytes != 0);
+        let target = if is_patched { Target::Patched } else { Target::Value(target) };
+        let mut draft = self.call_draft(value, signature, target, arguments, is_tail)?;
+        if is_safepoint {
+            draft = self.record_safepoint(draft, value, signature)?;
+        }
+        self.emit(draft);
+        Ok(())
+    }
+
+    /// Emits what passes the arguments on the stack, and gives the call itself.
+    pub fn call_draft(
+        &mut self,
+        value: Value,
+        signature: &Signature,
+        target: Target,
+        arguments: &[Value],
+        is_tail: bool,
+    ) -> Result<Draft> {
+        let (inst, flags) = (&self.function[value], self.call_flags(value));
+        let placement = Placement::of(signature);
+        let target = if let Target::Value(target) = target { target } else { Value::NONE };
+        let is_named = |target: &&planish_ir::Inst| target.op == Op::Symbol && target.word() == 0;
         if signature.convention == Convention::Win64
             && signature.params.iter().any(|param| param.ty.bytes() > 8 || param.flags.contains(ParamFlags::BY_VALUE))
         {
@@ -116,7 +149,11 @@ impl Selector<'_> {
             draft = self.pass_variadic_extras(draft, signature, &placement, arguments, inst.tail() == Tail::Must);
         }
         let mut call = Call {
-            callee: self.function.callee(value).unwrap_or(SymbolId::NONE),
+            callee: target
+                .some()
+                .map(|target| &self.function[target])
+                .filter(is_named)
+                .map_or(SymbolId::NONE, |named| named.symbol()),
             is_tail,
             unwinding: match inst.op {
                 Op::Invoke => Unwinding::ToLandingPad,
@@ -135,7 +172,7 @@ impl Selector<'_> {
             let reg = [R11, RAX, R10].into_iter().find(|&reg| !taken.contains(reg)).unwrap_or(R11);
             draft = draft.fixed_use(self.reg(target), reg);
             draft.operands.last_mut().into_iter().for_each(|operand| operand.field = Field::Rm as u8);
-        } else if call.callee == SymbolId::NONE {
+        } else if call.callee == SymbolId::NONE && target != Value::NONE {
             let passes_on_stack = placement.stack_bytes != 0;
             let source = if passes_on_stack { self.reg(target).into() } else { self.source(target) };
             draft = draft.rm(source);
@@ -151,8 +188,7 @@ impl Selector<'_> {
             self.selection.code.returns_twice |= flags.contains(FnFlags::RETURNS_TWICE);
         }
         draft.inst.kind = Kind::Call(call);
-        self.emit(draft.with(if inst.op == Op::Invoke { Traits::LEAVES } else { Traits::empty() }));
-        Ok(())
+        Ok(draft.with(if inst.op == Op::Invoke { Traits::LEAVES } else { Traits::empty() }))
     }
 
     fn pass_variadic_extras(

@@ -44,6 +44,9 @@ impl Selector<'_> {
         let inst = &self.function[condition];
         // Comparing again costs no more than testing the boolean, but may keep two values alive in place of one.
         let is_repeatable = match inst.op {
+            Op::ICmp if self.bases.is_some() && planish_gc::converts_reference(self.function, inst) => {
+                self.function.block_of(condition) == Some(self.selection.block) && self.has_no_call_since(condition)
+            }
             Op::ICmp => {
                 self.is_nearby(condition)
                     || self.immediate(inst.args[1]).is_some() && self.selection.assigned(condition).is_none()
@@ -65,6 +68,12 @@ impl Selector<'_> {
             Cond::NOT_EQUAL
         };
         cond.negated_if(is_negated)
+    }
+
+    /// Whether a value of the root's block is known to have no call between it and the root.
+    fn has_no_call_since(&self, value: Value) -> bool {
+        let later = std::iter::successors(Some(value), |&value| self.function.next(value)).take(16);
+        later.take_while(|&later| !self.function[later].op.is_call()).any(|later| later == self.selection.root)
     }
 
     /// Puts in the carry flag a condition that is an unsigned overflow or less-than.

@@ -61,7 +61,9 @@ impl Selector<'_> {
         if param.flags.contains(ParamFlags::BY_VALUE) {
             return Some(self.address_recipe(Anchor::Incoming, offset as i32));
         }
-        (!self.own.reuses_arguments && !needs_mask(param))
+        // The caller's map does not list its outgoing arguments, so a reference cannot wait there.
+        let may_move = self.bases.is_some() && param.ty.kind() == planish_ir::Kind::Ref;
+        (!self.own.reuses_arguments && !needs_mask(param) && !may_move)
             .then(|| self.load_recipe(param.ty, Anchor::Incoming, offset as i32))
     }
 

@@ -72,6 +72,10 @@ impl Selector<'_> {
                 let wide = self.reg(left);
                 self.emit(Draft::new(&forms::AND.constant, 4).tied(Field::Rm, result, wide).immediate(1));
             }
+            Op::PtrToInt | Op::IntToPtr | Op::Bitcast => {
+                let draft = Draft::new(&forms::MOV, size).def(result).rm(self.reg(left));
+                self.emit(draft);
+            }
             Op::ZExt | Op::SExt => self.extend_into(result, size, left, inst.op == Op::SExt),
             op if (Op::UAddOverflow..=Op::SMulOverflow).contains(&op) => return self.select_boolean(value),
             _ => return Err(self.refuse(value)),

@@ -13,6 +13,7 @@ mod float;
 mod int;
 mod intrinsics;
 mod memory;
+mod records;
 mod values;
 mod x87;
 
@@ -23,6 +24,7 @@ use rustc_hash::FxHashMap;
 pub use self::asm::{AsmOperand, AsmStatement};
 pub use self::calls::x87_result_register;
 pub use self::entry::{GUARD_OFFSET, OwnFrame};
+pub use self::records::{RecordKind, RecordPlan, Recorded};
 use self::values::RecipeKey;
 use crate::Features;
 use crate::abi::{Placement, is_in_vector_register};
@@ -38,6 +40,7 @@ pub struct Findings {
     pub jump_tables: Vec<Vec<MBlock>>,
     pub type_infos: Vec<Option<SymbolId>>,
     pub asm_statements: Vec<AsmStatement>,
+    pub records: Vec<RecordPlan>,
     /// The `Slot` values that the code uses.
     pub slots: Vec<Value>,
     pub scratch_bytes: u32,
@@ -62,6 +65,7 @@ impl Findings {
         self.jump_tables.clear();
         self.type_infos.clear();
         self.asm_statements.clear();
+        self.records.clear();
         self.slots.clear();
         (self.scratch_bytes, self.outgoing_bytes, self.stack_align) = (0, 0, Align::ONE);
         (self.makes_calls, self.moves_stack_pointer, self.reads_frame_pointer, self.has_canary) =
@@ -98,6 +102,8 @@ pub struct Selector<'a> {
     pub selection: &'a mut Selection<Inst>,
     pub findings: &'a mut Findings,
     pub own: OwnFrame,
+    /// Only if the function has safepoints.
+    pub bases: Option<&'a planish_gc::Bases>,
 }
 
 impl Select for Selector<'_> {
@@ -169,6 +175,14 @@ pub fn register_for(ty: Type) -> VregInfo {
 }
 
 impl Selector<'_> {
+    /// Makes sure that each base can be given a register, even one that only the collector wants.
+    pub fn keep_bases(&mut self) {
+        let Some(bases) = self.bases else { return };
+        for derived in self.function.values().filter(|&value| bases.of(value) != value) {
+            self.selection.add_use(bases.of(derived));
+        }
+    }
+
     #[inline]
     pub fn emit(&mut self, mut draft: Draft) {
         draft.inst.loc = self.function[self.selection.root].loc;

@@ -1,6 +1,7 @@
 //! Finds the register of a value: one of its own, that of a value with the same bits, or one made from a recipe.
 
 use planish_codegen::{Recipe, Vreg, VregInfo};
+use planish_gc::converts_reference;
 use planish_ir::{BytesId, Linkage, Op, Place, SymbolId, SymbolKind, Type, Value};
 use smallvec::SmallVec;
 
@@ -53,6 +54,13 @@ impl Selector<'_> {
         };
         self.selection.alias(origin, vreg);
         self.selection.alias(value, vreg);
+        if let Some(bases) = self.bases.filter(|_| self.function.ty(origin).kind() == planish_ir::Kind::Ref) {
+            // What is derived from a constant or from a slot is in no object that the collector knows.
+            let base = if bases.of(origin) == origin { vreg } else { self.reg(bases.of(origin)) };
+            let code = &mut self.selection.code;
+            code.bases.grow(code.vregs.len(), Vreg::NONE);
+            code.bases[vreg] = if code.has_recipe(base) { Vreg::NONE } else { base };
+        }
         vreg
     }
 
@@ -61,6 +69,10 @@ impl Selector<'_> {
         let inst = &self.function[value];
         let operand = inst.args[0];
         let is_free = match inst.op {
+            _ if inst.op.is_cast() && converts_reference(self.function, inst) => {
+                let source = &self.function[operand];
+                inst.ty.kind() == planish_ir::Kind::Ref && (source.op.is_constant() || source.op == Op::Slot)
+            }
             Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::Expect => true,
             Op::Bitcast => {
                 let from = self.function.ty(operand);
@@ -225,7 +237,8 @@ impl Selector<'_> {
     /// The operands of `value`, if it is a private `op`.
     #[inline]
     pub fn as_private(&self, op: Op, value: Value) -> Option<[Value; 3]> {
-        (self.function[value].op == op && self.is_private(value)).then(|| self.function[value].args)
+        let is_movable = || op != Op::Bitcast || !converts_reference(self.function, &self.function[value]);
+        (self.function[value].op == op && self.is_private(value) && is_movable()).then(|| self.function[value].args)
     }
 
     /// Whether `value` is a load that the root's instruction may make itself.

@@ -1,0 +1,167 @@
+//! Writes stack map records from the register allocation.
+
+use planish_codegen::{HoleEncoding, Location, Reg, Span};
+use planish_gc::FrameBase;
+use planish_ir::{Convention, Op, Value};
+use planish_object::{Piece, Record, Safepoint, Spot, StackMap};
+use rustc_hash::FxHashMap;
+
+use super::assembler::Memory;
+use super::{Assembler, Emitter};
+use crate::abi;
+use crate::registers::{RBP, RSP, dwarf_number};
+use crate::select::{RecordKind, Recorded};
+
+#[derive(Default)]
+pub struct Records {
+    map: StackMap,
+    /// The slots that hold references.
+    root_slots: Option<Vec<Value>>,
+    /// The number of the list of roots for each of the allocator's lists, and for each list by its contents.
+    by_span: FxHashMap<u32, u32>,
+    by_contents: FxHashMap<Vec<(Spot, Spot)>, u32>,
+}
+
+fn llvm_number(convention: Convention) -> u16 {
+    let known = [
+        (Convention::C, 0),
+        (Convention::Cold, 9),
+        (Convention::PreserveMost, 14),
+        (Convention::PreserveAll, 15),
+        (Convention::Tail, 18),
+        (Convention::PreserveNone, 21),
+        (Convention::Win64, 79),
+    ];
+    // The rest are ours to choose, as `fastcc` is.
+    known.iter().find(|entry| entry.0 == convention).map_or(8, |entry| entry.1)
+}
+
+impl Emitter<'_> {
+    /// A frame address as the register that the runtime asks for, and an offset.
+    fn seen_by_runtime(&self, memory: Memory) -> (u16, i32) {
+        match (self.gc.frame_base, self.frame.distance_from_arguments(memory.base)) {
+            (FrameBase::FramePointer, Some(distance)) if self.frame.options.has_frame_pointer => {
+                (dwarf_number(RBP), memory.displacement + 16 - distance)
+            }
+            _ => (dwarf_number(memory.base), memory.displacement),
+        }
+    }
+
+    fn in_slot(&self, slot: Value, offset: u32) -> (u16, i32) {
+        self.seen_by_runtime(self.frame.at(self.frame.locals + self.locals.offset(slot.0) as i32 + offset as i32))
+    }
+
+    fn spot(&self, location: Location) -> Spot {
+        match location {
+            Location::Reg(reg) => Spot::Register(dwarf_number(reg)),
+            Location::Slot(vreg) | Location::Recipe(vreg) => {
+                let (base, offset) = self.seen_by_runtime(self.spill_slot(vreg));
+                Spot::Memory(base, offset)
+            }
+        }
+    }
+
+    pub(super) fn no_ops(&mut self, bytes: u32) {
+        let mut code = Vec::new();
+        Assembler::write_padding(&mut code, bytes);
+        let spelled = || code.iter().map(u8::to_string).collect::<Vec<_>>().join(",");
+        if bytes != 0 {
+            self.asm.raw(&code, || vec![Piece::Text(format!(".byte\t{}", spelled()))]);
+        }
+    }
+
+    /// Adds the record of the instruction being emitted, at the current offset.
+    pub(super) fn record(&mut self, number: usize) {
+        let (plan, index) = (&self.findings.records[number], self.state.inst);
+        let address = |slot: Value| {
+            let (base, offset) = self.in_slot(slot, 0);
+            Spot::Address(base, offset)
+        };
+        let value = |recorded: &Recorded| match *recorded {
+            Recorded::Constant(value) => (Spot::Constant(value), 8),
+            Recorded::Slot(slot) => (address(slot), 8),
+            Recorded::Operand(position, size) => {
+                let operand = &self.code.operands(index)[position];
+                (self.spot(operand.reg.some().map_or(Location::Slot(operand.vreg), Location::Reg)), size)
+            }
+        };
+        let (id, kind, values) = (plan.id, plan.kind, plan.values.iter().map(value).collect());
+        let (listed, listed_slots) =
+            (plan.listed_slots.clone(), plan.listed_slots.iter().copied().map(address).collect());
+        let (safepoint, live_out) = match kind {
+            RecordKind::Safepoint { convention, is_transition } => {
+                let root_list = self.root_list(self.allocation.root_list(index as u32), &listed);
+                (
+                    Some(Safepoint { convention: llvm_number(convention), is_transition, root_list, listed_slots }),
+                    Vec::new(),
+                )
+            }
+            RecordKind::StackMap => (None, Vec::new()),
+            RecordKind::Patchpoint(_) => {
+                let kept = (crate::registers::INTEGER - self.code.insts[index].clobbers) | RSP;
+                let mut numbers: Vec<u16> = (kept & (abi::preserved(Convention::PreserveMost) | RSP))
+                    .iter()
+                    .map(|reg: Reg| dwarf_number(reg))
+                    .collect();
+                numbers.sort_unstable();
+                (None, numbers)
+            }
+        };
+        self.state.records.map.records.push(Record {
+            offset: self.asm.buffer.offset(),
+            id,
+            safepoint,
+            values,
+            live_out,
+        });
+    }
+
+    /// The number of the list with the allocator's `roots`, and the references in slots other than `listed`.
+    fn root_list(&mut self, roots: Span, listed: &[Value]) -> u32 {
+        let is_shareable = listed.is_empty() && roots.count() != 0;
+        if let Some(&known) = self.state.records.by_span.get(&roots.start).filter(|_| is_shareable) {
+            return known;
+        }
+        let slots = self.state.records.root_slots.take().unwrap_or_else(|| {
+            let holds_references = |&slot: &Value| {
+                self.function[slot].op == Op::Slot && !self.function[slot].reference_offsets(self.module).is_empty()
+            };
+            self.findings.slots.iter().copied().filter(holds_references).collect()
+        });
+        let mut list: Vec<_> = self.allocation.roots[roots.range()]
+            .iter()
+            .map(|root| (self.spot(root.base), self.spot(root.location)))
+            .collect();
+        for &slot in slots.iter().filter(|slot| !listed.contains(slot)) {
+            let places =
+                self.function[slot].reference_offsets(self.module).iter().map(|&offset| self.in_slot(slot, offset));
+            list.extend(places.map(|(base, offset)| (Spot::Memory(base, offset), Spot::Memory(base, offset))));
+        }
+        list.sort_unstable();
+        let records = &mut self.state.records;
+        records.root_slots = Some(slots);
+        let number = *records.by_contents.entry(list).or_insert_with_key(|list| {
+            records.map.root_lists.push(list.clone());
+            records.map.root_lists.len() as u32 - 1
+        });
+        records.by_span.extend(is_shareable.then_some((roots.start, number)));
+        number
+    }
+
+    pub(super) fn finish_stack_map(&mut self) {
+        if !self.state.records.map.records.is_empty() {
+            let frame_bytes = self
+                .frame
+                .distance_from_arguments(RSP)
+                .filter(|_| !self.findings.moves_stack_pointer)
+                .map(|distance| distance as u32 - 8);
+            let map = StackMap {
+                frame_bytes,
+                stack_pointer: dwarf_number(RSP),
+                word_bytes: 8,
+                ..std::mem::take(&mut self.state.records.map)
+            };
+            self.asm.buffer.out.stack_map = Some(Box::new(map));
+        }
+    }
+}
