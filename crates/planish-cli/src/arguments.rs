@@ -17,6 +17,8 @@ pub enum Command {
     Compile(Compile),
     /// Compile a module into memory and call its `main`
     Run(Run),
+    /// Say which objects escape, why, and at what cost, and what else the optimizer could not do.
+    Explain(crate::explain::Explain),
     /// Stand in for `cc`, with clang as the front end
     Cc { words: Vec<OsString> },
     /// Stand in for `c++`
@@ -97,6 +99,9 @@ pub struct Settings {
     /// Which functions keep a frame pointer [default: as each one says]
     #[arg(long, value_name = "WHICH")]
     frame_pointer: Option<Frames>,
+    /// Assume that no function keeps the address at which it returns a smart pointer, a vector, or one of TYPES.
+    #[arg(long, value_name = "TYPES|all", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    assume_unkept_return_slots: Option<String>,
     /// Never give an exported or address-taken function a private body
     #[arg(long)]
     no_trampolines: bool,
@@ -200,6 +205,7 @@ impl Settings {
             gc: self.collection.options(),
             stack_maps: self.collection.format(),
             explicit_statepoints: self.collection.gc_explicit,
+            unkept_return_slots: self.assume_unkept_return_slots.as_deref(),
             verify_each: self.verify_each,
             fuel: self.fuel,
             monitor: (self.time_passes || !self.print_after.is_empty()).then_some(monitor),

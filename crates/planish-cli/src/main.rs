@@ -2,6 +2,7 @@
 
 mod arguments;
 mod driver;
+mod explain;
 mod files;
 mod gc_arguments;
 mod monitor;
@@ -29,6 +30,7 @@ fn main() -> ExitCode {
         Command::Cc { words } => vec![driver::finish(driver::cc::main(words, false))],
         Command::Cxx { words } => vec![driver::finish(driver::cc::main(words, true))],
         Command::Cargo { words } => vec![driver::finish(driver::cargo::main(words))],
+        Command::Explain(arguments) => vec![explain::run(&arguments)],
         Command::Verify { inputs } => inputs.iter().map(|input| verify(input)).collect(),
     };
     let mut status = ExitCode::SUCCESS;

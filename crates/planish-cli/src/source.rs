@@ -16,6 +16,15 @@ pub struct Source {
 impl Source {
     /// A front end describes more of the program when it knows that `level` optimizes.
     pub fn read(path: &Path, level: Level) -> Result<Source> {
+        Source::read_with(path, level, &[])
+    }
+
+    /// Like [`Source::read`], with debug information from a front end.
+    pub fn read_described(path: &Path, level: Level) -> Result<Source> {
+        Source::read_with(path, level, &["-g"])
+    }
+
+    fn read_with(path: &Path, level: Level, flags: &[&str]) -> Result<Source> {
         let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
         let level = match level {
             Level::O0 => "0",
@@ -25,8 +34,8 @@ impl Source {
             Level::Os => "s",
         };
         let bytes = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("c" | "i" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "ii") => clang(path, level),
-            Some("rs") => rustc(path, level),
+            Some("c" | "i" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "ii") => clang(path, level, flags),
+            Some("rs") => rustc(path, level, flags),
             _ => read_file(path).map_err(|error| Error::new(format_args!("cannot read: {error}"))),
         };
         Ok(Source { bytes: bytes.map_err(|error| error.in_file(&name))?, name })
@@ -46,17 +55,28 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn clang(path: &Path, level: &str) -> Result<Vec<u8>> {
+fn clang(path: &Path, level: &str, flags: &[&str]) -> Result<Vec<u8>> {
     let mut clang = Command::new(crate::driver::find_clang()?);
-    clang.arg(format!("-O{level}")).args(["-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", "-", "--"]);
+    clang.arg(format!("-O{level}")).args(flags).args([
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-emit-llvm",
+        "-c",
+        "-o",
+        "-",
+        "--",
+    ]);
     output_of(clang.arg(path))
 }
 
 /// A file that has a `main` is a program, which expects the standard library as a shared one.
-fn rustc(path: &Path, level: &str) -> Result<Vec<u8>> {
+fn rustc(path: &Path, level: &str, flags: &[&str]) -> Result<Vec<u8>> {
     let is_program = std::fs::read_to_string(path).is_ok_and(|text| text.contains("fn main("));
     let mut rustc = Command::new("rustc");
-    rustc.arg(format!("-Copt-level={level}")).args(["--crate-type", if is_program { "bin" } else { "lib" }]);
+    rustc
+        .arg(format!("-Copt-level={level}"))
+        .args(flags)
+        .args(["--crate-type", if is_program { "bin" } else { "lib" }]);
     rustc.args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic", "--edition=2024"]);
     // rustc leaves its temporary files beside its output.
     let folder = tempfile::tempdir().map_err(Error::new)?;

@@ -31,6 +31,7 @@ impl Fuel {
 pub struct Session<'a> {
     pub options: &'a Options<'a>,
     pub fuel: Fuel,
+    pub elisions: crate::explain::Elisions,
     /// The library routine or intrinsic that each symbol names.
     pub routines: IdVec<SymbolId, Option<Routine>>,
 }

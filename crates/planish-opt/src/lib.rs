@@ -7,6 +7,7 @@ mod context;
 mod coroutines;
 mod duplicate;
 mod edit;
+mod explain;
 mod inline;
 mod loops;
 mod lower;
@@ -20,6 +21,7 @@ mod ssa;
 mod sweep;
 mod tail;
 
+pub use explain::{Note, Remark, RemarkKind, SourcePlace};
 pub use options::{Level, Observer, Options};
 use planish_ir::{BodySource, IdSet, Module, Program, Result, SymbolId, parallel};
 
@@ -31,7 +33,7 @@ use crate::program::{internal, library, schedule};
 pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) -> Result<Program> {
     let coroutines = coroutines::Coroutines::declare(&mut module);
     let routines = library::recognize(&mut module, options.level != Level::O0);
-    let session = &Session { options, fuel: Fuel::new(options.fuel), routines };
+    let session = &Session { options, fuel: Fuel::new(options.fuel), elisions: Default::default(), routines };
     let mut workers = workers(options);
     let split = coroutines.map(|coroutines| coroutines::Source { coroutines, inner: source, session });
     let source = split.as_ref().map_or(source, |split| split);
@@ -60,7 +62,8 @@ pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) 
 
 /// Inlines every direct call of the defined functions `callees` in an optimized program, and tidies their callers.
 pub fn inline_late(program: &mut Program, callees: &[SymbolId], options: &Options) -> Result<()> {
-    let session = &Session { options, fuel: Fuel::new(options.fuel), routines: Default::default() };
+    let session =
+        &Session { options, fuel: Fuel::new(options.fuel), elisions: Default::default(), routines: Default::default() };
     let (cx, mut workers) = (Context { module: &program.module, session }, workers(options));
     let bodies: Vec<_> = callees.iter().filter_map(|&id| Some(workers[0].snapshot(cx, program.body(id)?))).collect();
     let bodies: Vec<_> = bodies.iter().collect();

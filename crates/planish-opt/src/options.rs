@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use planish_ir::{Attributes, Function, Module, Result};
 
+use crate::Remark;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Level {
     /// Only what the IR requires, such as `alwaysinline`.
@@ -23,6 +25,11 @@ pub struct Options<'a> {
     /// How many optional rewrites to make, for bisecting a wrong result. A limit implies one thread.
     pub fuel: Option<u64>,
     pub observer: Option<&'a dyn Observer>,
+    /// Assumes that no callee keeps the address of its return slot, if that is of one of the standard library's smart
+    /// pointers or vectors, or of a type in this comma-separated list. `all` is every type.
+    pub unkept_return_slots: Option<&'a str>,
+    /// Gets the remarks, from any thread. Finding what escapes cost takes several times as long as optimizing.
+    pub remarks: Option<&'a (dyn Fn(Remark) + Sync)>,
     /// Whether a function that keeps the platform's convention may get a private body for its direct callers.
     pub trampolines: bool,
     /// Whether a caller with the first attributes has all the processor features of a callee with the second.
@@ -31,11 +38,28 @@ pub struct Options<'a> {
 
 impl Default for Options<'_> {
     fn default() -> Self {
-        Options { level: Level::default(), threads: 1, fuel: None, observer: None, trampolines: true, can_inline: None }
+        Options {
+            level: Level::default(),
+            threads: 1,
+            fuel: None,
+            observer: None,
+            unkept_return_slots: None,
+            remarks: None,
+            trampolines: true,
+            can_inline: None,
+        }
     }
 }
 
 /// Sees each function after each pass. An error ends the compilation.
 pub trait Observer: Sync {
     fn after_pass(&self, pass: &'static str, elapsed: Duration, module: &Module, function: &Function) -> Result<()>;
+}
+
+/// The name of a struct type, without the prefix and the numeric suffix that the front end gave it.
+pub(crate) fn source_type_name(name: &str) -> &str {
+    let name = ["class.", "struct.", "union."].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+    name.rsplit_once('.')
+        .filter(|(_, suffix)| suffix.bytes().all(|byte| byte.is_ascii_digit()))
+        .map_or(name, |(stem, _)| stem)
 }

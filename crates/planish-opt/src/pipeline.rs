@@ -2,28 +2,29 @@
 
 use std::time::Instant;
 
-use planish_ir::{Function, Result, Signature};
+use planish_ir::{Function, Result, Signature, Value};
 
 use crate::analysis::{Flow, MemoryGraph};
 use crate::branches::{Brancher, Stage, thread};
 use crate::compact::Copier;
-use crate::context::Context;
+use crate::context::{Context, Fuel, Session};
 use crate::duplicate::Duplicator;
 use crate::inline::{self, Callees, Inliner, Summary};
 use crate::loops::{self, hoist, remove, rotate, strength, unroll, widen};
-use crate::memory::{dead_stores, loads, results};
+use crate::memory::{collected, dead_stores, heap, loads, results};
 use crate::program::attributes;
 use crate::simplify::Simplifier;
 use crate::sroa::Splitter;
 use crate::ssa::SsaBuilder;
 use crate::sweep::Sweeper;
-use crate::{lower, tail};
+use crate::{explain, lower, tail};
 
 /// How many times a function may take in callees. Later rounds find the calls that earlier ones made direct.
 const INLINING_ROUNDS: usize = 4;
 /// `alwaysinline` is no matter of choice, so it goes on for longer.
 const FORCED_INLINING_ROUNDS: usize = 16;
 
+const ALLOCATION_ROUNDS: usize = 3;
 /// How many levels of a nest of loops may be unrolled or removed.
 const UNROLLING_ROUNDS: usize = 3;
 
@@ -96,7 +97,9 @@ impl Worker {
             if callees.summaries[f.symbol].is_recursive {
                 self.pass(cx, f, "tail", |this, f| tail::remove_recursion(cx, f, &mut this.flow, &mut this.memory))?;
             }
+            self.inliner.report_refusals(cx, f);
             self.shrink_loops(cx, f)?;
+            self.remove_allocations(cx, f)?;
             self.pass(cx, f, "results", |this, f| {
                 results::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
             })?;
@@ -126,6 +129,9 @@ impl Worker {
                 self.settle(cx, f, true)?;
             } else {
                 self.sweep(cx, f);
+            }
+            if cx.session.options.remarks.is_some() {
+                Worker::default().explain(cx, f)?;
             }
             let is_stale = self.branches(cx, f, Stage::Tables)?;
             self.speed_up(cx, f, is_stale)?;
@@ -182,6 +188,44 @@ impl Worker {
             self.settle(cx, f, true)?;
         }
         Ok(())
+    }
+
+    /// Each round may free the objects that those of the last one held.
+    fn remove_allocations(&mut self, cx: Context, f: &mut Function) -> Result<()> {
+        for _ in 0..ALLOCATION_ROUNDS {
+            let changed = self.pass(cx, f, "escape", |this, f| {
+                heap::run(cx, f, &mut this.flow, &mut this.memory) || collected::run(cx, f, &mut this.flow)
+            })?;
+            if !changed {
+                break;
+            }
+            self.settle(cx, f, true)?;
+        }
+        Ok(())
+    }
+
+    /// Finds what each escape costs, with the passes that escapes hinder.
+    fn explain(&mut self, cx: Context, f: &Function) -> Result<()> {
+        let options = &crate::Options { observer: None, remarks: None, fuel: None, ..*cx.session.options };
+        let session = &Session {
+            options,
+            fuel: Fuel::new(None),
+            elisions: Default::default(),
+            routines: cx.session.routines.clone(),
+        };
+        let quiet = Context { session, ..cx };
+        explain::report_escapes(cx, f, |f, object: Value| {
+            self.flow.forget();
+            self.memory.aliases.excuse(object);
+            self.sweep(quiet, f);
+            self.remove_allocations(quiet, f)?;
+            self.settle(quiet, f, true)?;
+            self.speed_up(quiet, f, false)?;
+            self.pass(quiet, f, "stores", |this, f| {
+                dead_stores::run(quiet, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
+            })
+            .map(drop)
+        })
     }
 
     /// The passes that trade size for speed.

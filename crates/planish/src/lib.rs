@@ -31,7 +31,7 @@ use planish_ir::{Module, Program};
 pub use planish_llvm::{is_bitcode, print_function};
 use planish_object::Layout;
 pub use planish_object::{Image, StackMapFormat, attached_input};
-pub use planish_opt::Level;
+pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace};
 use target::Target;
 
 /// Compiles a module, or several as one program, to an object file, assembly or optimized IR.

@@ -74,6 +74,11 @@ pub struct Options<'a> {
     /// How many optional rewrites to make, for bisecting a wrong result.
     pub fuel: Option<u64>,
     pub monitor: Option<&'a dyn Monitor>,
+    /// Assumes that no callee keeps the address of its return slot, if that is of one of the standard library's smart
+    /// pointers or vectors, or of a type in this comma-separated list. `all` is every type.
+    pub unkept_return_slots: Option<&'a str>,
+    /// Gets the optimizer's remarks, from any thread.
+    pub remarks: Option<&'a (dyn Fn(planish_opt::Remark) + Sync)>,
 }
 
 /// Watches a compilation, from any of its threads.
@@ -91,6 +96,8 @@ impl Options<'_> {
             level: self.level,
             threads: self.threads.max(1),
             fuel: self.fuel,
+            unkept_return_slots: self.unkept_return_slots,
+            remarks: self.remarks,
             observer: (self.verify_each || self.monitor.is_some()).then_some(self),
             can_inline: Some(planish_x64::Features::covers),
             trampolines: !self.no_trampolines,

@@ -159,6 +159,23 @@ impl Aliases {
         self.escapes.origin(f, pointer).is_none_or(|origin| objects.contains(&origin))
     }
 
+    /// Whether no address that a parameter's object holds gets out. The parameters must have been followed.
+    pub fn hides_contents(&self, param: Value) -> bool {
+        self.escapes.holders.get(&param).is_some_and(|holder| holder.contents_at == super::escape::NEVER)
+    }
+
+    /// Each object that escapes with each instruction that lets it, grouped by object.
+    pub fn leaks(&self) -> Vec<(Value, Value)> {
+        let mut leaks = self.escapes.causes.clone();
+        leaks.sort_by_key(|leak| leak.0);
+        leaks
+    }
+
+    /// Takes an object not to escape from now on, whatever happens to it. `Value::NONE` undoes that.
+    pub fn excuse(&mut self, object: Value) {
+        self.escapes.excused = object;
+    }
+
     pub fn never_escapes(&self, object: Value) -> bool {
         self.escapes.never_escapes(object)
     }
@@ -258,6 +275,13 @@ impl Aliases {
             return true;
         }
         if !self.is_private_at(f, location, value) {
+            // An object that is only held may be reached from any argument, through what that points to.
+            let is_pointer = |&argument: &Value| f.ty(argument).lane().is_pointer() && !f[argument].op.is_constant();
+            let is_held =
+                self.local_object(f, location).is_some_and(|object| self.escapes.is_unpublished_at(object, value));
+            if is_held && !f.operands(value)[1..].iter().any(is_pointer) {
+                return false;
+            }
             let may_be_errno =
                 (location.size == 4 || location.access == AccessId::NONE) && self.local_object(f, location).is_none();
             if memory.intersects(Memory::READ_OTHER | Memory::WRITE_OTHER)

@@ -6,6 +6,7 @@ use planish_ir::{
 
 use crate::context::Context;
 use crate::edit::Edit;
+use crate::options::source_type_name;
 use crate::program::library::Routine;
 
 pub struct Call<'a> {
@@ -19,6 +20,8 @@ pub struct Call<'a> {
     /// The routine that is called, if the site lets it be treated as one.
     pub routine: Option<Routine>,
     is_pinned: bool,
+    unkept: Option<&'a str>,
+    pointer_bytes: u64,
 }
 
 impl<'a> Call<'a> {
@@ -26,7 +29,17 @@ impl<'a> Call<'a> {
     pub fn of(cx: Context<'a>, f: &Function, call: Value) -> Call<'a> {
         let site = &cx.module.signatures[f[call].signature()];
         let (flags, memory, is_pinned) = (site.flags, site.memory, f[call].tail() == Tail::Must);
-        let mut result = Call { site, callee: None, declared: None, flags, memory, routine: None, is_pinned };
+        let mut result = Call {
+            site,
+            callee: None,
+            declared: None,
+            flags,
+            memory,
+            routine: None,
+            is_pinned,
+            unkept: cx.session.options.unkept_return_slots,
+            pointer_bytes: cx.module.ptr_type().bytes().into(),
+        };
         let target = &f[f.resolve(f.operands(call)[0])];
         if target.op == Op::Asm {
             let asm = &cx.module.asms[AsmId(target.payload())];
@@ -68,8 +81,33 @@ impl<'a> Call<'a> {
         let flags = of(self.site) | self.declared.map_or(ParamFlags::empty(), of);
         match flags.contains(ParamFlags::BY_VALUE) {
             true => (flags - ParamFlags::NO_READ) | ParamFlags::NO_WRITE | ParamFlags::NO_CAPTURE,
+            false
+                if self.unkept.is_some()
+                    && flags.contains(ParamFlags::RETURN_SLOT)
+                    && self.is_assumed_unkept(position) =>
+            {
+                flags | ParamFlags::NO_RETAIN | ParamFlags::NO_RETURN
+            }
             false => flags,
         }
+    }
+
+    fn is_assumed_unkept(&self, position: usize) -> bool {
+        let pointee = [Some(self.site), self.declared]
+            .into_iter()
+            .flatten()
+            .find_map(|signature| signature.params.get(position)?.pointee.as_ref());
+        let (name, words) = pointee.map_or((None, 0), |pointee| {
+            (pointee.name.as_deref().map(source_type_name), pointee.size / self.pointer_bytes)
+        });
+        let standard = name.and_then(|name| name.strip_prefix("std::")).map(|name| name.trim_start_matches("__1::"));
+        // A wider one has a deleter or an allocator with state of its own, which may point to itself.
+        let is_standard = matches!(
+            (standard, words),
+            (Some("unique_ptr"), 1) | (Some("shared_ptr" | "weak_ptr"), 2) | (Some("vector"), 3)
+        );
+        self.unkept
+            .is_some_and(|list| is_standard || list.split(',').any(|assumed| assumed == "all" || name == Some(assumed)))
     }
 
     /// The site's and the callee's descriptions of the result at `position`.

@@ -5,11 +5,12 @@
 
 use planish_ir::{Block, Function, IdVec, Op, ParamFlags, Value};
 
+use super::holders::{Holders, Holding};
 use super::{Call, Flow};
 use crate::context::Context;
 use crate::edit::Edit;
 
-const NEVER: u32 = u32::MAX;
+pub(super) const NEVER: u32 = u32::MAX;
 /// The time of an instruction that was created after the analysis.
 const LATE: u32 = NEVER - 1;
 /// How many offsets to step over on the way to an object.
@@ -17,19 +18,29 @@ const MAX_STEPS: usize = 16;
 const MAX_ROUNDS: usize = 4;
 
 #[derive(Clone, Copy)]
-struct Entry {
+pub(super) struct Entry {
     time: u32,
-    escapes_at: u32,
+    /// When a pointer with another origin may first point into it.
+    pub escapes_at: u32,
+    /// When code outside the function may first reach it without being given a pointer. This is never sooner.
+    pub published_at: u32,
     /// For a phi or a select, the origin of all its operands, or itself if they have several.
     origin: Value,
     is_object: bool,
 }
 
-const BLANK: Entry = Entry { time: LATE, escapes_at: NEVER, origin: Value::NONE, is_object: false };
+const BLANK: Entry =
+    Entry { time: LATE, escapes_at: NEVER, published_at: NEVER, origin: Value::NONE, is_object: false };
 
 #[derive(Default)]
 pub struct Escapes {
-    entries: IdVec<Value, Entry>,
+    pub(super) entries: IdVec<Value, Entry>,
+    pub(super) holdings: Vec<Holding>,
+    pub(super) holders: Holders,
+    /// Each object that escapes, with an instruction that lets it.
+    pub(super) causes: Vec<(Value, Value)>,
+    /// An object that is taken not to escape, to learn what its escape costs.
+    pub excused: Value,
     block_times: IdVec<Block, u32>,
     merges: Vec<Value>,
     /// The instructions that let some pointer out.
@@ -47,6 +58,9 @@ impl Escapes {
         self.block_times.reset(f.block_count(), 0);
         self.merges.clear();
         self.leaks.clear();
+        self.holdings.clear();
+        self.holders.clear();
+        self.causes.clear();
         (self.clock, self.has_objects) = (1, self.follows_parameters);
         for (&param, declared) in f.params.iter().zip(&cx.signature(f).params) {
             let is_object = declared.flags.intersects(ParamFlags::NO_ALIAS | ParamFlags::BY_VALUE);
@@ -107,6 +121,7 @@ impl Escapes {
                 }
             }
         }
+        self.follow_contents(cx, f, flow);
     }
 
     /// Assumes that a phi in a cycle has the origin that enters the cycle, and repeats until that holds.
@@ -147,16 +162,36 @@ impl Escapes {
             pointer = f[pointer].args[0];
         }
         let object = self.entries[pointer].origin.some().unwrap_or(pointer);
-        let mut time = if flow.loops.is_reducible() { self.entries[at].time } else { 0 };
-        if time >= self.entries[object].escapes_at && f.block_of(at).is_some_and(|at| flow.loops.depth(at) == 0) {
+        if object == self.excused {
             return;
         }
+        let time = self.time_outside_loops(f, flow, at, f.block_of(object));
+        let is_local = |value: Value| self.is_object(f, value) && f[value].op != Op::Param;
+        let holder =
+            (f[at].op == Op::Store && f[at].flags.is_plain_access()).then(|| self.origin(f, f[at].args[0])).flatten();
+        match holder.filter(|&holder| is_local(holder) && is_local(object)) {
+            Some(holder) => self.holdings.push(Holding { holder, held: object, store: at }),
+            None => self.entries[object].published_at = self.entries[object].published_at.min(time),
+        }
+        self.entries[object].escapes_at = self.entries[object].escapes_at.min(time);
+        self.causes.push((object, at));
+    }
+
+    /// The time of `at`, or else of the start of the outermost loop around it that does not contain `home`.
+    pub(super) fn time_outside_loops(&self, f: &Function, flow: &Flow, at: Value, home: Option<Block>) -> u32 {
+        let mut time = if flow.loops.is_reducible() { self.entries[at].time } else { 0 };
         let mut around = f.block_of(at).and_then(|block| flow.loops.innermost(block));
-        while let Some(id) = around.filter(|&id| f.block_of(object).is_none_or(|home| !flow.loops.contains(id, home))) {
+        while let Some(id) = around.filter(|&id| home.is_none_or(|home| !flow.loops.contains(id, home))) {
             time = time.min(self.block_times[flow.loops.header(id)]);
             around = flow.loops.parent(id);
         }
-        self.entries[object].escapes_at = self.entries[object].escapes_at.min(time);
+        time
+    }
+
+    /// Whether the instruction `at` can reach the object only through the pointers that it is given.
+    #[inline]
+    pub fn is_unpublished_at(&self, object: Value, at: Value) -> bool {
+        self.entries.get(object).is_some_and(|object| self.entry(at).time < object.published_at)
     }
 
     #[inline]

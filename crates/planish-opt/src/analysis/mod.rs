@@ -7,6 +7,7 @@ mod cost;
 mod escape;
 mod facts;
 mod flow;
+mod holders;
 mod memory;
 mod tbaa;
 

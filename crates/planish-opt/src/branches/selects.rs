@@ -1,6 +1,6 @@
 //! Runs both sides of a small branch, and selects between their results.
 
-use planish_ir::{Block, Builder, Flags, Inst, Op, Type, Value};
+use planish_ir::{AccessId, Block, Builder, Flags, Inst, Op, Type, Value};
 
 use super::Graph;
 use crate::analysis::{dereferenceable, size_of_inst, strip_promises};
@@ -13,13 +13,14 @@ const BIAS: u32 = 64;
 
 impl Graph<'_> {
     /// What it costs to run a block's instructions whether they are needed or not.
-    fn speculation_cost(&self, block: Block) -> Option<u32> {
+    fn speculation_cost(&self, block: Block, paired: Option<[Value; 2]>) -> Option<u32> {
         let mut total = 0;
         for (count, value) in self.f.insts(block).enumerate() {
             let inst = &self.f[value];
             total += match inst.op {
                 _ if count > 3 * MAX_COST as usize => return None,
                 Op::Jump | Op::Assume => 0,
+                _ if paired.is_some_and(|pair| pair.contains(&value)) => 1,
                 Op::Load if inst.flags.is_plain_access() => {
                     dereferenceable(self.cx, self.f, inst.args[0], inst.ty.bytes().into(), inst.align()).then_some(1)?
                 }
@@ -32,6 +33,14 @@ impl Graph<'_> {
             };
         }
         Some(total)
+    }
+
+    /// The loads that both sides end with, which may be one load from a choice of addresses.
+    fn paired_loads(&self, sides: [Block; 2]) -> Option<[Value; 2]> {
+        let is_load = |&last: &Value| self.f[last].op == Op::Load && self.f[last].flags.is_plain_access();
+        let [a, b] = sides.map(|side| self.f.previous(self.f.terminator(side)).filter(is_load));
+        let types = |load: Value| (self.f.ty(load), self.f.ty(self.f[load].args[0]));
+        (types(a?) == types(b?)).then_some([a?, b?])
     }
 
     fn speculate(&mut self, arm: Block, block: Block) {
@@ -60,8 +69,9 @@ impl Graph<'_> {
             _ => return false,
         };
         let end = self.f.terminator(block);
+        let paired = self.paired_loads(sides).filter(|_| !sides.contains(&block));
         let arms = sides.into_iter().filter(|&side| side != block);
-        let Some(mut cost) = arms.clone().map(|arm| self.speculation_cost(arm)).sum::<Option<u32>>() else {
+        let Some(mut cost) = arms.clone().map(|arm| self.speculation_cost(arm, paired)).sum::<Option<u32>>() else {
             return false;
         };
         let choices =
@@ -94,6 +104,15 @@ impl Graph<'_> {
             return false;
         }
         arms.clone().for_each(|arm| self.speculate(arm, block));
+        if let Some([a, b]) = paired {
+            let (left, right) = (self.f[a], self.f[b]);
+            let mut builder = Builder::before(self.cx.module, self.f, end);
+            let address = builder.select(builder.function[end].args[0], left.args[0], right.args[0]);
+            let access = if left.access() == right.access() { left.access() } else { AccessId::NONE };
+            let load = builder
+                .add(Inst::new(Op::Load, left.ty, [address]).with_aux(left.aux.min(right.aux)).with_payload(access.0));
+            [a, b].into_iter().for_each(|old| self.f.replace(old, load));
+        }
         let (condition, mut cursor) = (self.f[end].args[0], Cursor::new(self.f, join));
         while let Some(phi) = cursor.next_phi(self.f) {
             let [a, b] = choices(self, phi);

@@ -30,6 +30,8 @@ pub struct Inliner {
     estimator: Estimator,
     sites: Vec<(Value, SymbolId)>,
     cold: IdSet<Block>,
+    /// The calls that the last run left, each with its callee and the reason.
+    refusals: Vec<(Value, SymbolId, &'static str)>,
 }
 
 impl Inliner {
@@ -44,6 +46,7 @@ impl Inliner {
         round: usize,
     ) -> bool {
         self.find_cold_blocks(cx, f, cfg);
+        self.refusals.clear();
         let (mut size, optimizes) = (f.value_count(), cx.optimizes(f));
         for &block in cfg.order() {
             for call in f.insts(block).filter(|&value| matches!(f[value].op, Op::Call | Op::Invoke)) {
@@ -56,11 +59,16 @@ impl Inliner {
                 let is_forced =
                     site.flags.contains(FnFlags::ALWAYS_INLINE) && !site.site.flags.contains(FnFlags::NO_INLINE);
                 let is_optional = optimizes && !site.flags.intersects(FnFlags::NO_INLINE | FnFlags::OPTIMIZE_NONE);
-                if !(is_forced || is_optional)
-                    || !summary.is_inlinable
-                    || cx.is_runtime(symbol)
-                    || !is_compatible(cx, f, call, &site, symbol)
-                {
+                let obstacle = match () {
+                    () if !(is_forced || is_optional) || cx.is_runtime(symbol) => Some("its attributes forbid that"),
+                    () if summary.is_recursive => Some("it calls itself"),
+                    () if !summary.is_inlinable => Some("it depends on having a frame or labels of its own"),
+                    () => (!is_compatible(cx, f, call, &site, symbol)).then_some(
+                        "it may be replaced at link time, or its types, features or runtime differ from the caller's",
+                    ),
+                };
+                if let Some(reason) = obstacle {
+                    self.refusals.push((call, symbol, reason));
                     continue;
                 }
                 let is_last = round == 0 && callees.references[symbol] == 1 && cx.module[symbol].linkage.is_local();
@@ -79,6 +87,12 @@ impl Inliner {
                 {
                     size += callee.value_count();
                     self.sites.push((call, symbol));
+                } else {
+                    self.refusals.push((
+                        call,
+                        symbol,
+                        if site.is_cold { "it is too large for a call that is seldom made" } else { "it is too large" },
+                    ));
                 }
             }
         }
@@ -90,6 +104,12 @@ impl Inliner {
             }
         }
         changed
+    }
+
+    pub fn report_refusals(&self, cx: Context, f: &Function) {
+        self.refusals
+            .iter()
+            .for_each(|&(call, callee, reason)| crate::explain::not_inlined(cx, f, call, callee, reason));
     }
 
     /// Finds the blocks that only lead to a failure, and those that only unwinding or an unlikely edge leads to.

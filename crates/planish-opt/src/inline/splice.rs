@@ -81,6 +81,12 @@ fn prepend_deopt_state(cx: Context, f: &mut Function, call: Value, first_copied:
 fn pass_arguments(cx: Context, f: &mut Function, call: Value, callee: &Function) -> Values {
     let mut arguments = Values::from_slice(&f.operands(call)[1..]);
     for (argument, param) in arguments.iter_mut().zip(&cx.signature(callee).params) {
+        if param.flags.contains(ParamFlags::RETURN_SLOT)
+            && cx.session.options.remarks.is_some()
+            && f[f.resolve(*argument)].op == Op::Slot
+        {
+            cx.session.elisions.note(f, f.resolve(*argument), callee.symbol);
+        }
         if let Some(pointee) = param.pointee.as_ref().filter(|_| param.flags.contains(ParamFlags::BY_VALUE)) {
             let copy = f.add_slot(param.ty, pointee.size, pointee.align.max(param.align));
             let mut builder = Builder::before(cx.module, f, call);

@@ -1,5 +1,7 @@
 //! Passes that remove accesses to memory, beyond what the simplifier sees along dominators.
 
+pub mod collected;
 pub mod dead_stores;
+pub mod heap;
 pub mod loads;
 pub mod results;

@@ -24,12 +24,24 @@ struct Inference<'a> {
 pub fn infer(cx: Context, f: &Function, flow: &mut Flow, graph: &mut MemoryGraph) -> Option<Signature> {
     let (symbol, declared) = (&cx.module[f.symbol], cx.signature(f));
     (symbol.linkage.is_exact() && (symbol.binds_locally() || !cx.module.flags.semantic_interposition)).then_some(())?;
-    let mut flags = FnFlags::NO_UNWIND | FnFlags::NO_RETURN;
+    let mut flags = FnFlags::NO_UNWIND | FnFlags::NO_RETURN | FnFlags::NO_FREE;
     flags.set(FnFlags::WILL_RETURN, !flow.has_cycle(f));
     graph.compute_with_parameters(cx, f, flow.update_loops(f));
     let lent = ParamFlags::NO_RETAIN | ParamFlags::NO_RETURN | ParamFlags::NO_WRITE | ParamFlags::NO_READ;
     let is_lent = |param: Value| f.ty(param).is_pointer() && graph.aliases.never_escapes(param);
-    let params = f.params.iter().map(|&param| if is_lent(param) { lent } else { ParamFlags::empty() }).collect();
+    let params = f
+        .params
+        .iter()
+        .map(|&param| {
+            if is_lent(param) && graph.aliases.hides_contents(param) {
+                lent | ParamFlags::HIDES_CONTENTS
+            } else if is_lent(param) {
+                lent
+            } else {
+                ParamFlags::empty()
+            }
+        })
+        .collect();
     let mut inference = Inference { cx, f, graph, memory: Memory::empty(), flags, params, returns_new: true };
     for &block in flow.cfg.order() {
         f.insts(block).for_each(|value| inference.visit(value));
@@ -41,7 +53,7 @@ pub fn infer(cx: Context, f: &Function, flow: &mut Flow, graph: &mut MemoryGraph
         if !param.flags.intersects(ParamFlags::WRITABLE | ParamFlags::NO_READ | ParamFlags::NO_WRITE) {
             param.flags |= flags;
         }
-        param.flags |= flags & ParamFlags::NO_CAPTURE;
+        param.flags |= flags & (ParamFlags::NO_CAPTURE | ParamFlags::HIDES_CONTENTS);
     }
     if let [result] = &mut signature.results[..]
         && result.ty.is_pointer()
@@ -131,6 +143,9 @@ impl Inference<'_> {
             self.flags -= FnFlags::WILL_RETURN;
         }
         let is_own = call.callee == Some(self.f.symbol);
+        if !call.flags.contains(FnFlags::NO_FREE) && !call.is_pure() && !is_own {
+            self.flags -= FnFlags::NO_FREE;
+        }
         if !call.flags.contains(FnFlags::NO_UNWIND) && self.f[value].op != Op::Invoke && !is_own {
             self.flags -= FnFlags::NO_UNWIND;
         }

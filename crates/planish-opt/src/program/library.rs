@@ -6,6 +6,10 @@ use planish_ir::{FnFlags, IdVec, Memory, Module, Op, Param, ParamFlags, Signatur
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Routine {
     New,
+    /// Allocators that take a size, a count and a size, or a size and an alignment.
+    Allocate,
+    AllocateArray,
+    AllocateAligned,
     Delete,
     Free,
     StringLength,
@@ -53,8 +57,10 @@ fn describe(name: &str) -> Option<(&'static str, Memory, FnFlags, Option<Routine
     let pure = |op| leaf("ff", Memory::empty(), Some(Routine::Pure(op)));
     let stream = |letters| (letters, Memory::all(), FnFlags::empty(), None);
     Some(match name {
-        "malloc" => ("az", HEAP, returns | FnFlags::ALLOCATES, None),
-        "calloc" => ("azz", HEAP, returns | FnFlags::ALLOCATES | FnFlags::ALLOCATES_ZEROED, None),
+        "malloc" => ("az", HEAP, returns | FnFlags::ALLOCATES, Some(Routine::Allocate)),
+        "calloc" => {
+            ("azz", HEAP, returns | FnFlags::ALLOCATES | FnFlags::ALLOCATES_ZEROED, Some(Routine::AllocateArray))
+        }
         "realloc" => ("axz", HEAP | WRITES, returns | FnFlags::REALLOCATES, None),
         "free" => ("vx", HEAP | WRITES, returns | FnFlags::FREES, Some(Routine::Free)),
         "_Znwm" | "_Znam" => ("pz", Memory::all(), FnFlags::empty(), Some(Routine::New)),
@@ -130,6 +136,9 @@ fn annotated(module: &Module, id: SymbolId) -> Option<(Signature, Option<Routine
     (!is_pure || signature.params.iter().all(|param| param.ty == signature.results[0].ty)).then_some(())?;
     signature.results.iter_mut().try_for_each(|param| apply(module, *result, param))?;
     signature.params.iter_mut().zip(params).try_for_each(|(param, &letter)| apply(module, letter, param))?;
+    if flags.contains(FnFlags::FREES) || routine == Some(Routine::Delete) {
+        signature.params[0].flags |= ParamFlags::HIDES_CONTENTS;
+    }
     signature.memory &= memory;
     signature.flags |= flags;
     Some((signature, routine))
@@ -149,9 +158,20 @@ pub fn recognize(module: &mut Module, annotates: bool) -> IdVec<SymbolId, Option
             };
         } else if module[id].name.starts_with("gc.") && module[id].as_function().is_some() {
             routines[id] = Some(if &*module[id].name == "gc.alloc" { Routine::Collected } else { Routine::Runtime });
+            if routines[id] == Some(Routine::Collected) && annotates {
+                let mut signature = module.signature_of(id).clone();
+                signature
+                    .results
+                    .iter_mut()
+                    .filter(|result| result.ty.is_pointer())
+                    .for_each(|result| result.flags |= ParamFlags::NONNULL | ParamFlags::NO_ALIAS);
+                set_signature(module, id, &signature);
+            }
             if module[id].is_defined() {
                 module[id].keep = module[id].keep.max(planish_ir::Keep::InObject);
             }
+        } else if ["__rust_alloc", "__rust_alloc_zeroed"].iter().any(|name| module[id].name.ends_with(name)) {
+            routines[id] = Some(Routine::AllocateAligned);
         } else if let Some((signature, routine)) = annotates.then(|| annotated(module, id)).flatten() {
             routines[id] = routine;
             set_signature(module, id, &signature);

@@ -94,6 +94,8 @@ pub fn bottom_up(
         .map(|body| body.as_ref().map_or(Summary::default(), |body| Summary::of(cx, body)))
         .collect();
 
+    // The functions whose inferred promises may help their callers.
+    let mut improved = IdSet::default();
     for wave in waves(program, &edges) {
         let jobs: Vec<_> = wave.into_iter().filter_map(|id| program.bodies[id].take()).collect();
         let cx = Context { module: &program.module, session };
@@ -101,7 +103,8 @@ pub fn bottom_up(
         let outcomes = parallel::map(workers, jobs, |worker, body| {
             let (name, is_called) =
                 (&cx.module[body.symbol].name, references[body.symbol] > u32::from(cx.module[body.symbol].is_root()));
-            let is_informed = informed.contains(body.symbol);
+            let is_informed =
+                informed.contains(body.symbol) || edges[body.symbol].iter().any(|&callee| improved.contains(callee));
             worker.combine(cx, body, callees, is_called, is_informed).map_err(|error| error.in_function(name))
         });
         let mut released = Vec::new();
@@ -112,7 +115,10 @@ pub fn bottom_up(
             for_each_reference(&outcome.body, |target| references[target] += 1);
             released.extend(&edges[id]);
             summaries[id] = outcome.summary;
-            outcome.signature.into_iter().for_each(|signature| set_signature(&mut program.module, id, &signature));
+            if let Some(signature) = outcome.signature {
+                set_signature(&mut program.module, id, &signature);
+                improved.insert(id);
+            }
             program.bodies[id] = Some(outcome.body);
         }
         // A body that nothing refers to any more is freed at once.

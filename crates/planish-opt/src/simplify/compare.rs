@@ -201,7 +201,7 @@ impl Reducer<'_> {
             };
         }
         let ((x, first, first_count), (y, second, second_count)) = (self.as_range_test(a)?, self.as_range_test(b)?);
-        let mask = self.ty(x).mask();
+        let mask = (x == y).then(|| self.ty(x).mask())?;
         let total = u128::from(mask) + 1;
         // A union is the complement of the complements' intersection.
         let side = |start: u64, count: u64| match op {
@@ -212,7 +212,7 @@ impl Reducer<'_> {
         let gap = u128::from(second.wrapping_sub(first) & mask);
         let wrapped = (gap + second_count).saturating_sub(total).min(first_count);
         let direct = first_count.saturating_sub(gap).min(second_count);
-        if x != y || (wrapped != 0 && direct != 0) {
+        if wrapped != 0 && direct != 0 {
             return None;
         }
         let (start, count) = if direct != 0 { (second, direct as u64) } else { (first, wrapped as u64) };

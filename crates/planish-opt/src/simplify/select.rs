@@ -42,8 +42,24 @@ impl Reducer<'_> {
                 let opposite = self.not(condition);
                 self.emit(with([opposite, no, yes]))
             }
+            _ if ty.is_pointer()
+                && let Some(kept) = self.null_test_result(condition, yes, no) =>
+            {
+                kept
+            }
             _ => return self.compared_select(condition, yes, no),
         })
+    }
+
+    /// Null if a pointer is null, and otherwise the pointer, is the pointer.
+    fn null_test_result(&self, condition: Value, yes: Value, no: Value) -> Option<Value> {
+        let (pointer, null) = self.binary(condition, Op::ICmp).filter(|&(_, null)| self.as_word(null) == Some(0))?;
+        match self.f[condition].int_cond() {
+            Eq => (yes, no) == (null, pointer),
+            Ne => (yes, no) == (pointer, null),
+            _ => false,
+        }
+        .then_some(pointer)
     }
 
     /// A select that chooses between the things that it compares.

@@ -162,7 +162,8 @@ impl Splitter {
         for &(target, source, size) in self.copies.iter().chain(self.copies.iter().rev()) {
             for (to, from) in [(target, source), (source, target)] {
                 let is_small = |slot: &Slot| slot.shapes.len() <= partition::MAX_COPIED_PIECES;
-                if !self.slots[to.slot].is_splittable
+                if size > partition::MAX_SHARED
+                    || !self.slots[to.slot].is_splittable
                     || !is_small(&self.slots[to.slot])
                     || !is_small(&self.slots[from.slot])
                 {

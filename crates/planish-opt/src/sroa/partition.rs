@@ -10,6 +10,8 @@ use crate::context::Context;
 pub const MAX_COPIED_PIECES: usize = 64;
 /// Bytes that are only ever copied become words if there are at most this many.
 const MAX_UNTYPED: u64 = 32;
+/// A larger slot is moved about more cheaply in memory, so only the fields that it uses itself become values.
+pub const MAX_SHARED: u64 = 64;
 /// The widest integer that may stand for a piece with several types.
 const MAX_MIXED: u64 = 64;
 
@@ -100,7 +102,7 @@ pub fn cut(cx: Context, f: &mut Function, slot: &Slot, pieces: &mut Vec<Piece>) 
             Some(ty) if ty.total_bits() % 8 == 0 || (is_uniform && !slot.is_copied) => add(start, end, ty, Value::NONE),
             _ if typed_end > start && size > MAX_MIXED => return false,
             _ if typed_end > start => add(start, end, Type::int(8 * size as u32), Value::NONE),
-            _ if size > MAX_UNTYPED || cx.is_managed(f) => {
+            _ if size > if whole.word() > MAX_SHARED { 8 } else { MAX_UNTYPED } || cx.is_managed(f) => {
                 if cuts.len() == 2 {
                     return false;
                 }

@@ -1,0 +1,181 @@
+//! `planish explain`: the optimizer's remarks, as text, JSON or LLVM's YAML.
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, ValueEnum};
+use planish::{Emit, Error, Note, Options, Remark, RemarkKind, Result, SourcePlace};
+use serde_json::{Value, json};
+
+use crate::arguments::Settings;
+use crate::files;
+use crate::monitor::Monitor;
+use crate::source::Source;
+
+#[derive(Args)]
+pub struct Explain {
+    /// Bitcode, textual IR, or C, C++ or Rust source.
+    #[arg(required = true)]
+    inputs: Vec<PathBuf>,
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Only the functions whose name contains this.
+    #[arg(long, value_name = "TEXT")]
+    function: Option<String>,
+    /// Only the source files whose path contains this.
+    #[arg(long, value_name = "TEXT")]
+    file: Option<String>,
+    /// Which kinds of remark to show.
+    #[arg(long, value_delimiter = ',', default_value = "escape,copy-elision", value_parser = PossibleValuesParser::new(RemarkKind::ALL.map(RemarkKind::name)))]
+    kind: Vec<String>,
+    /// Only the costliest N.
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    /// LLVM's optimization records, which `opt-viewer` reads.
+    Yaml,
+}
+
+/// Gathers remarks from any thread.
+#[derive(Default)]
+pub struct Remarks(Mutex<Vec<Remark>>);
+
+impl Remarks {
+    pub fn add(&self, remark: Remark) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(remark);
+    }
+
+    /// The costliest first, without repeats, in an order that does not depend on threads.
+    pub fn sorted(self) -> Vec<Remark> {
+        let mut remarks = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        remarks.sort_by(|a, b| (Reverse(a.cost), a).cmp(&(Reverse(b.cost), b)));
+        remarks.dedup();
+        remarks
+    }
+}
+
+pub fn run(arguments: &Explain) -> Result<()> {
+    let (remarks, monitor) = (Remarks::default(), Monitor::new(&arguments.settings));
+    let sink = |remark| remarks.add(remark);
+    for input in &arguments.inputs {
+        let source = Source::read_described(input, arguments.settings.level())?;
+        planish::compile(
+            source.input(),
+            Emit::LlvmIr,
+            &Options { remarks: Some(&sink), ..arguments.settings.options(&monitor) },
+        )?;
+    }
+    monitor.finish();
+    let is_wanted = |remark: &Remark| {
+        let is_in = |text: &String| {
+            [&remark.summary]
+                .into_iter()
+                .chain(&remark.notes)
+                .filter_map(|note| note.place.as_ref())
+                .any(|place| place.file.to_string_lossy().contains(text))
+        };
+        arguments.kind.iter().any(|kind| kind == remark.kind.name())
+            && arguments
+                .function
+                .as_ref()
+                .is_none_or(|text| remark.function.contains(text) || remark.symbol.contains(text))
+            && arguments.file.as_ref().is_none_or(is_in)
+    };
+    let remarks: Vec<_> =
+        remarks.sorted().into_iter().filter(is_wanted).take(arguments.top.unwrap_or(usize::MAX)).collect();
+    files::write("-".as_ref(), render(&remarks, arguments.format).as_bytes())
+        .map_err(|error| Error::new(format_args!("cannot write: {error}")))
+}
+
+pub fn render(remarks: &[Remark], format: Format) -> String {
+    match format {
+        Format::Text => remarks.iter().map(text).collect::<Vec<_>>().join("\n"),
+        Format::Json => format!("{:#}\n", Value::from_iter(remarks.iter().map(to_json))),
+        Format::Yaml => remarks.iter().map(yaml).collect(),
+    }
+}
+
+/// Keeps a name or a line of source from steering the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+fn excerpt(place: &SourcePlace) -> String {
+    let SourcePlace { file, line, column } = place;
+    let position = if *column == 0 { line.to_string() } else { format!("{line}:{column}") };
+    let shown = std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file);
+    let mut excerpt = format!("      --> {}:{position}\n", printable(&shown.to_string_lossy()));
+    let contents = file.is_file().then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
+    let source = contents.split(|&byte| byte == b'\n').nth((*line as usize).wrapping_sub(1));
+    if let Some(source) = source.filter(|source| !source.is_empty()) {
+        let _ = writeln!(excerpt, "{line:>6} | {}", printable(&String::from_utf8_lossy(source)).trim_end());
+        if let Some(before) = source.get(..(*column as usize).wrapping_sub(1)) {
+            let _ = writeln!(excerpt, "       | {}^", " ".repeat(String::from_utf8_lossy(before).chars().count()));
+        }
+    }
+    excerpt
+}
+
+fn text(remark: &Remark) -> String {
+    let line = |label: &str, note: &Note| {
+        format!("{label}: {}\n{}", printable(&note.text), note.place.as_ref().map(excerpt).unwrap_or_default())
+    };
+    let heading = line(&format!("{} in `{}`", remark.kind.name(), printable(&remark.function)), &remark.summary);
+    let notes = remark.notes.iter().map(|note| line("  note", note));
+    [heading]
+        .into_iter()
+        .chain(notes)
+        .chain(remark.fixes.iter().map(|fix| format!("  help: {}\n", printable(fix))))
+        .collect()
+}
+
+fn to_json(remark: &Remark) -> Value {
+    let place = |note: &Note| {
+        note.place
+            .as_ref()
+            .map(|place| json!({ "file": place.file.to_string_lossy(), "line": place.line, "column": place.column }))
+    };
+    json!({
+        "kind": remark.kind.name(),
+        "function": remark.function,
+        "symbol": remark.symbol,
+        "message": remark.summary.text,
+        "place": place(&remark.summary),
+        "cost": remark.cost,
+        "notes": Value::from_iter(remark.notes.iter().map(|note| json!({ "message": note.text, "place": place(note) }))),
+        "fixes": remark.fixes,
+    })
+}
+
+/// A JSON string is a YAML string too.
+fn yaml(remark: &Remark) -> String {
+    let place = |indent: &str, note: &Note| {
+        let fields = |place: &SourcePlace| {
+            format!(
+                "{indent}DebugLoc: {{ File: {}, Line: {}, Column: {} }}\n",
+                json!(place.file.to_string_lossy()),
+                place.line,
+                place.column
+            )
+        };
+        note.place.as_ref().map(fields).unwrap_or_default()
+    };
+    let (tag, kind) = (if remark.kind.is_missed() { "Missed" } else { "Passed" }, remark.kind);
+    let mut record =
+        format!("--- !{tag}\nPass: {}\nName: {}\n{}", kind.pass(), kind.name(), place("", &remark.summary));
+    let _ = writeln!(record, "Function: {}\nArgs:\n  - String: {}", json!(remark.symbol), json!(remark.summary.text));
+    for note in &remark.notes {
+        let _ = write!(record, "  - Note: {}\n{}", json!(format!("; {}", note.text)), place("    ", note));
+    }
+    record + "...\n"
+}
