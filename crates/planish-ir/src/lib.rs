@@ -26,6 +26,7 @@ mod signature;
 mod symbol;
 mod types;
 mod verify;
+mod waves;
 
 pub use access::*;
 pub use builder::*;
@@ -46,3 +47,4 @@ pub use signature::*;
 pub use symbol::*;
 pub use types::*;
 pub use verify::*;
+pub use waves::bottom_up_waves;

@@ -245,8 +245,8 @@ impl Name<'_> {
 }
 
 impl<'a> Layout<'a> {
-    /// Lays out `functions`, and the variables and aliases among `live`. The functions must be in the order of
-    /// [`Module::symbol_ids`]. If they have listings, the layout is for [`Layout::assembly`], and otherwise for
+    /// Lays out `functions`, and the variables and aliases among `live`. The functions keep their order.
+    /// If they have listings, the layout is for [`Layout::assembly`], and otherwise for
     /// [`Layout::elf`].
     pub fn new(
         architecture: Architecture,

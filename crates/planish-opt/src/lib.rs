@@ -2,6 +2,7 @@
 
 mod analysis;
 mod branches;
+mod calling;
 mod compact;
 mod context;
 mod coroutines;
@@ -43,6 +44,9 @@ pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) 
     let mut program = Program::load(module, source, &mut workers, prepare)?;
     schedule::share_personality(&mut program);
     let optimizes = options.level != Level::O0;
+    if optimizes {
+        calling::specialize(&mut program, session);
+    }
     let informed = if optimizes { internal::propagate(&mut program, session) } else { IdSet::default() };
     schedule::bottom_up(&mut program, session, &mut workers, &informed)?;
 
@@ -50,6 +54,7 @@ pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) 
     program.bodies.ids().filter(|&id| !live.contains(id)).for_each(|id| program.bodies[id] = None);
     if optimizes {
         internal::drop_unused_arguments(&mut program, session);
+        calling::run(&mut program, session, &mut workers)?;
     }
     let cx = Context { module: &program.module, session };
     let finished = parallel::map(&mut workers, program.bodies.iter_mut().flatten().collect(), |worker, body| {
@@ -57,6 +62,9 @@ pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) 
     });
     finished.into_iter().collect::<Result<()>>()?;
     schedule::trim_personality(&mut program);
+    if optimizes && options.merges_functions {
+        calling::merge_identical(&mut program, session);
+    }
     Ok(program)
 }
 

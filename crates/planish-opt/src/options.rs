@@ -32,6 +32,8 @@ pub struct Options<'a> {
     pub remarks: Option<&'a (dyn Fn(Remark) + Sync)>,
     /// Whether a function that keeps the platform's convention may get a private body for its direct callers.
     pub trampolines: bool,
+    /// Whether functions with the same code become one, which then has only one of their names.
+    pub merges_functions: bool,
     /// Whether a caller with the first attributes has all the processor features of a callee with the second.
     pub can_inline: Option<fn(&Attributes, &Attributes) -> bool>,
 }
@@ -46,6 +48,7 @@ impl Default for Options<'_> {
             unkept_return_slots: None,
             remarks: None,
             trampolines: true,
+            merges_functions: false,
             can_inline: None,
         }
     }

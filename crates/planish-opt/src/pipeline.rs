@@ -114,6 +114,18 @@ impl Worker {
         Ok(Combined { summary: Summary::of(cx, f), body, signature })
     }
 
+    /// Tidies a function whose parameters or calls have changed. `has_free_slots` if it may now promote more.
+    pub fn revise(&mut self, cx: Context, f: &mut Function, has_free_slots: bool) -> Result<()> {
+        self.flow.forget();
+        self.pass(cx, f, "calling", |_, _| true)?;
+        if has_free_slots {
+            self.promote(cx, f)?;
+            self.simplify(cx, f)?;
+        }
+        *f = self.compact(f);
+        Ok(())
+    }
+
     /// Runs on the functions that are still needed after inlining.
     pub fn finish(&mut self, cx: Context, f: &mut Function) -> Result<()> {
         self.flow.forget();

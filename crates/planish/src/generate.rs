@@ -1,5 +1,7 @@
 //! Runs the back end on each function, in parallel.
 
+use std::collections::HashMap;
+
 use planish_ir::{Function, IdSet, IdVec, Linkage, Module, Op, Program, Result, SymbolId, parallel};
 use planish_object::CompiledFunction;
 
@@ -29,7 +31,10 @@ pub(crate) fn functions(
     emit: Emit,
     options: &Options,
 ) -> Result<(Vec<CompiledFunction>, bool)> {
-    let jobs: Vec<_> = module.symbol_ids().into_iter().filter_map(|id| bodies.get_mut(id.0 as usize)?.take()).collect();
+    // A private body follows its entry.
+    let private: HashMap<_, _> = module.trampolines.iter().copied().collect();
+    let order = module.symbol_ids().into_iter().flat_map(|id| [id].into_iter().chain(private.get(&id).copied()));
+    let jobs: Vec<_> = order.filter_map(|id| bodies.get_mut(id.0 as usize)?.take()).collect();
     let mut backends: Vec<_> = (0..options.threads.clamp(1, jobs.len().max(1))).map(|_| target.backend()).collect();
     let mut compile = |jobs: Vec<Box<Function>>, listing: bool| -> Result<Vec<CompiledFunction>> {
         let settings = planish_codegen::Options {

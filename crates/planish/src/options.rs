@@ -101,6 +101,7 @@ impl Options<'_> {
             observer: (self.verify_each || self.monitor.is_some()).then_some(self),
             can_inline: Some(planish_x64::Features::covers),
             trampolines: !self.no_trampolines,
+            merges_functions: self.exports.is_some() || self.level == Level::Os,
         }
     }
 

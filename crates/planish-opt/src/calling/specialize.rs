@@ -1,0 +1,216 @@
+//! Turns indirect calls into direct ones before inlining: by copying a function for the callback that it is given,
+//! and where a variable can hold only one function.
+
+use planish_ir::{Function, IdVec, Linkage, Op, Program, SymbolId, SymbolKind, Value, set_bits};
+use rustc_hash::FxHashMap;
+
+use super::plan::can_move_body;
+use super::rewrite::add_local_copy;
+use super::survey::{for_each_held, is_ordinary_call};
+use crate::analysis::Flow;
+use crate::context::{Context, Session};
+
+/// Sizes are in values. A larger callback would not be inlined.
+const MAX_SIZE: usize = 1500;
+const MAX_CALLBACK_SIZE: usize = 80;
+/// Copies may add this much, and this share of the program.
+const ALLOWANCE: usize = 2000;
+const SHARE: usize = 100;
+/// Through how many functions a callback is followed.
+const MAX_DEPTH: usize = 3;
+
+pub fn specialize(program: &mut Program, session: &Session) {
+    let is_indirect = |f: &Function, value: Value| {
+        matches!(f[value].op, Op::Call | Op::Invoke) && !f[f.operands(value)[0]].op.is_constant()
+    };
+    let has_indirect_call =
+        |&id: &SymbolId| program.body(id).is_some_and(|f| f.values().any(|value| is_indirect(f, value)));
+    let callers: Vec<_> = program.bodies.ids().filter(has_indirect_call).collect();
+    call_only_targets(program, session, &callers);
+    copy_for_callbacks(program, session, &callers);
+}
+
+/// The variable that a call loads its callee from.
+fn variable_called(f: &Function, call: Value) -> Option<SymbolId> {
+    let load = &f[*f.operands(call).first().filter(|_| matches!(f[call].op, Op::Call | Op::Invoke))?];
+    let address = &f[Some(load).filter(|load| load.op == Op::Load && load.flags.is_plain_access())?.args[0]];
+    (address.op == Op::Symbol && address.word() == 0).then(|| address.symbol())
+}
+
+/// A call through null is undefined, so a variable that is only ever null or one function calls that function.
+fn call_only_targets(program: &mut Program, session: &Session, callers: &[SymbolId]) {
+    let module = &program.module;
+    let mut targets: FxHashMap<SymbolId, SymbolId> = FxHashMap::default();
+    for f in callers.iter().filter_map(|&id| program.body(id)) {
+        for id in f
+            .values()
+            .filter_map(|call| variable_called(f, call))
+            .filter(|&id| module[id].linkage.is_local() && module[id].section.is_none())
+        {
+            let Some(variable) = module[id].as_variable().filter(|variable| {
+                variable.size == module.ptr_type().bytes().into() && !variable.externally_initialized
+            }) else {
+                continue;
+            };
+            let Some(initializer) =
+                variable.initializer.as_ref().filter(|data| data.bytes.iter().all(|&byte| byte == 0))
+            else {
+                continue;
+            };
+            match initializer.addresses[..] {
+                [] => targets.insert(id, SymbolId::NONE),
+                [
+                    planish_ir::DataAddress {
+                        target: planish_ir::Place::Symbol(target), addend: 0, base: None, ..
+                    },
+                ] => targets.insert(id, target),
+                _ => None,
+            };
+        }
+    }
+    if targets.is_empty() {
+        return;
+    }
+    for_each_held(program, |id| _ = targets.remove(&id));
+    for f in program.bodies.iter().flatten() {
+        for user in f.values() {
+            for (position, &operand) in
+                f.operands(user).iter().enumerate().filter(|(_, operand)| f[**operand].op == Op::Symbol)
+            {
+                let Some(target) = targets.get_mut(&f[operand].symbol()) else { continue };
+                let stored =
+                    (f[user].op == Op::Store && position == 0 && f[operand].word() == 0).then(|| &f[f[user].args[1]]);
+                match stored {
+                    _ if f[user].op == Op::Load => {}
+                    Some(null) if null.op == Op::Const && null.word() == 0 && null.ty.is_pointer() => {}
+                    Some(new)
+                        if new.op == Op::Symbol
+                            && new.word() == 0
+                            && target.some().is_none_or(|old| old == new.symbol()) =>
+                    {
+                        *target = new.symbol()
+                    }
+                    _ => _ = targets.remove(&f[operand].symbol()),
+                }
+            }
+        }
+    }
+    targets
+        .retain(|_, target| target.some().is_some_and(|target| matches!(module[target].kind, SymbolKind::Function(_))));
+    let cx = Context { module, session };
+    for &id in callers {
+        let Some(f) = program.bodies[id].as_deref_mut().filter(|f| cx.optimizes(f)) else { continue };
+        for call in f.values() {
+            if let Some(&target) =
+                variable_called(f, call).and_then(|variable| targets.get(&variable)).filter(|_| cx.spend())
+            {
+                f.operands_mut(call)[0] = f.symbol_address(module.ptr_type(), target, 0);
+            }
+        }
+    }
+}
+
+/// For each function that may be copied, the parameters that it calls over and over, or passes to one that does.
+fn hot_callbacks(program: &Program, cx: Context, callers: &[SymbolId]) -> IdVec<SymbolId, u64> {
+    let (mut hot, mut flow) = (IdVec::filled(program.bodies.len(), 0u64), Flow::default());
+    let bit_of = |f: &Function, value: Value| {
+        if f[value].op == Op::Param { 1u64.checked_shl(f[value].payload()).unwrap_or(0) } else { 0 }
+    };
+    let may_copy = |f: &Function| {
+        let symbol = &cx.module[f.symbol];
+        let is_final = (symbol.linkage.is_exact() && symbol.binds_locally())
+            || matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr);
+        is_final
+            && f.value_count() <= MAX_SIZE
+            && f.labels.is_empty()
+            && cx.optimizes(f)
+            && !cx.prefers_size(f)
+            && can_move_body(cx, f)
+    };
+    for f in callers.iter().filter_map(|&id| program.body(id)) {
+        let calls = f
+            .values()
+            .filter(|&value| matches!(f[value].op, Op::Call | Op::Invoke) && bit_of(f, f.operands(value)[0]) != 0);
+        flow.forget();
+        let is_recursive = f.direct_calls().any(|(_, callee)| callee == f.symbol);
+        let repeated = calls.filter(|&call| {
+            is_recursive || flow.update_loops(f).loops.innermost(f.block_of(call).unwrap_or_default()).is_some()
+        });
+        hot[f.symbol] = Some(repeated.fold(0, |bits, call| bits | bit_of(f, f.operands(call)[0])))
+            .filter(|&bits| bits != 0 && may_copy(f))
+            .unwrap_or(0);
+    }
+    for _ in 0..if hot.iter().any(|&bits| bits != 0) { MAX_DEPTH } else { 0 } {
+        let mut news = Vec::new();
+        for f in program.bodies.iter().flatten() {
+            let passed = f.direct_calls().flat_map(|(call, callee)| {
+                set_bits(hot.get(callee).copied().unwrap_or(0))
+                    .filter_map(move |position| f.operands(call).get(position + 1))
+            });
+            let bits = passed.fold(0, |bits, &argument| bits | bit_of(f, argument));
+            news.extend((bits & !hot[f.symbol] != 0 && may_copy(f)).then_some((f.symbol, bits)));
+        }
+        if news.is_empty() {
+            break;
+        }
+        news.into_iter().for_each(|(id, bits)| hot[id] |= bits);
+    }
+    hot
+}
+
+fn copy_for_callbacks(program: &mut Program, session: &Session, callers: &[SymbolId]) {
+    let hot = hot_callbacks(program, Context { module: &program.module, session }, callers);
+    if hot.iter().all(|&bits| bits == 0) {
+        return;
+    }
+    let mut budget = ALLOWANCE + program.bodies.iter().flatten().map(|f| f.value_count()).sum::<usize>() / SHARE;
+    let mut copies: FxHashMap<(SymbolId, Vec<(usize, SymbolId)>), SymbolId> = FxHashMap::default();
+    let mut pending = program.module.symbol_ids();
+    while let Some(id) = pending.pop() {
+        let (cx, mut requests) = (Context { module: &program.module, session }, Vec::new());
+        let Some(f) = program.body(id).filter(|f| cx.optimizes(f) && !cx.prefers_size(f)) else { continue };
+        for (call, callee) in f.direct_calls().filter(|&(_, callee)| hot.get(callee).is_some_and(|&bits| bits != 0)) {
+            let callback = |position: usize| {
+                let argument = Some(&f[*f.operands(call).get(position + 1)?])
+                    .filter(|argument| argument.op == Op::Symbol && argument.word() == 0)?;
+                program
+                    .body(argument.symbol())
+                    .filter(|body| body.value_count() <= MAX_CALLBACK_SIZE)
+                    .map(|body| (position, body.symbol))
+            };
+            let callbacks: Vec<_> = set_bits(hot[callee]).filter_map(callback).collect();
+            if !callbacks.is_empty() && is_ordinary_call(cx, f, call, cx.module.signature_of(callee)) {
+                requests.push((call, (callee, callbacks)));
+            }
+        }
+        for (call, request) in requests {
+            let ptr = program.module.ptr_type();
+            let Some(original) = program.body(request.0) else { continue };
+            if !copies.contains_key(&request) && original.value_count() <= budget && session.fuel.spend() {
+                let mut copy = original.clone();
+                budget -= copy.value_count();
+                for &(position, callback) in &request.1 {
+                    let (param, constant) = (copy.params[position], copy.symbol_address(ptr, callback, 0));
+                    for value in copy.values() {
+                        copy.operands_mut(value)
+                            .iter_mut()
+                            .filter(|operand| **operand == param)
+                            .for_each(|operand| *operand = constant);
+                    }
+                }
+                let symbol = add_local_copy(&mut program.module, request.0, "specialized");
+                copy.symbol = symbol;
+                program.bodies.grow(program.module.symbol_count(), None);
+                program.bodies[symbol] = Some(Box::new(copy));
+                copies.insert(request.clone(), symbol);
+                pending.push(symbol);
+            }
+            if let (Some(&copy), Some(f)) = (copies.get(&request), program.bodies[id].as_deref_mut()) {
+                f.operands_mut(call)[0] = f.symbol_address(ptr, copy, 0);
+            }
+        }
+    }
+    // An original that only the copies have replaced would otherwise count among the callers of its callees.
+    let live = program.live_symbols();
+    program.bodies.ids().filter(|&id| !live.contains(id)).for_each(|id| program.bodies[id] = None);
+}

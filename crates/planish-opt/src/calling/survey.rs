@@ -1,0 +1,119 @@
+//! Finds out how each function is used.
+
+use planish_ir::{Function, IdVec, Keep, Op, ParamFlags, Program, Signature, SymbolId, SymbolKind, Tail, Value};
+
+use crate::analysis::split_offset;
+use crate::context::{Context, Session};
+
+#[derive(Clone, Default)]
+pub struct Usage {
+    /// Something other than the ordinary calls counted here may reach it.
+    pub is_exposed: bool,
+    /// A `musttail` call needs it to keep its caller's signature.
+    pub is_pinned: bool,
+    pub is_result_used: bool,
+    pub calls: u32,
+    pub arguments: Vec<Argument>,
+}
+
+/// What the ordinary calls pass for one parameter.
+#[derive(Clone, Copy)]
+pub struct Argument {
+    /// How many point into their caller's frame, or its return slot.
+    pub local: u32,
+    /// How many are another parameter of their caller.
+    pub passed_on: u32,
+    /// How many bytes all of them have behind them.
+    pub extent: u64,
+}
+
+/// Whether a direct call agrees with the signature `declared`, and is free to change with it.
+pub fn is_ordinary_call(cx: Context, f: &Function, call: Value, declared: &Signature) -> bool {
+    let site = &cx.module.signatures[f[call].signature()];
+    let copied = |param: &planish_ir::Param| {
+        param.pointee.as_ref().filter(|_| param.flags.contains(ParamFlags::BY_VALUE)).map(|pointee| pointee.size)
+    };
+    let agree = |given: &[planish_ir::Param], taken: &[planish_ir::Param]| {
+        given.len() == taken.len()
+            && given.iter().zip(taken).all(|(given, taken)| given.ty == taken.ty && copied(given) == copied(taken))
+    };
+    (site.convention, site.variadic_after) == (declared.convention, None)
+        && f[call].tail() != Tail::Must
+        && !cx.is_managed(f)
+        && agree(&site.params, &declared.params)
+        && agree(&site.results, &declared.results)
+}
+
+/// Calls `expose` with each symbol that something other than a function's body can reach.
+pub fn for_each_held(program: &Program, mut expose: impl FnMut(SymbolId)) {
+    let module = &program.module;
+    for id in program.live_symbols().iter() {
+        let symbol = &module[id];
+        let is_named_in_assembly = !module.assembly.is_empty() && module.assembly.contains(&*symbol.name);
+        if !symbol.linkage.is_local() || symbol.keep != Keep::IfUsed || is_named_in_assembly {
+            expose(id);
+        }
+        match &symbol.kind {
+            SymbolKind::Variable(variable) => {
+                let addresses = variable.initializer.iter().flat_map(|initializer| &initializer.addresses);
+                addresses
+                    .flat_map(|address| [Some(address.target), address.base])
+                    .flatten()
+                    .for_each(|place| expose(place.symbol()));
+            }
+            SymbolKind::Function(function) => function.personality.into_iter().for_each(&mut expose),
+            SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => expose(*target),
+        }
+    }
+    module.constructors.iter().chain(&module.destructors).for_each(|structor| expose(structor.function));
+}
+
+pub fn usages(program: &Program, session: &Session) -> IdVec<SymbolId, Usage> {
+    let (module, cx) = (&program.module, Context { module: &program.module, session });
+    let mut usages = IdVec::filled(module.symbol_count(), Usage::default());
+    for_each_held(program, |id| usages[id].is_exposed = true);
+    for f in program.bodies.iter().flatten() {
+        for value in f.values() {
+            for (position, &operand) in f.operands(value).iter().enumerate() {
+                match f[operand].op {
+                    Op::Call | Op::Invoke => {
+                        f.callee(operand).into_iter().for_each(|callee| usages[callee].is_result_used = true)
+                    }
+                    Op::Symbol | Op::BlockAddress if program.body(f[operand].symbol()).is_some() => {
+                        let (id, is_call) = (f[operand].symbol(), position == 0 && f[value].op.is_call());
+                        if is_call
+                            && f.callee(value).is_some()
+                            && cx.optimizes(f)
+                            && is_ordinary_call(cx, f, value, module.signature_of(id))
+                        {
+                            note_call(cx, f, value, &mut usages[id]);
+                        } else {
+                            usages[id].is_exposed = true;
+                            usages[id].is_pinned |= is_call && f[value].tail() == Tail::Must;
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+    usages
+}
+
+fn note_call(cx: Context, f: &Function, call: Value, usage: &mut Usage) {
+    let arguments = &f.operands(call)[1..];
+    usage.calls += 1;
+    usage.arguments.resize(arguments.len(), Argument { local: 0, passed_on: 0, extent: u64::MAX });
+    for (argument, &value) in usage.arguments.iter_mut().zip(arguments) {
+        let (base, offset) = split_offset(f, value);
+        let mut size = 0;
+        if f[base].op == Op::Slot {
+            (argument.local, size) = (argument.local + 1, f[base].word());
+        } else if f[base].op == Op::Param {
+            let flags = cx.signature(f).params[f[base].payload() as usize].flags;
+            let is_local = flags.intersects(ParamFlags::BY_VALUE | ParamFlags::RETURN_SLOT);
+            *(if is_local { &mut argument.local } else { &mut argument.passed_on }) += 1;
+        }
+        argument.extent = argument.extent.min(size.saturating_sub(offset as u64));
+    }
+}
