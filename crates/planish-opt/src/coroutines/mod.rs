@@ -141,6 +141,7 @@ impl Coroutines {
                         frame::promise_offset(module, Align::of(ir.function.as_word(align).unwrap_or(1).max(1))) as i64;
                     ir.offset(pointer, if ir.function.as_word(is_backwards) == Some(1) { -offset } else { offset })
                 }
+                ("dead", [_]) => ir.function.poison(ptr),
                 ("noop", []) => ir.function.symbol_address(ptr, self.noop_frame, 0),
                 _ => return Err(Error::unsupported(format_args!("this use of `llvm.coro.{name}`"))),
             };

@@ -1,0 +1,77 @@
+//! Bitcode and text give the same IR, and what is printed of it behaves as the original does when LLVM compiles it.
+
+mod common;
+
+use common::{reprint, shell};
+
+/// `front_end` writes a module, given `-c` or `-S` and where to.
+fn check(front_end: &str) {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path().display();
+    let [bitcode, text] = ["-c", "-S"].map(|form| shell(&format!("{front_end} -w -emit-llvm {form} -o -")));
+    let printed = reprint(&bitcode).unwrap();
+    assert_eq!(printed, reprint(&text).unwrap(), "with {front_end}");
+    reprint(printed.as_bytes()).unwrap();
+    std::fs::write(format!("{folder}/original.bc"), bitcode).unwrap();
+    std::fs::write(format!("{folder}/printed.ll"), printed).unwrap();
+    shell(&format!("opt-22 -passes=verify -disable-output {folder}/printed.ll"));
+    let run =
+        |name| String::from_utf8(shell(&format!("cd {folder}; clang++-22 -w {name} -o program; ./program"))).unwrap();
+    assert_eq!(run("printed.ll"), run("original.bc"), "with {front_end}");
+}
+
+fn check_versions(source: &str) {
+    for version in [16, 19, 22] {
+        for flags in ["-O0 -g", "-O2 -g", "-O2 -Xclang -disable-llvm-passes"] {
+            check(&format!("clang-{version} {flags} {source}"));
+        }
+    }
+}
+
+#[test]
+fn c() {
+    check_versions("features.c");
+}
+
+#[test]
+fn cxx() {
+    check_versions("-std=c++14 exceptions.cpp");
+}
+
+#[test]
+fn ir_written_by_hand() {
+    check("clang-22 -Xclang -disable-llvm-passes values.ll");
+    let body = |printed: String| printed[printed.find("\n@").unwrap()..].to_owned();
+    let [as_written, assembled] =
+        ["cat values.ll", "llvm-as-22 values.ll -o -"].map(|form| reprint(&shell(form)).unwrap());
+    assert_eq!(body(as_written), body(assembled));
+}
+
+#[test]
+fn promises_are_kept() {
+    let printed = reprint(
+        br#"
+        define range(i8 0, 2) i8 @f(ptr sret({ i64, i64 }) captures(address) %out, ptr %p, i32 %i) memory(argmem: read) {
+          %q = load ptr, ptr %p, !nonnull !{}, !align !{i64 4}, !tbaa !0
+          %at = getelementptr inbounds nuw { i8, [9 x i32] }, ptr %q, i64 0, i32 1, i32 %i
+          %x = load i8, ptr %at, !range !{i8 0, i8 2, i8 5, i8 7}
+          %y = fadd nnan contract float 1.0, 2.0
+          ret i8 %x
+        }
+        !0 = !{!1, !1, i64 0}
+        !1 = !{!"any pointer", !{!"root"}, i64 0}"#,
+    );
+    let printed = printed.unwrap();
+    for part in [
+        "range(i8 0, 2) i8 @f(ptr captures(address) sret([16 x i8])",
+        "memory(none, argmem: read)",
+        "!tbaa !2, !align !3, !nonnull",
+        "getelementptr inbounds nuw i8, ptr %v3, i64 4",
+        "shl nuw nsw i64",
+        "!{i8 0, i8 7}",
+        "fadd nnan contract float 1.0, 2.0",
+        "!{!\"any pointer\", !0, i64 0}",
+    ] {
+        assert!(printed.contains(part), "`{part}` is missing from:\n{printed}");
+    }
+}
