@@ -48,6 +48,19 @@ fn ir_written_by_hand() {
 }
 
 #[test]
+fn the_spellings_of_llvm_23_mean_what_the_older_ones_do() {
+    let new = br#"module asm(target_cpu: "x86-64") "a:" "b:"
+        @g = global { double, double, double, half, float, x86_fp80, b8 }
+          { double -inf, double +qnan, double -snan(0x1), half +nan(0x11), float 1.0e-01, x86_fp80 f0x4000C000000000000001, b8 3 }
+        define ptr @f(b64 %x) { %p = bitcast b64 %x to ptr  ret ptr %p }"#;
+    let old = br#"module asm "a:" module asm "b:"
+        @g = global { double, double, double, half, float, x86_fp80, i8 } { double 0xFFF0000000000000, double 0x7FF8000000000000,
+          double 0xFFF0000000000001, half 0xH7E11, float 0x3FB99999A0000000, x86_fp80 0xK4000C000000000000001, i8 3 }
+        define ptr @f(i64 %x) { %p = inttoptr i64 %x to ptr  ret ptr %p }"#;
+    assert_eq!(reprint(new).unwrap(), reprint(old).unwrap());
+}
+
+#[test]
 fn promises_are_kept() {
     let printed = reprint(
         br#"

@@ -70,6 +70,29 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    /// Assembly without instructions, which only hides things from the optimizer, gives the inputs that are tied to
+    /// its outputs.
+    pub(super) fn empty_assembly(&mut self, function: &Function, call: Value) -> Step {
+        let (operands, module) = (function.operands(call), self.module);
+        let asm = &module.asms[crate::AsmId(function[operands[0]].payload())];
+        if !asm.template.trim().is_empty() {
+            return Err(unsupported("inline assembly"));
+        }
+        let results = module.signatures[function[call].signature()].results.iter();
+        let mut results: Vec<_> = results.map(|result| Datum::from_word(result.ty, 0)).collect();
+        let constraints: Vec<_> = asm.constraints.split(',').collect();
+        let is_result = |constraint: &&&str| constraint.starts_with('=') && !constraint.contains('*');
+        for (constraint, &argument) in constraints.iter().filter(|it| !is_result(it)).zip(&operands[1..]) {
+            let Ok(output) = constraint.parse::<usize>() else { continue };
+            if constraints.get(output).as_ref().is_some_and(is_result)
+                && let Some(result) = results.get_mut(constraints[..output].iter().filter(is_result).count())
+            {
+                *result = Datum::from_bytes(result.ty, &self.get(argument)?.to_bytes());
+            }
+        }
+        self.resume_after_call(results)
+    }
+
     /// Runs a function of the program to its end, on behalf of the library.
     pub(super) fn call_back(&mut self, address: u64, arguments: Vec<Datum>) -> Step<Vec<Datum>> {
         if self.nesting == MAX_CALLBACKS {

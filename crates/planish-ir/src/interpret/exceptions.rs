@@ -27,12 +27,12 @@ pub struct State {
     caught: Vec<u64>,
 }
 
-/// A type's selector is the number of the object that describes it.
-pub fn selector(type_info: u64) -> u64 {
-    (type_info >> 32) + 1
-}
-
 impl Machine<'_> {
+    /// A type's selector follows from the object that describes it.
+    pub(super) fn selector(&self, type_info: u64) -> u64 {
+        u64::from(self.memory.number(type_info)) + 1
+    }
+
     fn exception(&mut self, object: u64) -> Step<&mut Exception> {
         self.exceptions.thrown.get_mut(&object).ok_or_else(|| undefined("what is caught or resumed was never thrown"))
     }
@@ -118,7 +118,7 @@ impl Machine<'_> {
                 matched = matched.or(self.catches(wanted, object)?.then_some(wanted));
             }
             match (count, matched) {
-                (None, Some(wanted)) => return Ok(Some(selector(wanted))),
+                (None, Some(wanted)) => return Ok(Some(self.selector(wanted))),
                 (Some(_), None) => return Ok(Some(u64::MAX)),
                 _ => {}
             }

@@ -1,7 +1,7 @@
 //! The routines that an interpreted program may call: a small part of the C and C++ libraries, and some intrinsics.
 
 use super::memory::Origin;
-use super::{ABORTED, Machine, Step, Stop, defined, exceptions, undefined, unsupported};
+use super::{ABORTED, Machine, Step, Stop, defined, undefined, unsupported};
 use crate::eval::Datum;
 use crate::{Align, Op, Signature, SymbolId, Type};
 
@@ -37,11 +37,11 @@ fn math(name: &str) -> Option<fn(f64, f64) -> f64> {
 impl Machine<'_> {
     /// `stdout` and `stderr` point to their own numbers, 1 and 2. No other variable can be accessed.
     pub(super) fn library_variable(&mut self, symbol: SymbolId) -> Step<u64> {
-        match &*self.module[symbol].name {
-            "stdout" => self.memory.allocate_with(&1u64.to_le_bytes(), Origin::Static),
-            "stderr" => self.memory.allocate_with(&2u64.to_le_bytes(), Origin::Static),
-            _ => self.memory.allocate(0, self.module[symbol].align, Origin::Symbol(symbol)),
-        }
+        let Some(stream) = ["stdout", "stderr"].iter().position(|&name| *name == *self.module[symbol].name) else {
+            return self.memory.allocate_symbol(0, self.module[symbol].align, Origin::Symbol(symbol));
+        };
+        let address = self.memory.allocate_symbol(8, Align::of(8), Origin::Static)?;
+        self.memory.write(address, &(stream as u64 + 1).to_le_bytes()).map(|()| address)
     }
 
     /// Gives the results, or `None` if control has gone elsewhere.
@@ -124,7 +124,7 @@ impl Machine<'_> {
             ("__cxa_begin_catch", &[object]) => return self.begin_catch(object).map(Some),
             ("__cxa_get_exception_ptr", &[object]) => return self.caught_address(object).map(Some),
             ("__cxa_end_catch", []) => self.end_catch()?,
-            ("eh.typeid.for" | "eh.typeid", &[ty]) => return Ok(Some(exceptions::selector(ty))),
+            ("eh.typeid.for" | "eh.typeid", &[ty]) => return Ok(Some(self.selector(ty))),
             ("__cxa_guard_acquire", &[guard]) => return Ok(Some((self.memory.word(Type::I8, guard)? == 0).into())),
             ("__cxa_guard_release", &[guard]) => self.memory.write(guard, &[1])?,
             ("objectsize", &[_, wants_least, ..]) => return Ok(Some(wants_least.wrapping_sub(1))),

@@ -1,5 +1,6 @@
 //! Memory as separate objects. The high half of an address names its object, and is never used again, so an access
-//! that strays from an object or outlives it is always caught.
+//! that strays from an object or outlives it is always caught. Only symbols lie close together, in the lowest 2 GiB,
+//! since a program may keep the distance between two of them in 32 bits.
 
 use std::ops::Range;
 
@@ -10,6 +11,8 @@ use crate::eval::{Datum, Lane};
 use crate::{Align, SymbolId, Type};
 
 const MAX_OBJECT_BYTES: u64 = 1 << 30;
+/// The room between symbols.
+const GAP: u64 = 1 << 12;
 /// What memory holds before it is written: any value will do, and this one stands out.
 const UNWRITTEN: u8 = 0xaa;
 
@@ -36,13 +39,33 @@ struct Object {
 pub struct Memory {
     objects: FxHashMap<u32, Object>,
     count: u32,
-}
-
-fn number(address: u64) -> u32 {
-    (address >> 32) as u32
+    /// Where each of the first objects starts.
+    symbol_starts: Vec<u64>,
 }
 
 impl Memory {
+    /// The number of the object that an address belongs to, or 0.
+    pub fn number(&self, address: u64) -> u32 {
+        match address >> 32 {
+            0 => self.symbol_starts.partition_point(|&start| start - GAP / 2 <= address) as u32,
+            high if high <= self.symbol_starts.len() as u64 => 0,
+            high => high as u32,
+        }
+    }
+
+    /// Like `allocate`, which must not have been called yet.
+    pub fn allocate_symbol(&mut self, size: u64, align: Align, origin: Origin) -> Step<u64> {
+        let end = self.objects.get(&self.count).map_or(1 << 20, |last| last.start + last.bytes.len() as u64);
+        let start = (end + GAP).next_multiple_of(2 * align.bytes()) + align.bytes();
+        if start.saturating_add(size) >= 1 << 31 {
+            return Err(unsupported("a program with more than 2 GiB of variables"));
+        }
+        self.allocate(size, align, origin)?;
+        self.objects.entry(self.count).and_modify(|object| object.start = start);
+        self.symbol_starts.push(start);
+        Ok(start)
+    }
+
     /// The address has no more alignment than is asked for.
     pub fn allocate(&mut self, size: u64, align: Align, origin: Origin) -> Step<u64> {
         if size > MAX_OBJECT_BYTES || align.bytes() > MAX_OBJECT_BYTES || self.count == u32::MAX / 2 {
@@ -61,21 +84,21 @@ impl Memory {
     }
 
     pub fn release(&mut self, address: u64) {
-        self.objects.remove(&number(address));
+        self.objects.remove(&self.number(address));
     }
 
     /// The origin of the object that an address belongs to, and that object's bounds.
     pub fn describe(&self, address: u64) -> Option<(Origin, Range<u64>)> {
-        let object = self.objects.get(&number(address))?;
+        let object = self.objects.get(&self.number(address))?;
         Some((object.origin, object.start..object.start + object.bytes.len() as u64))
     }
 
     pub fn protect(&mut self, address: u64) {
-        self.objects.entry(number(address)).and_modify(|object| object.origin = Origin::Constant);
+        self.objects.entry(self.number(address)).and_modify(|object| object.origin = Origin::Constant);
     }
 
     pub fn set_lifetime(&mut self, slot: u64, is_alive: bool) {
-        if let Some(object) = self.objects.get_mut(&number(slot)) {
+        if let Some(object) = self.objects.get_mut(&self.number(slot)) {
             object.origin = if is_alive { Origin::Stack } else { Origin::DeadStack };
             object.bytes.fill(UNWRITTEN);
             object.is_poison.fill(!is_alive);
@@ -89,14 +112,14 @@ impl Memory {
             Some((Origin::Symbol(_), _)) => true,
             Some((_, bounds)) => [from, to].iter().all(|address| (bounds.start..=bounds.end).contains(address)),
             // An object that is gone keeps its bounds, but we have forgotten them.
-            None => number(from) != 0,
+            None => self.number(from) != 0,
         }
     }
 
     fn span(&mut self, address: u64, len: u64, writes: bool) -> Step<(&mut [u8], &mut [bool])> {
         let access = if writes { "a write" } else { "a read" };
-        let was_allocated = (1..=self.count).contains(&number(address));
-        let object = match self.objects.get_mut(&number(address)) {
+        let was_allocated = (1..=self.count).contains(&self.number(address));
+        let object = match self.objects.get_mut(&self.number(address)) {
             _ if len == 0 => return Ok((&mut [], &mut [])),
             Some(object) => object,
             None if was_allocated => return Err(undefined(format_args!("{access} of memory that no longer exists"))),

@@ -159,11 +159,11 @@ impl Machine<'_> {
             self.addresses[id] = match &symbol.kind {
                 _ if symbol.linkage == crate::Linkage::ExternWeak => 0,
                 SymbolKind::Variable(variable) if symbol.is_defined() => {
-                    let address = self.memory.allocate(variable.size, symbol.align, Origin::Static)?;
+                    let address = self.memory.allocate_symbol(variable.size, symbol.align, Origin::Static)?;
                     self.memory.fill(address, 0, variable.size).map(|()| address)?
                 }
                 SymbolKind::Variable(_) => self.library_variable(id)?,
-                _ => self.memory.allocate(0, symbol.align.max(Align::of(16)), Origin::Symbol(id))?,
+                _ => self.memory.allocate_symbol(0, symbol.align.max(Align::of(16)), Origin::Symbol(id))?,
             };
         }
         for id in live.iter() {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::memory::Origin;
-use super::{Frame, Machine, Step, defined, undefined, unsupported};
+use super::{Frame, Machine, Step, defined, undefined};
 use crate::eval::{Datum, Lane, evaluate};
 use crate::{Align, Block, Flags, Id, Inst, IntRange, Op, Place, Rmw, Type, Value};
 
@@ -58,7 +58,8 @@ impl<'a> Machine<'a> {
                 self.frame().fixed.push(address);
                 Datum::from_word(inst.ty, address)
             }
-            _ => Datum::of_constant(self.module, inst).ok_or_else(|| unsupported("inline assembly"))?,
+            _ => Datum::of_constant(self.module, inst)
+                .ok_or_else(|| undefined("a value is used before it is defined"))?,
         };
         self.frame().set(value, datum.clone());
         Ok(datum)
@@ -86,6 +87,9 @@ impl<'a> Machine<'a> {
             frame.set(position, frame.tuple[inst.payload() as usize].clone());
             frame.position = function.next(position).unwrap_or_default();
             return Ok(None);
+        }
+        if inst.op.is_call() && function[function.operands(position)[0]].op == Op::Asm {
+            return self.empty_assembly(function, position).map(|()| None);
         }
         let operands = function.operands(position).iter().map(|&operand| self.get(operand));
         let operands: SmallVec<[Datum; 3]> = operands.collect::<Step<_>>()?;

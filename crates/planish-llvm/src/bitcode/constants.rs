@@ -34,6 +34,8 @@ const NO_CFI: u32 = 29;
 const INLINE_ASM: u32 = 30;
 const GEP_WITH_RANGE: u32 = 31;
 const GEP: u32 = 32;
+const BYTE: u32 = 35;
+const WIDE_BYTE: u32 = 36;
 
 pub fn read(
     mut cursor: Cursor,
@@ -64,8 +66,10 @@ fn constant(code: u32, mut fields: Fields, ty: TypeId, numbering: Numbering, typ
         NULL => ConstantKind::Zero,
         UNDEF => ConstantKind::Undef,
         POISON => ConstantKind::Poison,
-        INTEGER => ConstantKind::Word(signed(fields.next()?)),
-        WIDE_INTEGER => ConstantKind::Wide(record.iter().flat_map(|&word| signed(word).to_le_bytes()).collect()),
+        INTEGER | BYTE => ConstantKind::Word(signed(fields.next()?)),
+        WIDE_INTEGER | WIDE_BYTE => {
+            ConstantKind::Wide(record.iter().flat_map(|&word| signed(word).to_le_bytes()).collect())
+        }
         FLOAT => match (types.as_scalar(ty).map(Type::lane), record) {
             (Some(Type::F80), &[high, low]) => {
                 ConstantKind::Wide((u128::from(high) << 16 | u128::from(low as u16)).to_le_bytes().into())

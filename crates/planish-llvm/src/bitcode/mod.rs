@@ -137,7 +137,7 @@ pub fn read(bytes: &[u8]) -> Result<(Unit, Bitcode<'_>)> {
             }
             Entry::Record(code::TRIPLE) => unit.triple = text(&fields),
             Entry::Record(code::DATA_LAYOUT) => layout = text(&fields),
-            Entry::Record(code::ASSEMBLY) => unit.assembly = text(&fields),
+            Entry::Record(code::ASSEMBLY) => unit.assembly += &text(&fields),
             Entry::Record(code::SOURCE_FILE) => unit.source_file = text(&fields),
             Entry::Record(code::SECTION_NAME) => symbols.sections.push(text(&fields).into()),
             Entry::Record(code::GC_NAME) => symbols.collectors.push(text(&fields).into()),

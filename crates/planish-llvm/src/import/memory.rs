@@ -89,7 +89,8 @@ impl Importer<'_> {
 
     pub fn alloca(&mut self, instruction: &Instruction, count: Operand) -> Result<Value> {
         let (info, module) = (self.types.sized(instruction.ty)?, self.ir.module);
-        let align = instruction.align.unwrap_or(info.align);
+        let is_struct = !info.fields.is_empty();
+        let align = instruction.align.unwrap_or(if is_struct { info.align.max(Align::of(8)) } else { info.align });
         let references = self.reference_offsets(instruction.ty, self.constants.word(count))?.0;
         let bytes = match self.constants.word(count) {
             Some(count) => {

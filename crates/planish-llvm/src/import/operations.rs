@@ -201,6 +201,9 @@ impl Importer<'_> {
                 return Ok(self.ir.cast(IntToPtr, to, address));
             }
             cast::BITCAST | cast::ADDRESS_SPACE if from == to => return Ok(value),
+            // LLVM 23's byte types, which are integers to us, may hold pointers.
+            cast::BITCAST if from.lane().is_pointer() && to == from.as_int() => PtrToInt,
+            cast::BITCAST if to.lane().is_pointer() && from == to.as_int() => IntToPtr,
             cast::BITCAST | cast::ADDRESS_SPACE => Bitcast,
             variant => *[Trunc, ZExt, SExt, FpToUInt, FpToSInt, UIntToFp, SIntToFp, FpTrunc, FpExt]
                 .get(variant as usize)

@@ -31,12 +31,29 @@ fn wide_integer(text: &str, bits: u32) -> Option<Vec<u8>> {
     (!digits.is_empty()).then_some(bytes)
 }
 
+/// `+inf`, `-qnan`, `+snan(0x1)` and the like, as LLVM 23 has them.
+fn special_float<F: Float>(text: &str) -> Option<F> {
+    let (sign, rest) = text.split_at_checked(1).filter(|(sign, _)| matches!(*sign, "+" | "-"))?;
+    let (name, digits) = rest.split_once("(0x").unwrap_or((rest, "0)"));
+    let payload = u128::from_str_radix(digits.strip_suffix(')')?, 16).ok()?;
+    let value = match name {
+        "inf" => F::INFINITY,
+        "qnan" | "nan" => F::qnan(Some(payload)),
+        "snan" => F::snan(Some(payload)),
+        _ => return None,
+    };
+    Some(if sign == "-" { -value } else { value })
+}
+
 fn float<F: Float>(text: &str) -> Option<u128>
 where
     ieee::Double: FloatConvert<F>,
 {
+    if let Some(special) = special_float::<F>(text) {
+        return Some(special.to_bits());
+    }
     let Some(digits) = text.strip_prefix("0x").filter(|digits| !digits.contains(['p', 'P'])) else {
-        let is_number = text.contains(['.', 'e', 'E', 'p', 'P']) || text.ends_with("inf");
+        let is_number = text.contains(['.', 'e', 'E', 'p', 'P']);
         return text.parse::<F>().ok().filter(|_| is_number).map(F::to_bits);
     };
     // These are the bits of a `double` with the same value. A conversion would quieten a NaN.
@@ -102,6 +119,12 @@ impl Parser<'_> {
             _ if self.token.kind == Kind::Named(b'@') && scalar.is_pointer() => self.global_reference(),
             _ if is_number && matches!(self.unit.types[ty].shape, Shape::Unsupported(_)) => {
                 self.add_constant(ty, ConstantKind::Zero)
+            }
+            "+nan" | "-nan" | "+snan" | "-snan" => {
+                let (_, (), payload) = (self.advance(), self.expect("(")?, self.advance());
+                let nan = self.number_constant(&format!("{word}({})", payload.text), ty, scalar);
+                nan.filter(|_| self.word() == ")")
+                    .ok_or_else(|| self.error_at(payload, "expected the payload of a NaN"))?
             }
             _ if is_number => self.number_constant(word, ty, scalar).ok_or_else(|| self.not_of_type(ty))?,
             "true" | "false" if scalar == Type::I1 => self.word_constant(ty, u64::from(word == "true")),

@@ -75,13 +75,19 @@ impl<'a> Parser<'a> {
         self.string()
     }
 
+    /// Since LLVM 23, the processor may come first, and several lines may follow.
     fn module_assembly(&mut self) -> Result<()> {
-        let line = self.string()?;
-        self.unit.assembly += &line;
-        if !self.unit.assembly.is_empty() && !self.unit.assembly.ends_with('\n') {
-            self.unit.assembly.push('\n');
+        self.skip_arguments()?;
+        loop {
+            let line = self.string()?;
+            self.unit.assembly += &line;
+            if !self.unit.assembly.is_empty() && !self.unit.assembly.ends_with('\n') {
+                self.unit.assembly.push('\n');
+            }
+            if self.token.kind != Kind::String {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     /// Ties up what was used before it was defined.

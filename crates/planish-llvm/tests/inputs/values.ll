@@ -1,4 +1,5 @@
 ; Aggregates, constants and intrinsics in the forms that front ends other than clang write.
+target datalayout = "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128"
 target triple = "x86_64-unknown-linux-gnu"
 
 %outer = type { i8, %inner, [2 x <2 x i16>], {} }
