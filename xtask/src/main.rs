@@ -2,6 +2,7 @@
 
 mod bench;
 mod fuzz;
+mod managed;
 mod packages;
 mod process;
 
@@ -23,6 +24,8 @@ enum Task {
     Test,
     /// Compares Planish with clang on programs that Csmith generates.
     Fuzz(fuzz::Arguments),
+    /// Runs managed programs under collectors that stress them.
+    Gc(managed::Arguments),
     /// Measures Planish beside LLVM on real programs.
     Bench(bench::Arguments),
 }
@@ -31,6 +34,7 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test => test(),
         Task::Fuzz(arguments) => packages::install(packages::FOR_FUZZING).and_then(|()| fuzz::run(&arguments)),
+        Task::Gc(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| managed::run(&arguments)),
         Task::Bench(arguments) => packages::install(packages::FOR_BENCHMARKS).and_then(|()| bench::run(&arguments)),
     };
     result.map_or_else(
@@ -45,6 +49,7 @@ fn main() -> ExitCode {
 fn test() -> Result<()> {
     packages::install(&[packages::FOR_TESTS, packages::FOR_FUZZING].concat())?;
     process::show(cargo().args(["test", "--workspace", "--no-fail-fast"]))?;
+    managed::run(&managed::Arguments::default())?;
     fuzz::run(&fuzz::Arguments { count: 36, first_seed: 1, planish: None, only_prepare: false, jobs: None })
 }
 

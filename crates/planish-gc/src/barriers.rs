@@ -179,8 +179,21 @@ impl Placer<'_> {
             return Err(misused());
         }
         let mut b = Builder::before(self.module, function, call);
-        let [derived_bits, base_bits] = [derived, base].map(|value| b.cast(Op::PtrToInt, ty.as_int(), value));
-        self.replacements.insert(call, if wants_offset { b.op(Op::Sub, [derived_bits, base_bits]) } else { base });
+        if !wants_offset {
+            self.replacements.insert(call, base);
+            return Ok(());
+        }
+        // Adding up the steps, as far as they show, keeps no derived pointer alive.
+        let (mut rest, mut offset) = (derived, b.int(ty.as_int(), 0));
+        while b.function[rest].op == Op::PtrAdd {
+            (rest, offset) = (b.function[rest].args[0], b.op(Op::Add, [b.function[rest].args[1], offset]));
+        }
+        if rest != base {
+            let [rest_bits, base_bits] = [rest, base].map(|value| b.cast(Op::PtrToInt, ty.as_int(), value));
+            let distance = b.op(Op::Sub, [rest_bits, base_bits]);
+            offset = b.op(Op::Add, [offset, distance]);
+        }
+        self.replacements.insert(call, offset);
         Ok(())
     }
 }

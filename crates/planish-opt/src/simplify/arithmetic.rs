@@ -6,6 +6,7 @@ use super::Reducer;
 use crate::analysis::Facts;
 
 const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
+use crate::edit::Edit;
 
 impl Reducer<'_> {
     /// `value` as something times a constant.
@@ -109,6 +110,7 @@ impl Reducer<'_> {
             return Some(self.not(b));
         }
         if let (Some(p), Some(q)) = (self.unary(a, Op::PtrToInt), self.unary(b, Op::PtrToInt))
+            && self.f.is_stable(&self.f[a])
             && let Some(distance) = self.pointer_distance(p, q)
         {
             return Some(distance);

@@ -25,7 +25,11 @@ impl Reducer<'_> {
         Some(match (left.op, right.op) {
             _ if left.ty.is_pointer() => return self.compare_pointers(cond, a, b),
             (Op::ZExt, Op::ZExt) if self.ty(p) == self.ty(r) => self.icmp(cond.unsigned(), p, r),
-            (Op::SExt, Op::SExt) | (Op::PtrToInt, Op::PtrToInt) if self.ty(p) == self.ty(r) => self.icmp(cond, p, r),
+            (Op::SExt, Op::SExt) | (Op::PtrToInt, Op::PtrToInt)
+                if self.ty(p) == self.ty(r) && self.ty(p).kind() != planish_ir::Kind::Ref =>
+            {
+                self.icmp(cond, p, r)
+            }
             (Op::Add, Op::Add) if q == s && is_monotonic(left.flags & right.flags) => self.icmp(cond, p, r),
             (Op::Shl, Op::Shl)
                 if q == s

@@ -1,6 +1,6 @@
 //! Writes stack map records from the register allocation.
 
-use planish_codegen::{HoleEncoding, Location, Reg, Span};
+use planish_codegen::{HoleEncoding, Location, Span};
 use planish_gc::FrameBase;
 use planish_ir::{Convention, Op, Value};
 use planish_object::{Piece, Record, Safepoint, Spot, StackMap};
@@ -8,8 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::assembler::Memory;
 use super::{Assembler, Emitter};
-use crate::abi;
-use crate::registers::{RBP, RSP, dwarf_number};
+use crate::registers::{INTEGER, RBP, RSP, dwarf_number};
 use crate::select::{RecordKind, Recorded};
 
 #[derive(Default)]
@@ -98,11 +97,9 @@ impl Emitter<'_> {
             }
             RecordKind::StackMap => (None, Vec::new()),
             RecordKind::Patchpoint(_) => {
-                let kept = (crate::registers::INTEGER - self.code.insts[index].clobbers) | RSP;
-                let mut numbers: Vec<u16> = (kept & (abi::preserved(Convention::PreserveMost) | RSP))
-                    .iter()
-                    .map(|reg: Reg| dwarf_number(reg))
-                    .collect();
+                let defs = self.code.operands(index).iter().filter(|operand| !operand.role.is_use());
+                let kept = defs.fold((INTEGER - self.code.insts[index].clobbers) | RSP, |kept, def| kept | def.reg);
+                let mut numbers: Vec<u16> = kept.iter().map(dwarf_number).collect();
                 numbers.sort_unstable();
                 (None, numbers)
             }

@@ -1,0 +1,190 @@
+//! Random managed programs must compute what the interpreter does, with a collection at every safepoint.
+//!
+//! `PLANISH_SEEDS=FIRST..END` chooses the programs, and `PLANISH_SAVE=FILE` saves each before it runs.
+
+mod generator;
+mod heap;
+
+use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use generator::{Limits, REF, Random};
+use heap::{HEAP, Heap};
+use planish::gc::{self, Collector, FrameBase, Roots};
+use planish::{Emit, Input, Level, Options, StackMapFormat};
+
+const WITHOUT_COLLECTOR: &str = r#"
+declare ptr @calloc(i64, i64)
+declare i32 @printf(ptr, ...)
+@format = constant [4 x i8] c"%lu\00"
+define void @collect() {
+  ret void
+}
+define REF @gc.alloc(i64 %bytes, i64 %header) {
+  %memory = call ptr @calloc(i64 %bytes, i64 1)
+  %object = addrspacecast ptr %memory to REF
+  ret REF %object
+}
+define i32 @main() {
+  %sum = call i64 @run()
+  call i32 (ptr, ...) @printf(ptr @format, i64 %sum)
+  ret i32 0
+}
+"#;
+
+const WITH_COLLECTOR: &str = r#"
+declare void @collect()
+declare REF @allocate()
+define internal REF @gc.alloc(i64 %bytes, i64 %header) {
+  %object = call REF @allocate()
+  ret REF %object
+}
+define internal void @gc.safepoint_poll() {
+  call void @collect()
+  ret void
+}
+"#;
+
+static CURRENT_SEED: AtomicU64 = AtomicU64::new(0);
+
+fn input(text: &str) -> Input<'_> {
+    Input { name: "managed.ll", bytes: text.as_bytes() }
+}
+
+fn expected_sum(program: &str) -> u64 {
+    let (text, mut output) = (program.to_owned() + &WITHOUT_COLLECTOR.replace("REF", REF), Vec::new());
+    let options = Options { level: Level::O0, fuel: Some(0), ..Options::default() };
+    planish::interpret(input(&text), &options, &[], [&mut output, &mut Vec::new()]).unwrap();
+    String::from_utf8(output).unwrap().parse().unwrap()
+}
+
+/// Gives the checksum, or what the collector found wrong.
+fn run(text: &str, options: &Options, has_barriers: bool) -> Result<u64, String> {
+    let provided = |name: &str| match name {
+        "collect" => Some(heap::collect as *const ()),
+        "allocate" => Some(heap::allocate as *const ()),
+        "check_field" => Some(heap::check_field as *const ()),
+        _ => None,
+    };
+    let image = unsafe { planish::load(input(text), options, &provided) }.map_err(|error| error.to_string())?;
+    image.stack_maps().iter().for_each(|notes| planish_runtime::register(notes).unwrap());
+    HEAP.set(Heap::new(options.gc.collector == Collector::Moving, has_barriers.into()));
+    let sum = unsafe { std::mem::transmute::<*const (), extern "C" fn() -> u64>(image.symbol("run").unwrap())() };
+    let heap = HEAP.take();
+    heap.fault.map_or(Ok(sum), Err)
+}
+
+fn explicit_form(text: &str, options: &Options) -> String {
+    let options = Options { explicit_statepoints: true, ..*options };
+    String::from_utf8(planish::compile(input(text), Emit::LlvmIr, &options).unwrap()).unwrap()
+}
+
+fn check(seed: u64) -> Result<(), String> {
+    let mut random = Random(seed);
+    let mut one_in = |chances: usize| random.below(chances) == 0;
+    let (is_exportable, has_barriers) = (one_in(4), one_in(4));
+    let gc = gc::Options {
+        roots: if one_in(2) { Roots::Stack } else { Roots::Registers },
+        collector: if one_in(5) { Collector::NonMoving } else { Collector::Moving },
+        frame_base: if one_in(4) { FrameBase::FramePointer } else { FrameBase::StackPointer },
+        polls: one_in(3),
+    };
+    let level = if one_in(4) { Level::O0 } else { Level::O2 };
+    let mut options =
+        Options { level, gc, stack_maps: StackMapFormat::Compact, verify_each: true, ..Options::default() };
+    let program = generator::program(&mut random, Limits { is_exportable, has_barriers });
+    let mut text = program.clone()
+        + &WITH_COLLECTOR.replace("REF", REF)
+        + if has_barriers { include_str!("barriers.ll") } else { "" };
+    let describe = |problem: String| format!("seed {seed}, {level:?}, {gc:?}, explicit {is_exportable}: {problem}");
+    std::env::var_os("PLANISH_SAVE").into_iter().for_each(|path| std::fs::write(path, &text).unwrap());
+    if is_exportable {
+        text = explicit_form(&text, &options);
+        planish::verify(input(&text)).map_err(|error| describe(error.to_string()))?;
+        options.gc.polls = false;
+    }
+    let (expected, found) = (expected_sum(&program), run(&text, &options, has_barriers).map_err(describe)?);
+    if found == expected { Ok(()) } else { Err(describe(format!("{found} is not {expected}"))) }
+}
+
+#[test]
+fn programs_agree_with_the_interpreter() {
+    extern "C" fn report_crash(_: i32) {
+        let message = format!("seed {} crashed\n", CURRENT_SEED.load(Ordering::Relaxed));
+        unsafe { libc::write(2, message.as_ptr().cast(), message.len()) };
+        std::process::abort();
+    }
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        unsafe { libc::signal(signal, report_crash as *const () as usize) };
+    }
+    let seeds = std::env::var("PLANISH_SEEDS").unwrap_or("0..150".into());
+    let (first, end) = seeds.split_once("..").unwrap();
+    let failed = |seed: u64| {
+        CURRENT_SEED.store(seed, Ordering::Relaxed);
+        check(seed).err()
+    };
+    let failures: Vec<String> = (first.parse().unwrap()..end.parse().unwrap()).filter_map(failed).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+fn exportable_program(seed: u64) -> String {
+    generator::program(&mut Random(seed), Limits { is_exportable: true, has_barriers: false })
+        + &WITH_COLLECTOR.replace("REF", REF)
+}
+
+#[test]
+fn llvm_accepts_the_explicit_form() {
+    let file = tempfile::NamedTempFile::with_suffix(".ll").unwrap();
+    for seed in 0..20 {
+        std::fs::write(file.path(), explicit_form(&exportable_program(seed), &Options::default())).unwrap();
+        let verifier = Command::new("opt-22")
+            .args(["-passes=verify<safepoint-ir>", "-disable-output"])
+            .arg(file.path())
+            .output()
+            .unwrap();
+        assert!(verifier.status.success(), "seed {seed}: {}", String::from_utf8_lossy(&verifier.stderr));
+    }
+}
+
+/// Each relocation that is used is deleted in turn, and its uses get the reference from before the statepoint.
+#[test]
+fn verify_catches_each_deleted_relocation() {
+    let text = explicit_form(&exportable_program(3), &Options::default());
+    let mut deleted = 0;
+    for (number, line) in
+        text.lines().enumerate().filter(|(_, line)| line.contains("call coldcc") && line.contains("gc.relocate"))
+    {
+        let name = line.trim().split(' ').next().unwrap();
+        let (token, index) =
+            (line.split("token ").nth(1).unwrap().split(',').next().unwrap(), line.rsplit(' ').next().unwrap());
+        let earlier = text.lines().take(number).collect::<Vec<_>>();
+        let Some(statepoint) = earlier.iter().rev().find(|line| line.starts_with(&format!("  {token} = call"))) else {
+            continue;
+        };
+        let live = statepoint.split("\"gc-live\"(").nth(1).unwrap().split(") ]").next().unwrap();
+        let original = live.split(", ").nth(index.trim_end_matches(')').parse().unwrap()).unwrap();
+        let stale = format!("  {name} = getelementptr i8, {original}, i64 0");
+        let changed: Vec<&str> =
+            text.lines().enumerate().map(|(at, line)| if at == number { &stale } else { line }).collect();
+        let error = planish::verify(input(&changed.join("\n"))).expect_err(line).to_string();
+        assert!(error.contains("without being relocated") && error.contains("statepoint: line"), "{error}");
+        deleted += 1;
+    }
+    assert!(deleted > 20, "only {deleted} relocations were tried");
+}
+
+#[test]
+fn the_collector_notices_a_missing_root() {
+    let reads_only = r#"define i64 @run() gc "statepoint-example" {
+  %object = call REF @allocate()
+  call void @collect()
+  %header = load i64, REF %object
+  ret i64 %header
+}
+declare void @collect() "gc-leaf-function"
+declare REF @allocate()"#
+        .replace("REF", REF);
+    let options = Options { stack_maps: StackMapFormat::Compact, ..Options::default() };
+    assert_eq!(run(&reads_only, &options, false), Ok(0xdbdb_dbdb_dbdb_dbdb));
+    assert_eq!(run(&reads_only.replace(" \"gc-leaf-function\"", ""), &options, false), Ok(0xa5));
+}
