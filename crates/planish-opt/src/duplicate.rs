@@ -89,6 +89,12 @@ impl Duplicator {
         }
     }
 
+    /// Lets `copy`, which is placed, stand for `original` on the paths through its block.
+    pub fn note_copy(&mut self, original: Value, copy: Value) {
+        self.copied.insert(original);
+        self.copies.push((original, copy));
+    }
+
     /// The most recent copy of a block that has one.
     pub fn latest_block(&self, block: Block) -> Block {
         self.latest_blocks[block]

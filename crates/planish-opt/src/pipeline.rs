@@ -10,7 +10,7 @@ use crate::compact::Copier;
 use crate::context::{Context, Fuel, Session};
 use crate::duplicate::Duplicator;
 use crate::inline::{self, Callees, Inliner, Summary};
-use crate::loops::{self, hoist, remove, rotate, strength, unroll, widen};
+use crate::loops::{self, hoist, remove, rotate, strength, unroll, unswitch, vectorize, widen};
 use crate::memory::{collected, dead_stores, heap, loads, results};
 use crate::program::attributes;
 use crate::simplify::Simplifier;
@@ -25,6 +25,7 @@ const INLINING_ROUNDS: usize = 4;
 const FORCED_INLINING_ROUNDS: usize = 16;
 
 const ALLOCATION_ROUNDS: usize = 3;
+const UNSWITCHING_ROUNDS: usize = 2;
 /// How many levels of a nest of loops may be unrolled or removed.
 const UNROLLING_ROUNDS: usize = 3;
 
@@ -245,17 +246,36 @@ impl Worker {
         let has_loops = self.flow.has_cycle(f);
         if has_loops {
             self.canonicalize(cx, f)?;
-            is_stale |= self.pass(cx, f, "widen", |this, f| widen::run(cx, f, &mut this.flow))?;
             if self.pass(cx, f, "rotate", |this, f| {
                 rotate::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa)
-            })? | is_stale
-            {
+            })? {
+                self.canonicalize(cx, f)?;
+                is_stale = true;
+            }
+            if self.pass(cx, f, "widen", |this, f| widen::run(cx, f, &mut this.flow))? | is_stale {
                 self.simplify(cx, f)?;
                 self.branches(cx, f, Stage::Joining)?;
                 self.canonicalize(cx, f)?;
             }
             is_stale = self
                 .pass(cx, f, "hoist", |this, f| hoist::run(cx, f, &mut this.flow, &mut this.memory, &mut this.ssa))?;
+            for _ in 0..UNSWITCHING_ROUNDS {
+                if !self.pass(cx, f, "unswitch", |this, f| {
+                    unswitch::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa)
+                })? {
+                    break;
+                }
+                self.branches(cx, f, Stage::Joining)?;
+                self.canonicalize(cx, f)?;
+                self.pass(cx, f, "hoist", |this, f| {
+                    hoist::run(cx, f, &mut this.flow, &mut this.memory, &mut this.ssa)
+                })?;
+                is_stale = true;
+            }
+            is_stale |= self.pass(cx, f, "vectorize", |this, f| {
+                let repair = (&mut this.duplicator, &mut this.ssa);
+                vectorize::run(cx, f, &mut this.flow, &mut this.memory, repair, &this.sweeper.uses)
+            })?;
             is_stale |= self.pass(cx, f, "strength", |this, f| strength::run(cx, f, &mut this.flow))?;
         }
         is_stale |= self.pass(cx, f, "loads", |this, f| loads::run(cx, f, &mut this.flow, &mut this.memory))?;

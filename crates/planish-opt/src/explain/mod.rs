@@ -102,3 +102,7 @@ pub fn not_inlined(cx: Context, f: &Function, call: Value, callee: SymbolId, rea
         format!("`{}` is not inlined: {reason}", names::demangle(&cx.module[callee].name))
     });
 }
+
+pub fn not_vectorized(cx: Context, f: &Function, at: Value, reason: &str) {
+    tell(cx, f, RemarkKind::NotVectorized, at, || format!("a loop is not vectorized: {reason}"));
+}

@@ -7,6 +7,8 @@ pub mod remove;
 pub mod rotate;
 pub mod strength;
 pub mod unroll;
+pub mod unswitch;
+pub mod vectorize;
 pub mod widen;
 
 use planish_ir::{Block, Function, Loop, Op, Value};

@@ -62,7 +62,10 @@ fn reduce_product(cx: Context, f: &mut Function, shape: &Shape, product: Value) 
         Some((shape.counter(f, f.arg(product, side))?, f.arg(product, other)))
             .filter(|found| shape.is_invariant(f, found.1))
     })?;
-    (shape.always_runs(f.block_of(product)?) && cx.spend()).then_some(())?;
+    (!f.as_word(factor).is_some_and(|factor| factor <= 9 || factor.is_power_of_two())
+        && shape.always_runs(f.block_of(product)?)
+        && cx.spend())
+    .then_some(())?;
     let mut b = Builder::before(cx.module, f, f.terminator(shape.preheader));
     let (first, stride) = (b.op(Op::Mul, [start, factor]), b.op_int(Op::Mul, factor, step));
     let (latch, ty) = (shape.latch?, f.ty(product));

@@ -48,9 +48,9 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
     for compare in comparisons.into_iter().filter(|_| !widened.is_empty()) {
         for side in 0..2 {
             let (narrow, bound, cond) = (f.arg(compare, side), f.arg(compare, 1 - side), f[compare].int_cond());
-            let Some(&(value, shape)) = widened
+            let Some(&(value, _)) = widened
                 .get(&narrow)
-                .filter(|found| found.1.is_invariant(f, bound) && !found.1.is_invariant(f, compare))
+                .filter(|found| will_be_invariant(f, &found.1, bound, MAX_DEPTH) && !found.1.is_invariant(f, compare))
             else {
                 continue;
             };
@@ -58,12 +58,19 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
             let flags = f[narrow].flags;
             let is_signed = flags.contains(Flags::NSW) && (cond.is_signed() || !flags.contains(Flags::NUW));
             if is_signed || !cond.is_signed() {
-                let bound = Builder::before(cx.module, f, f.terminator(shape.preheader)).resize(bound, wide, is_signed);
+                let bound = Builder::before(cx.module, f, compare).resize(bound, wide, is_signed);
                 (f[compare].args[side], f[compare].args[1 - side]) = (value, bound);
             }
         }
     }
     !widened.is_empty()
+}
+
+/// Whether a value is likely to be hoisted, so that extending it will cost nothing in the loop.
+fn will_be_invariant(f: &Function, shape: &Shape, value: Value, depth: u32) -> bool {
+    let follows = |&operand: &Value| will_be_invariant(f, shape, f.resolve(operand), depth - 1);
+    shape.is_invariant(f, value)
+        || (depth > 0 && (f[value].op.is_pure() || f[value].op == Op::Load) && f.operands(value).iter().all(follows))
 }
 
 fn find_phis(f: &Function, value: Value, ways: Flags, depth: u32, found: &mut Vec<(Value, Flags)>) {

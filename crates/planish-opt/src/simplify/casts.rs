@@ -87,7 +87,7 @@ impl Reducer<'_> {
             return Some(self.cast(Op::Trunc, ty, simpler));
         }
         let (facts, inner) = (self.facts(a), self.f[a]);
-        if facts.umax <= ty.mask() {
+        if facts.umax <= ty.mask() || (facts.is_nonnegative() && inst.flags.contains(Flags::NSW)) {
             inst.flags |= Flags::NUW;
         }
         if ty == Type::I1 && inst.flags.contains(Flags::NUW) && inner.op == Op::Select {

@@ -1,0 +1,238 @@
+//! Vectorizes innermost, counted loops whose body is one straight path.
+//!
+//! A vector loop goes in front of the original, and runs as many whole groups of iterations as none of the exits is
+//! taken in. The original does the rest, and everything if the arrays turn out to overlap. Each lane computes what
+//! its iteration would, so only reductions change order, and floats are reduced only where their flags allow it.
+
+mod dependences;
+mod lanes;
+
+use planish_ir::{Block, Builder, Flags, Function, Inst, IntCond, Op, Type, Value};
+
+use self::dependences::Stream;
+use self::lanes::Widener;
+use super::Shape;
+use super::induction::{Counter, Test};
+use crate::analysis::{Flow, MemoryGraph};
+use crate::context::Context;
+use crate::duplicate::Duplicator;
+use crate::edit::Edit;
+use crate::explain;
+use crate::ssa::SsaBuilder;
+use crate::sweep::Uses;
+
+const MAX_SIZE: u32 = 100;
+const MAX_LANES: u32 = 64;
+
+/// Why a loop is left alone.
+type Result<T> = std::result::Result<T, &'static str>;
+
+/// A phi that only gathers a value from each iteration.
+#[derive(Clone, Copy)]
+struct Reduction {
+    phi: Value,
+    next: Value,
+    op: Op,
+}
+
+struct Plan<'a> {
+    shape: Shape<'a>,
+    latch: Block,
+    tests: Vec<Test>,
+    counters: Vec<Counter>,
+    reductions: Vec<Reduction>,
+    /// The loads and stores, in order.
+    streams: Vec<Stream>,
+    lanes: u32,
+    /// Whether the vector loop may be the last: the latch is the only way out, and all that is used after the loop
+    /// can be had from it.
+    may_finish: bool,
+}
+
+pub fn run(
+    cx: Context,
+    f: &mut Function,
+    flow: &mut Flow,
+    memory: &mut MemoryGraph,
+    (duplicator, ssa): (&mut Duplicator, &mut SsaBuilder),
+    uses: &Uses,
+) -> bool {
+    let Some(register) = cx.vector_bytes(f).filter(|_| !cx.prefers_size(f) && !cx.is_managed(f)) else { return false };
+    let (mut changed, mut has_aliases) = (false, false);
+    flow.update_loops(f);
+    let mut plans = Vec::new();
+    for shape in Shape::innermost(f, flow) {
+        let plan = Plan::of(f, shape, uses, register).and_then(|plan| {
+            if !std::mem::replace(&mut has_aliases, true) {
+                memory.compute(cx, f, flow);
+            }
+            Ok((dependences::checks(cx, f, &memory.aliases, &plan.streams, plan.lanes)?, plan))
+        });
+        plans.push((f.terminator(shape.header), plan));
+    }
+    for (at, plan) in plans {
+        let outcome = plan.and_then(|(checks, plan)| {
+            changed = true;
+            plan.apply(cx, f, &checks, register, duplicator)
+        });
+        outcome.err().into_iter().for_each(|reason| explain::not_vectorized(cx, f, at, reason));
+    }
+    duplicator.repair(f, flow, ssa);
+    changed
+}
+
+impl<'a> Plan<'a> {
+    fn of(f: &Function, shape: Shape<'a>, uses: &Uses, register: u32) -> Result<Plan<'a>> {
+        shape.size_within(f, MAX_SIZE).ok_or("it is too large")?;
+        let latch = shape
+            .latch
+            .filter(|_| shape.blocks().iter().all(|&block| shape.always_runs(block)))
+            .ok_or("it has branches that are not exits")?;
+        let mut tests = Vec::new();
+        for &block in shape.blocks().iter().filter(|&&block| f.end_op(block) != Op::Jump) {
+            tests.push(
+                shape
+                    .test(f, block)
+                    .filter(|test| test.is_countable(f))
+                    .ok_or("its number of iterations is not known when it starts")?,
+            );
+        }
+        let (mut streams, mut lane_bits) = (Vec::new(), Vec::new());
+        for value in shape.insts(f) {
+            match f[value].op {
+                Op::Load | Op::Store => streams.push(Stream::of(f, &shape, value)?),
+                Op::Jump | Op::Branch | Op::Assume => {}
+                op if op.is_call() => return Err("it makes a call"),
+                _ if f[value].has_effect() => return Err("it has an effect that must stay in order"),
+                _ => {}
+            }
+        }
+        let inside: Vec<Value> = shape.insts(f).flat_map(|value| f.operands(value)).copied().collect();
+        let uses_inside = |value: Value| inside.iter().filter(|&&operand| operand == value).count();
+        let (counters, mut reductions) = (shape.counters(f).to_vec(), Vec::new());
+        for phi in f.phis(shape.header).filter(|&phi| counters.iter().all(|counter| counter.phi != phi)) {
+            let next = f.incoming_from(phi, latch).unwrap_or(phi);
+            reductions.push(
+                Reduction::of(f, phi, next, &uses_inside).ok_or("a value is carried from one iteration to the next")?,
+            );
+            lane_bits.push(f.ty(phi).bits());
+        }
+        let is_known =
+            |value: Value| counters.iter().any(|it| it.next == value) || reductions.iter().any(|it| it.next == value);
+        let may_finish = tests.len() == 1
+            && f.end_op(latch) == Op::Branch
+            && shape.insts(f).all(|value| is_known(value) || uses[value] as usize == uses_inside(value));
+        lane_bits.extend(streams.iter().filter(|stream| stream.stride != 0).map(|stream| 8 * stream.size as u32));
+        let (narrowest, widest) =
+            lane_bits.iter().min().zip(lane_bits.iter().max()).ok_or("it has nothing to do in vectors")?;
+        // The widest values take at least two registers, which hides their latency and halves the loop's overhead.
+        let lanes = (8 * register / narrowest).max(16 * register / widest).min(MAX_LANES);
+        if tests.is_empty() || tests.iter().any(|test| test.constant_passes(f, u64::from(lanes) - 2).is_some()) {
+            return Err("it has too few iterations");
+        }
+        Ok(Plan { shape, latch, tests, counters, reductions, streams, lanes, may_finish })
+    }
+
+    fn apply(
+        &self,
+        cx: Context,
+        f: &mut Function,
+        checks: &[(usize, usize)],
+        register: u32,
+        duplicator: &mut Duplicator,
+    ) -> Result<()> {
+        let (Shape { header, preheader, .. }, size_type) = (self.shape, cx.module.size_type());
+        let [guard, setup, body, middle] = [(); 4].map(|()| f.add_block());
+        let loc = f[f.terminator(self.latch)].loc;
+        let mut b = Builder { loc, ..Builder::at_end(cx.module, f, guard) };
+        let mut passes = None;
+        for test in &self.tests {
+            let own = test.build_passes(&mut b);
+            let own = b.resize(own, size_type, false);
+            passes = Some(passes.map_or(own, |passes| b.op(Op::UMin, [passes, own])));
+        }
+        let available = b.op_int(Op::Add, passes.unwrap_or_default(), self.may_finish.into());
+        let count = b.op_int(Op::And, available, -i64::from(self.lanes));
+        let firsts: Vec<Value> = self.streams.iter().map(|stream| stream.first.build(&mut b, size_type)).collect();
+        let mut is_safe = b.icmp_int(IntCond::Ne, count, 0);
+        for &(earlier, later) in checks {
+            let ends = [earlier, later].map(|index| (&self.streams[index], firsts[index]));
+            let are_apart = dependences::build_check(&mut b, ends, count, self.lanes);
+            let are_apart = b.op(Op::Freeze, [are_apart]);
+            is_safe = b.op(Op::And, [is_safe, are_apart]);
+        }
+        b.branch(is_safe, setup, header);
+        b.move_to_end(setup);
+        b.jump(body);
+
+        let mut widener = Widener::new(b, self, &firsts, [setup, body], register);
+        let totals = widener.widen_body()?;
+        let (index, mut b) = widener.finish()?;
+        cx.spend().then_some(()).ok_or("the fuel ran out")?;
+        let next = b.op_int(Op::Add, index, self.lanes.into());
+        b.function.add_incoming(index, body, next);
+        let is_left = b.icmp(IntCond::Ne, next, count);
+        b.branch(is_left, body, middle);
+
+        b.move_to_end(middle);
+        let mut resumed = Vec::new();
+        for counter in &self.counters {
+            resumed.push((counter.phi, counter.next, counter.build_after(&mut b, count)));
+        }
+        for (reduction, total) in self.reductions.iter().zip(totals) {
+            let (ty, flags) = (b.ty(reduction.phi), b.function[reduction.next].flags & Flags::FAST_MATH);
+            let gathered = b.add(Inst::new(Op::Reduce, ty, [total]).with_aux(reduction.op as u8).with_flags(flags));
+            let start = b.function.incoming_from(reduction.phi, preheader).unwrap_or(gathered);
+            resumed.push((reduction.phi, reduction.next, b.op(reduction.op, [gathered, start])));
+        }
+        let exit = b.function.successors(self.latch).find(|&target| target != header).filter(|_| self.may_finish);
+        if let Some(exit) = exit {
+            let is_done = b.icmp(IntCond::Eq, count, available);
+            b.branch(is_done, exit, header);
+            f.copy_incoming(exit, self.latch, middle);
+            resumed.iter().for_each(|&(_, next, value)| duplicator.note_copy(next, value));
+        } else {
+            b.jump(header);
+        }
+        f.rename_predecessor(header, preheader, guard);
+        resumed.iter().for_each(|&(phi, _, value)| f.add_incoming(phi, middle, value));
+        f.set_jump(preheader, guard);
+        Ok(())
+    }
+}
+
+impl Reduction {
+    fn of(f: &Function, phi: Value, next: Value, uses_inside: &impl Fn(Value) -> usize) -> Option<Reduction> {
+        let kind = |value: Value| match f[value].op {
+            Op::Add | Op::Sub => Some(Op::Add),
+            op @ (Op::And | Op::Or | Op::Xor | Op::UMin | Op::UMax | Op::SMin | Op::SMax) => Some(op),
+            Op::FAdd | Op::FSub | Op::FMulAdd
+                if f[value].flags.contains(Flags::REASSOCIATE | Flags::NO_SIGNED_ZEROS) =>
+            {
+                Some(Op::FAdd)
+            }
+            _ => None,
+        };
+        let (op, ty) = (kind(next)?, f.ty(phi));
+        // Each link of the chain is used only by the next, on a side where it is gathered.
+        let mut pending = vec![(next, 8u32)];
+        while let Some((link, depth)) = pending.pop() {
+            if link == phi {
+                return (uses_inside(phi) == 1 && is_lane(ty)).then_some(Reduction { phi, next, op });
+            }
+            if depth > 0 && kind(link) == Some(op) && uses_inside(link) == 1 {
+                let sides = match f[link].op {
+                    Op::Sub | Op::FSub => 0..1,
+                    Op::FMulAdd => 2..3,
+                    _ => 0..2,
+                };
+                pending.extend(f[link].args[sides].iter().map(|&operand| (operand, depth - 1)));
+            }
+        }
+        None
+    }
+}
+
+fn is_lane(ty: Type) -> bool {
+    matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64)
+}
