@@ -171,7 +171,7 @@ impl Kit {
             let (mut command, statistics) =
                 (Command::new(self.build(name, &flags, &[&library])?.1), self.path("statistics"));
             command.arg(size).env("MMTK_PLAN", plan).env("GC_THREADS", threads).env("GC_STRESS", "23");
-            let output = process::limited(&mut command, 120).stderr(std::fs::File::create(&statistics)?).output()?;
+            let output = process::limited(&mut command, 20).stderr(std::fs::File::create(&statistics)?).output()?;
             let checksum = output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned());
             Result::<_>::Ok((checksum, std::fs::read_to_string(statistics)?))
         };
