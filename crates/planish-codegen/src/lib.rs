@@ -6,6 +6,7 @@
 mod backend;
 mod buffer;
 mod flow;
+pub mod idioms;
 mod layout;
 pub mod legalize;
 
