@@ -152,6 +152,15 @@ impl Kit {
                     safepoints += listing.matches("Record ID").count();
                 }
             }
+            // The program in a shared library, and its entry in the executable.
+            let flags = "--gc-roots registers --stack-maps compact --relocation-model pic";
+            let ([object, entry], program) = self.build(name, flags, &[&compact, &library])?;
+            let shared = self.path("libprogram.so");
+            process::measure(Command::new(CLANG).args(["-shared", "-Wl,-z,text", "-o"]).args([&shared, &object]))?;
+            process::measure(Command::new(CLANG).arg("-o").args([&program, &entry, &compact, &shared, &library]))?;
+            if process::measure(Command::new(&program).arg(size).env("GC_STRESS", "1"))?.stdout != checksum {
+                return Err(format!("{name} has the wrong checksum as a shared library").into());
+            }
             println!("{name}: right under stress in {} modes, with both map formats", MODES.len());
             expected.push(checksum);
         }

@@ -1,0 +1,37 @@
+; Must print 2a under stress: a reference inside a struct value that is live across a call is relocated.
+; peer: stress.c
+; out: 000000000000002a
+; flags: --gc-roots stack
+; flags: --gc-roots registers
+
+@default_size = constant i64 0
+declare ptr addrspace(1) @gc_alloc_slow(i64)
+declare void @gc_poll_slow()
+
+define ptr addrspace(1) @box(i64 %value) noinline uwtable gc "statepoint-example" {
+  %box = call ptr addrspace(1) @gc_alloc_slow(i64 16)
+  store i64 8589934757, ptr addrspace(1) %box
+  %field = getelementptr i8, ptr addrspace(1) %box, i64 8
+  store i64 %value, ptr addrspace(1) %field
+  ret ptr addrspace(1) %box
+}
+
+define i64 @unbox(ptr addrspace(1) %box) noinline uwtable gc "statepoint-example" {
+  %field = getelementptr i8, ptr addrspace(1) %box, i64 8
+  %value = load i64, ptr addrspace(1) %field
+  ret i64 %value
+}
+
+define { ptr addrspace(1), i64 } @pair() noinline uwtable gc "statepoint-example" {
+  %box = call ptr addrspace(1) @box(i64 42)
+  %pair = insertvalue { ptr addrspace(1), i64 } zeroinitializer, ptr addrspace(1) %box, 0
+  ret { ptr addrspace(1), i64 } %pair
+}
+
+define i64 @managed_entry(i64 %size) uwtable gc "statepoint-example" {
+  %pair = call { ptr addrspace(1), i64 } @pair()
+  call void @gc_poll_slow()
+  %box = extractvalue { ptr addrspace(1), i64 } %pair, 0
+  %value = call i64 @unbox(ptr addrspace(1) %box)
+  ret i64 %value
+}
