@@ -17,9 +17,15 @@ use crate::source::Source;
 
 #[derive(Args)]
 pub struct Explain {
-    /// Bitcode, textual IR, or C, C++ or Rust source.
+    /// Bitcode, textual IR, or C, C++ or Rust source; several are one program.
     #[arg(required = true)]
     inputs: Vec<PathBuf>,
+    /// Take each input by itself, as a build without link-time optimization does.
+    #[arg(long, conflicts_with = "export")]
+    separately: bool,
+    /// Assume that only these symbols are visible outside the program.
+    #[arg(long, value_name = "SYMBOL", value_delimiter = ',')]
+    export: Option<Vec<String>>,
     #[arg(long, default_value = "text")]
     format: Format,
     /// Only the functions whose name contains this.
@@ -29,7 +35,7 @@ pub struct Explain {
     #[arg(long, value_name = "TEXT")]
     file: Option<String>,
     /// Which kinds of remark to show.
-    #[arg(long, value_delimiter = ',', default_value = "escape,copy-elision", value_parser = PossibleValuesParser::new(RemarkKind::ALL.map(RemarkKind::name)))]
+    #[arg(long, value_delimiter = ',', default_value = "escape,copy-elision,convention,not-split", value_parser = PossibleValuesParser::new(RemarkKind::ALL.map(RemarkKind::name).into_iter().chain(["all"])))]
     kind: Vec<String>,
     /// Only the costliest N.
     #[arg(long, value_name = "N")]
@@ -67,13 +73,18 @@ impl Remarks {
 pub fn run(arguments: &Explain) -> Result<()> {
     let (remarks, monitor) = (Remarks::default(), Monitor::new(&arguments.settings));
     let sink = |remark| remarks.add(remark);
-    for input in &arguments.inputs {
-        let source = Source::read_described(input, arguments.settings.level())?;
-        planish::compile(
-            source.input(),
-            Emit::LlvmIr,
-            &Options { remarks: Some(&sink), ..arguments.settings.options(&monitor) },
-        )?;
+    let shows = |kind: RemarkKind| arguments.kind.iter().any(|name| name == kind.name() || name == "all");
+    let exports: Option<Vec<_>> = arguments.export.as_ref().map(|names| names.iter().map(String::as_str).collect());
+    let options = Options {
+        remarks: Some(&sink),
+        skips_escape_remarks: !RemarkKind::ALL.into_iter().any(|kind| kind.is_about_escape() && shows(kind)),
+        exports: exports.as_deref(),
+        ..arguments.settings.options(&monitor)
+    };
+    for paths in arguments.inputs.chunks(if arguments.separately { 1 } else { arguments.inputs.len() }) {
+        let read = |path: &PathBuf| Source::read_described(path, arguments.settings.level());
+        let sources = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
+        planish::compile(sources.iter().map(Source::input).collect::<Vec<_>>(), Emit::LlvmIr, &options)?;
     }
     monitor.finish();
     let is_wanted = |remark: &Remark| {
@@ -84,7 +95,7 @@ pub fn run(arguments: &Explain) -> Result<()> {
                 .filter_map(|note| note.place.as_ref())
                 .any(|place| place.file.to_string_lossy().contains(text))
         };
-        arguments.kind.iter().any(|kind| kind == remark.kind.name())
+        shows(remark.kind)
             && arguments
                 .function
                 .as_ref()
@@ -110,11 +121,27 @@ fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
-fn excerpt(place: &SourcePlace) -> String {
-    let SourcePlace { file, line, column } = place;
+fn position(SourcePlace { file, line, column }: &SourcePlace) -> String {
     let position = if *column == 0 { line.to_string() } else { format!("{line}:{column}") };
     let shown = std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file);
-    let mut excerpt = format!("      --> {}:{position}\n", printable(&shown.to_string_lossy()));
+    format!("{}:{position}", printable(&shown.to_string_lossy()))
+}
+
+/// A remark as a C compiler prints it, for editors and build logs.
+pub fn diagnostic(remark: &Remark) -> String {
+    let place = |note: &Note| note.place.as_ref().or(remark.summary.place.as_ref()).map(position);
+    let line = |label: &str, note: &Note, end: &str| {
+        let place = place(note).unwrap_or_else(|| printable(&remark.function));
+        format!("{place}: {label}: {}{end}\n", printable(&note.text))
+    };
+    let flag = format!(" [-Rpass{}={}]", if remark.kind.is_missed() { "-missed" } else { "" }, remark.kind.pass());
+    let fixes = remark.fixes.iter().map(|fix| line("note", &Note { place: None, text: fix.clone() }, ""));
+    let notes = remark.notes.iter().map(|note| line("note", note, ""));
+    [line("remark", &remark.summary, &flag)].into_iter().chain(notes).chain(fixes).collect()
+}
+
+fn excerpt(place: &SourcePlace) -> String {
+    let (SourcePlace { file, line, column }, mut excerpt) = (place, format!("      --> {}\n", position(place)));
     let contents = file.is_file().then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
     let source = contents.split(|&byte| byte == b'\n').nth((*line as usize).wrapping_sub(1));
     if let Some(source) = source.filter(|source| !source.is_empty()) {

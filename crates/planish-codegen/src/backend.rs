@@ -22,6 +22,7 @@ pub struct Options {
     pub gc: planish_gc::Options,
     /// Measure each stage, for [`Backend::times`].
     pub time_passes: bool,
+    pub untouched: crate::Untouched,
 }
 
 impl FramePointer {

@@ -5,6 +5,7 @@
 
 mod backend;
 mod buffer;
+mod clobbers;
 mod flow;
 pub mod idioms;
 mod layout;
@@ -20,6 +21,7 @@ mod slots;
 
 pub use backend::*;
 pub use buffer::*;
+pub use clobbers::*;
 pub use flow::*;
 pub use layout::*;
 pub use mir::*;

@@ -35,6 +35,8 @@ pub struct CompiledFunction {
     /// The function has inline assembly that only the system's assembler can encode, so `code` lacks it, and the
     /// offsets serve only to order things within the listing.
     pub needs_assembler: bool,
+    /// A bit for each of the back end's registers that a call is known to leave as it was.
+    pub untouched_registers: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

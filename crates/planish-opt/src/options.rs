@@ -30,6 +30,8 @@ pub struct Options<'a> {
     pub unkept_return_slots: Option<&'a str>,
     /// Gets the remarks, from any thread. Finding what escapes cost takes several times as long as optimizing.
     pub remarks: Option<&'a (dyn Fn(Remark) + Sync)>,
+    /// Leaves out the remarks about escapes, which take that time.
+    pub skips_escape_remarks: bool,
     /// Whether a function that keeps the platform's convention may get a private body for its direct callers.
     pub trampolines: bool,
     /// Whether functions with the same code become one, which then has only one of their names.
@@ -47,6 +49,7 @@ impl Default for Options<'_> {
             observer: None,
             unkept_return_slots: None,
             remarks: None,
+            skips_escape_remarks: false,
             trampolines: true,
             merges_functions: false,
             can_inline: None,

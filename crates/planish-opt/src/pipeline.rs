@@ -11,7 +11,7 @@ use crate::context::{Context, Fuel, Session};
 use crate::duplicate::Duplicator;
 use crate::inline::{self, Callees, Inliner, Summary};
 use crate::loops::{self, hoist, remove, rotate, strength, unroll, unswitch, vectorize, widen};
-use crate::memory::{collected, dead_stores, heap, loads, results};
+use crate::memory::{collected, dead_stores, heap, loads, rare, results};
 use crate::program::attributes;
 use crate::simplify::Simplifier;
 use crate::sroa::Splitter;
@@ -143,7 +143,7 @@ impl Worker {
             } else {
                 self.sweep(cx, f);
             }
-            if cx.session.options.remarks.is_some() {
+            if cx.session.options.remarks.is_some() && !cx.session.options.skips_escape_remarks {
                 Worker::default().explain(cx, f)?;
             }
             let is_stale = self.branches(cx, f, Stage::Tables)?;
@@ -207,7 +207,9 @@ impl Worker {
     fn remove_allocations(&mut self, cx: Context, f: &mut Function) -> Result<()> {
         for _ in 0..ALLOCATION_ROUNDS {
             let changed = self.pass(cx, f, "escape", |this, f| {
-                heap::run(cx, f, &mut this.flow, &mut this.memory) || collected::run(cx, f, &mut this.flow)
+                heap::run(cx, f, &mut this.flow, &mut this.memory)
+                    || collected::run(cx, f, &mut this.flow)
+                    || rare::run(cx, f, &mut this.flow)
             })?;
             if !changed {
                 break;

@@ -6,7 +6,7 @@ use planish_codegen::legalize::Legalizer;
 use planish_codegen::prepare::{Sinker, find_bases, shape_control_flow};
 use planish_codegen::{
     Allocation, Allocator, Backend, Flow, FramePointer, Layout, Locals, Options, RegSet, RegisterFile, Selection,
-    Stopwatch, check_allocation, select_function,
+    Stopwatch, check_allocation, select_function, touched_registers,
 };
 use planish_gc::FrameBase;
 use planish_ir::{Align, AttributesId, FnFlags, Function, Module, ParamFlags, Result, Signature};
@@ -78,6 +78,7 @@ impl X64 {
             flow,
             features,
             optimize,
+            untouched: &options.untouched,
             signature,
             placement,
             selection,
@@ -101,6 +102,11 @@ impl X64 {
             self.stopwatch.lap("check allocation");
         }
 
+        let is_opaque = !optimize || signature.flags.contains(FnFlags::NAKED) || !self.findings.records.is_empty();
+        let untouched = match is_opaque {
+            true => RegSet::EMPTY,
+            false => ALL - touched_registers(function, flow, code, &self.allocation) - self.findings.tail_clobbers,
+        };
         self.layout.compute(code, &mut self.allocation);
         self.stopwatch.lap("lay out");
 
@@ -123,7 +129,7 @@ impl X64 {
         };
         let compiled = emitter.emit(optimize);
         self.stopwatch.lap("encode");
-        Ok(compiled)
+        Ok(CompiledFunction { untouched_registers: untouched.0, ..compiled })
     }
 
     fn features_of(&mut self, module: &Module, function: &Function) -> Features {

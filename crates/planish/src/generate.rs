@@ -2,11 +2,15 @@
 
 use std::collections::HashMap;
 
-use planish_ir::{Function, IdSet, IdVec, Linkage, Module, Op, Program, Result, SymbolId, parallel};
+use planish_codegen::{RegSet, Untouched};
+use planish_ir::{Function, IdSet, IdVec, Linkage, Module, Op, Program, Result, SymbolId, bottom_up_waves, parallel};
 use planish_object::CompiledFunction;
 
 use crate::target::Target;
 use crate::{Emit, Level, Options};
+
+/// How many levels of callees are compiled before their callers. Higher up, few registers are left untouched.
+const CALLEE_WAVES: usize = 3;
 
 type Bodies = IdVec<SymbolId, Option<Box<Function>>>;
 
@@ -36,37 +40,57 @@ pub(crate) fn functions(
     let order = module.symbol_ids().into_iter().flat_map(|id| [id].into_iter().chain(private.get(&id).copied()));
     let jobs: Vec<_> = order.filter_map(|id| bodies.get_mut(id.0 as usize)?.take()).collect();
     let mut backends: Vec<_> = (0..options.threads.clamp(1, jobs.len().max(1))).map(|_| target.backend()).collect();
-    let mut compile = |jobs: Vec<Box<Function>>, listing: bool| -> Result<Vec<CompiledFunction>> {
-        let settings = planish_codegen::Options {
-            optimize: options.level != Level::O0,
-            listing,
-            gc: options.gc,
-            check_allocation: options.verify_each,
-            time_passes: options.monitor.is_some(),
-        };
-        let compiled = parallel::map(&mut backends, jobs, |backend, mut body| {
-            backend.compile(module, &mut body, &settings).map_err(|error| error.in_function(&module[body.symbol].name))
-        });
-        compiled.into_iter().collect()
+    let mut settings = planish_codegen::Options {
+        optimize: options.level != Level::O0,
+        listing: true,
+        gc: options.gc,
+        check_allocation: options.verify_each,
+        time_passes: options.monitor.is_some(),
+        untouched: Untouched::default(),
     };
-
-    // Listings are slow to make. Whether the rest need them shows once the functions with inline assembly are done.
-    let has_assembly =
-        |body: &Function| module.asms.count() != 0 && body.values().any(|value| body[value].op == Op::Asm);
-    let is_early: Vec<bool> = jobs.iter().map(|body| has_assembly(body)).collect();
-    let mut order = is_early.iter();
-    let (early, late) = jobs.into_iter().partition(|_| order.next() == Some(&true));
-    let mut early = compile(early, true)?;
-    let needs_assembler = !module.assembly.trim().is_empty() || early.iter().any(|function| function.needs_assembler);
-    let listing = needs_assembler || emit == Emit::Assembly;
-    if !listing {
-        early.iter_mut().for_each(|function| function.listing = Vec::new());
+    let mut functions = vec![CompiledFunction::default(); jobs.len()];
+    let mut needs_assembler = !module.assembly.trim().is_empty();
+    for wave in waves(module, jobs, settings.optimize) {
+        let compiled = parallel::map(&mut backends, wave, |backend, (position, mut body)| {
+            let compiled = backend.compile(module, &mut body, &settings);
+            compiled.map(|it| (position, it)).map_err(|error| error.in_function(&module[body.symbol].name))
+        });
+        for outcome in compiled {
+            let (position, function) = outcome?;
+            needs_assembler |= function.needs_assembler;
+            settings.untouched.record(module, function.symbol, RegSet(function.untouched_registers));
+            functions[position] = function;
+        }
+        settings.listing = needs_assembler || emit == Emit::Assembly;
     }
-    let (mut early, mut late) = (early.into_iter(), compile(late, listing)?.into_iter());
-    let functions = is_early.iter().filter_map(|&is_early| if is_early { early.next() } else { late.next() }).collect();
+    if !settings.listing {
+        functions.iter_mut().for_each(|function| function.listing = Vec::new());
+    }
 
     if let Some(monitor) = options.monitor {
         backends.iter().flat_map(|backend| backend.times()).for_each(|&(phase, elapsed)| monitor.spent(phase, elapsed));
     }
     Ok((functions, needs_assembler))
+}
+
+/// Orders the bodies, each with its position, so that most callers learn which registers their callees touch.
+///
+/// Listings are slow to make. The first wave has the functions with inline assembly, which show whether the rest need
+/// them.
+fn waves(module: &Module, bodies: Vec<Box<Function>>, optimizes: bool) -> Vec<Vec<(usize, Box<Function>)>> {
+    let mut wave_of = IdVec::filled(module.symbol_count(), CALLEE_WAVES + 1);
+    if optimizes {
+        let described = bodies.iter().filter(|body| Untouched::can_describe(module, body.symbol));
+        let members: Vec<_> =
+            described.map(|body| (body.symbol, body.direct_calls().map(|(_, callee)| callee).collect())).collect();
+        for (wave, members) in (1..=CALLEE_WAVES).zip(bottom_up_waves(&members)) {
+            members.into_iter().for_each(|id| wave_of[id] = wave);
+        }
+    }
+    let mut waves = vec![Vec::new(); CALLEE_WAVES + 2];
+    for (position, body) in bodies.into_iter().enumerate() {
+        let has_assembly = module.asms.count() != 0 && body.values().any(|value| body[value].op == Op::Asm);
+        waves[if has_assembly { 0 } else { wave_of[body.symbol] }].push((position, body));
+    }
+    waves
 }

@@ -79,6 +79,8 @@ pub struct Options<'a> {
     pub unkept_return_slots: Option<&'a str>,
     /// Gets the optimizer's remarks, from any thread.
     pub remarks: Option<&'a (dyn Fn(planish_opt::Remark) + Sync)>,
+    /// Leaves out the remarks about escapes, whose costs take several times as long to find as compiling does.
+    pub skips_escape_remarks: bool,
 }
 
 /// Watches a compilation, from any of its threads.
@@ -98,6 +100,7 @@ impl Options<'_> {
             fuel: self.fuel,
             unkept_return_slots: self.unkept_return_slots,
             remarks: self.remarks,
+            skips_escape_remarks: self.skips_escape_remarks,
             observer: (self.verify_each || self.monitor.is_some()).then_some(self),
             can_inline: Some(planish_x64::Features::covers),
             trampolines: !self.no_trampolines,

@@ -96,7 +96,11 @@ impl Driver {
         words.extend_from_slice(&self.line.flags[position..]);
         words.extend(self.line.output.iter().flat_map(|output| ["-o".into(), output.into()]));
         if self.line.options.keeps_input {
-            return super::lto::link(&|| self.clang(), &words, folder.path(), &self.jobs, self.line.options);
+            let record = self.line.output.as_deref().unwrap_or("a.out".as_ref()).with_added_extension("opt.ld.yaml");
+            let link = |options: planish::Options| {
+                super::lto::link(&|| self.clang(), &words, folder.path(), &self.jobs, options)
+            };
+            return self.line.remarks.serve(self.line.options, &record, link);
         }
         run_with_words(&mut self.clang(), &words, folder.path())
     }
@@ -112,6 +116,7 @@ impl Driver {
         if line.writes_dependencies && !line.names_dependency_target {
             clang.arg("-MQ").arg(target);
         }
+        clang.args((line.remarks.any() && input.kind == Kind::Source).then_some(super::remarks::TRACK_LOCATIONS));
         add_input(&mut clang, input);
         let bitcode = match input.kind {
             Kind::Header => return run(&mut clang),
@@ -127,7 +132,13 @@ impl Driver {
             (_, true) => return write(output, &bitcode),
         };
         let name = input.path.to_string_lossy();
-        write(output, &self.jobs.compile(planish::Input { name: &name, bytes: &bitcode }, emit, line.options)?)
+        let is_named_after_output = line.stage != Stage::Link && output != Path::new("-");
+        let record =
+            if is_named_after_output { output.with_extension("opt.yaml") } else { beside_us(input, "opt.yaml") };
+        let compile = |options: planish::Options| {
+            self.jobs.compile(planish::Input { name: &name, bytes: &bitcode }, emit, options)
+        };
+        write(output, &line.remarks.serve(line.options, &record, compile)?)
     }
 }
 

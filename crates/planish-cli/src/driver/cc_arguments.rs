@@ -67,6 +67,7 @@ pub struct CommandLine {
     /// Without the inputs, the output, the stage and `-x`.
     pub flags: Vec<OsString>,
     pub options: Options<'static>,
+    pub remarks: super::remarks::Requests,
     pub emits_ir: bool,
     /// Whether a dependency file is wanted, whether it is named, and whether its rule's target is.
     pub writes_dependencies: bool,
@@ -99,6 +100,7 @@ impl CommandLine {
             inputs: Vec::new(),
             flags: Vec::new(),
             options: Options { level: Level::O0, ..Options::default() },
+            remarks: Default::default(),
             emits_ir: false,
             writes_dependencies: false,
             names_dependency_file: false,
@@ -139,6 +141,14 @@ impl CommandLine {
                     line.note(&text);
                     line.flags.extend([word, next()?]);
                 }
+                _ if line.remarks.note(&text)? => {}
+                "-fassume-unkept-return-slots" => line.options.unkept_return_slots = Some(""),
+                _ if let Some(types) = text.strip_prefix("-fassume-unkept-return-slots=") => {
+                    line.options.unkept_return_slots = Some(types.to_owned().leak())
+                }
+                "-fno-assume-unkept-return-slots" => line.options.unkept_return_slots = None,
+                // `-fno-trampolines` is about GCC's nested functions.
+                "--no-trampolines" => line.options.no_trampolines = true,
                 "-fno-lto" => line.options.keeps_input = false,
                 _ if text == "-flto" || text.starts_with("-flto=") => line.options.keeps_input = true,
                 _ if text.starts_with("-flto") || matches!(&*text, "-ffat-lto-objects" | "-fwhole-program-vtables") => {

@@ -4,6 +4,7 @@ pub mod cargo;
 pub mod cc;
 mod cc_arguments;
 mod lto;
+mod remarks;
 mod rustc;
 
 use std::ffi::{OsStr, OsString};

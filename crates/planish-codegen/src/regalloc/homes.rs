@@ -29,6 +29,8 @@ pub struct Web {
     definitions: f32,
     /// The summed frequency of the calls that it lives across.
     pub calls: f32,
+    /// What those calls clobber, or if there are none, what any call does.
+    pub clobbered: RegSet,
     pub bytes: u8,
 }
 
@@ -44,6 +46,8 @@ pub struct Homes {
     allocatable: RegSet,
     /// The constrained instructions other than calls.
     constrained: Vec<u32>,
+    /// The calls, unless they all clobber the same.
+    calls: Vec<u32>,
     queue: Vec<u64>,
     needs_frame: IdVec<MBlock, bool>,
 }
@@ -65,6 +69,7 @@ impl Homes {
             weight: 0.0,
             definitions: 0.0,
             calls: 0.0,
+            clobbered: RegSet::EMPTY,
             bytes: 0,
         };
         self.webs.reset(code.vregs.len(), blank);
@@ -99,6 +104,7 @@ impl Homes {
     fn survey_constraints(&mut self, code: &MachineFunction, webs: &Webs) {
         self.call_clobbers = RegSet::EMPTY;
         self.constrained.clear();
+        self.calls.clear();
         self.needs_frame.reset(code.blocks.len(), false);
         for (block, data) in code.blocks.entries() {
             for index in data.insts.range() {
@@ -109,6 +115,7 @@ impl Homes {
                 }
                 if inst.traits.contains(Traits::CALL) {
                     self.call_clobbers |= inst.clobbers;
+                    self.calls.push(index as u32);
                 } else {
                     self.constrained.push(index as u32);
                 }
@@ -124,9 +131,28 @@ impl Homes {
         }
     }
 
+    fn clobbered_across(&self, code: &MachineFunction, segments: &[Span]) -> RegSet {
+        let calls = segments.iter().map(|&segment| insts_crossed(segment)).flat_map(|crossed| {
+            let first = self.calls.partition_point(|&call| call < crossed.start);
+            self.calls[first..].iter().take_while(move |&&call| call < crossed.end)
+        });
+        let mut clobbered = RegSet::EMPTY;
+        for (count, &call) in calls.enumerate() {
+            clobbered |= code.insts[call as usize].clobbers;
+            if count == CONSTRAINT_BUDGET || clobbered == self.call_clobbers {
+                return self.call_clobbers;
+            }
+        }
+        clobbered.or_if_empty(self.call_clobbers)
+    }
+
     fn weigh_webs(&mut self, code: &MachineFunction, liveness: &Liveness, webs: &Webs) {
+        if self.calls.iter().all(|&call| code.insts[call as usize].clobbers == self.call_clobbers) {
+            self.calls.clear();
+        }
         for (vreg, life) in liveness.lives.entries() {
             let web = &mut self.webs[webs.of(vreg)];
+            web.clobbered = self.call_clobbers;
             web.bytes = web.bytes.max(code.vregs[vreg].bytes);
             if let Some(block) = life.block.some() {
                 web.weight += life.weight;
@@ -138,6 +164,9 @@ impl Homes {
             let segments = webs.segments(vreg, liveness);
             if segments.is_empty() {
                 continue;
+            }
+            if !self.calls.is_empty() {
+                self.webs[vreg].clobbered = self.clobbered_across(code, segments);
             }
             let web = &mut self.webs[vreg];
             web.calls = segments.iter().map(|&segment| liveness.calls_in(insts_crossed(segment))).sum();
@@ -192,12 +221,10 @@ impl Homes {
         if (calm & self.open).contains(web.hint) && around_calls < web.hint_weight / 2.0 {
             return Some(web.hint);
         }
-        best_of(self.open - self.call_clobbers - lost)
+        best_of(self.open - web.clobbered - lost)
             .or_else(|| {
-                best_of(closed - self.call_clobbers - lost).filter(|_| around_calls.min(web.weight) > self.save_cost)
+                best_of(closed - web.clobbered - lost).filter(|_| around_calls.min(web.weight) > self.save_cost)
             })
-            .or_else(|| {
-                best_of(self.open & self.call_clobbers).or(best_of(self.open)).filter(|_| around_calls < web.weight)
-            })
+            .or_else(|| best_of(self.open & web.clobbered).or(best_of(self.open)).filter(|_| around_calls < web.weight))
     }
 }

@@ -27,7 +27,7 @@ impl Walk<'_> {
     /// The registers that a call takes from a value, given those that it takes from all.
     #[inline]
     pub fn lost_at_calls(&self, vreg: Vreg) -> RegSet {
-        self.homes.call_clobbers | self.file.lost_at_safepoints(self.code, vreg)
+        self.homes.webs[self.webs.of(vreg)].clobbered | self.file.lost_at_safepoints(self.code, vreg)
     }
 
     /// Puts in slots, just before a call, what the collector or the runtime must find there.

@@ -9,6 +9,7 @@
 mod merge;
 mod pieces;
 mod plan;
+mod report;
 mod rewrite;
 mod specialize;
 mod survey;
@@ -57,7 +58,8 @@ pub fn run(program: &mut Program, session: &Session, workers: &mut [Worker]) -> 
             if let Some(frees_slot) = follow_plans(cx, &mut body, &plans, |_| true) {
                 worker.revise(cx, &mut body, frees_slot)?;
             }
-            Result::Ok((planner.plan(cx, &body, &usages[body.symbol]).filter(|_| cx.spend()), body))
+            let plan = planner.plan(cx, &body, &usages[body.symbol]).filter(|_| cx.spend());
+            Result::Ok((plan.inspect(|plan| report::plan(cx, &body, plan)), body))
         });
         for outcome in outcomes {
             let (plan, mut body) = outcome?;

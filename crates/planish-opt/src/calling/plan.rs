@@ -6,6 +6,7 @@ use planish_ir::{
 };
 
 use super::pieces::{self, Piece, Touch, Window};
+use super::report;
 use super::survey::{Argument, Usage};
 use crate::analysis::{Call, Flow, MemoryGraph, State, always_continues, size_of_inst};
 use crate::context::Context;
@@ -22,6 +23,8 @@ const MIN_SPLIT_GAIN: usize = 2;
 const MAX_COPIED_SIZE: u32 = 24;
 /// How many writes to look past for each read.
 const WRITE_BUDGET: u32 = 64;
+
+const NO_GAIN: &str = "its pointers are passed on, indexed or written through, or what they point to may change";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Passing {
@@ -76,31 +79,42 @@ fn argument_registers(params: &[Param]) -> [usize; 2] {
 
 /// A quick test that rules out most functions.
 pub fn may_gain(cx: Context, f: &Function, usage: &Usage) -> bool {
-    let (symbol, signature) = (&cx.module[f.symbol], cx.signature(f));
-    let special = FnFlags::RETURNS_TWICE | FnFlags::ALLOCATES | FnFlags::REALLOCATES | FnFlags::FREES;
-    let is_free = usage.calls > 0
-        && !usage.is_pinned
-        && cx.optimizes(f)
-        && !cx.is_managed(f)
-        && f.labels.is_empty()
-        && signature.variadic_after.is_none()
-        && !signature.flags.intersects(special)
-        && matches!(signature.convention, Convention::C | Convention::Fast)
-        && !signature.params.iter().any(|param| param.flags.intersects(ParamFlags::NEST | ParamFlags::IN_REGISTER))
-        && cx.session.routines.get(f.symbol).is_none_or(Option::is_none);
-    let is_bound = symbol.linkage.is_exact() && symbol.binds_locally();
-    let is_odr = matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr);
-    let may_split = cx.session.options.trampolines && (is_bound || is_odr) && !cx.prefers_size(f);
+    let signature = cx.signature(f);
     let is_promising = |(argument, param): (&Argument, &Param)| {
         param.flags.contains(ParamFlags::BY_VALUE)
             || (param.ty.is_pointer()
                 && (2 * argument.local >= usage.calls || (!usage.is_exposed && argument.passed_on == usage.calls)))
     };
-    is_free
-        && (may_split || !usage.is_exposed)
+    let is_worth_a_look = usage.calls > 0
         && (usage.arguments.iter().zip(&signature.params).any(is_promising)
             || !fits(argument_registers(&signature.params), USUAL_ARGUMENTS)
-            || (!usage.is_exposed && !usage.is_result_used && !signature.results.is_empty()))
+            || (!usage.is_exposed && !usage.is_result_used && !signature.results.is_empty()));
+    is_worth_a_look && obstacle(cx, f, usage).inspect(|reason| report::refusal(cx, f, reason)).is_none()
+}
+
+/// Why a function must keep its convention, whatever its body does with its arguments.
+fn obstacle(cx: Context, f: &Function, usage: &Usage) -> Option<&'static str> {
+    let (symbol, signature) = (&cx.module[f.symbol], cx.signature(f));
+    let special = FnFlags::RETURNS_TWICE | FnFlags::ALLOCATES | FnFlags::REALLOCATES | FnFlags::FREES;
+    let is_special = signature.flags.intersects(special)
+        || !matches!(signature.convention, Convention::C | Convention::Fast)
+        || signature.params.iter().any(|param| param.flags.intersects(ParamFlags::NEST | ParamFlags::IN_REGISTER))
+        || cx.session.routines.get(f.symbol).is_some_and(Option::is_some);
+    let is_bound = symbol.linkage.is_exact() && symbol.binds_locally();
+    let is_odr = matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr);
+    Some(match () {
+        () if usage.is_pinned => "a `musttail` call needs its signature",
+        () if !cx.optimizes(f) => "it is not optimized",
+        () if cx.is_managed(f) => "it works with a collector",
+        () if !f.labels.is_empty() => "it takes the address of a label",
+        () if signature.variadic_after.is_some() => "it is variadic",
+        () if is_special => "its attributes or its convention have a meaning of their own",
+        () if !usage.is_exposed => return None,
+        () if !cx.session.options.trampolines => "trampolines are turned off",
+        () if !is_bound && !is_odr => "another definition may take its place when the program is linked or loaded",
+        () if cx.prefers_size(f) => "it is optimized for size",
+        () => return None,
+    })
 }
 
 /// One thread's buffers.
@@ -160,11 +174,16 @@ impl Planner {
         // An entry would have to copy what is still passed on the stack.
         let copies = new.params.iter().any(|param| param.flags.contains(ParamFlags::BY_VALUE))
             || !fits(after, PRIVATE_ARGUMENTS);
-        let pays = match usage.is_exposed {
-            true => gain >= MIN_SPLIT_GAIN && !copies && can_move_body(cx, f),
-            false => gain > 0 || new.results.len() < old.results.len(),
+        let refusal = match usage.is_exposed {
+            false if gain == 0 && new.results.len() >= old.results.len() => Some(NO_GAIN),
+            true if gain == 0 => Some(NO_GAIN),
+            true if gain < MIN_SPLIT_GAIN => Some("one value in a register would not pay for an entry"),
+            true if copies => Some("its entry would have to copy arguments on the stack"),
+            true if !can_move_body(cx, f) => Some("its body has assembly, or refers to what goes with its symbol"),
+            _ => depends_on_its_frame(cx, f).then_some("it depends on its own frame"),
         };
-        if !pays || depends_on_its_frame(cx, f) {
+        if let Some(reason) = refusal {
+            report::refusal(cx, f, reason);
             return None;
         }
         let size =

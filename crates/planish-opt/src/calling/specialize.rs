@@ -1,7 +1,8 @@
 //! Turns indirect calls into direct ones before inlining: by copying a function for the callback that it is given,
-//! and where a variable can hold only one function.
+//! and where a variable can hold only one function. A loop is also copied for a constant that it divides by or
+//! switches on.
 
-use planish_ir::{Function, IdVec, Linkage, Op, Program, SymbolId, SymbolKind, Value, set_bits};
+use planish_ir::{Function, IdVec, Inst, Linkage, Op, Program, SymbolId, SymbolKind, Value, set_bits};
 use rustc_hash::FxHashMap;
 
 use super::plan::can_move_body;
@@ -27,7 +28,7 @@ pub fn specialize(program: &mut Program, session: &Session) {
         |&id: &SymbolId| program.body(id).is_some_and(|f| f.values().any(|value| is_indirect(f, value)));
     let callers: Vec<_> = program.bodies.ids().filter(has_indirect_call).collect();
     call_only_targets(program, session, &callers);
-    copy_for_callbacks(program, session, &callers);
+    copy_for_constants(program, session);
 }
 
 /// The variable that a call loads its callee from.
@@ -110,8 +111,9 @@ fn call_only_targets(program: &mut Program, session: &Session, callers: &[Symbol
     }
 }
 
-/// For each function that may be copied, the parameters that it calls over and over, or passes to one that does.
-fn hot_callbacks(program: &Program, cx: Context, callers: &[SymbolId]) -> IdVec<SymbolId, u64> {
+/// For each function that may be copied, the parameters that it uses over and over in a way that a constant makes much
+/// cheaper, or passes to one that does.
+fn hot_parameters(program: &Program, cx: Context) -> IdVec<SymbolId, u64> {
     let (mut hot, mut flow) = (IdVec::filled(program.bodies.len(), 0u64), Flow::default());
     let bit_of = |f: &Function, value: Value| {
         if f[value].op == Op::Param { 1u64.checked_shl(f[value].payload()).unwrap_or(0) } else { 0 }
@@ -127,16 +129,19 @@ fn hot_callbacks(program: &Program, cx: Context, callers: &[SymbolId]) -> IdVec<
             && !cx.prefers_size(f)
             && can_move_body(cx, f)
     };
-    for f in callers.iter().filter_map(|&id| program.body(id)) {
-        let calls = f
-            .values()
-            .filter(|&value| matches!(f[value].op, Op::Call | Op::Invoke) && bit_of(f, f.operands(value)[0]) != 0);
+    let costly_bit = |f: &Function, value: Value| match f[value].op {
+        Op::Call | Op::Invoke | Op::Switch => bit_of(f, f.operands(value)[0]),
+        Op::UDiv | Op::SDiv | Op::URem | Op::SRem => bit_of(f, f[value].args[1]),
+        _ => 0,
+    };
+    for f in program.bodies.iter().flatten().filter(|f| f.value_count() <= MAX_SIZE) {
         flow.forget();
-        let is_recursive = f.direct_calls().any(|(_, callee)| callee == f.symbol);
-        let repeated = calls.filter(|&call| {
-            is_recursive || flow.update_loops(f).loops.innermost(f.block_of(call).unwrap_or_default()).is_some()
+        let is_recursive = || f.direct_calls().any(|(_, callee)| callee == f.symbol);
+        let repeated = f.values().filter(|&value| costly_bit(f, value) != 0).filter(|&value| {
+            flow.update_loops(f).loops.innermost(f.block_of(value).unwrap_or_default()).is_some()
+                || (f[value].op.is_call() && is_recursive())
         });
-        hot[f.symbol] = Some(repeated.fold(0, |bits, call| bits | bit_of(f, f.operands(call)[0])))
+        hot[f.symbol] = Some(repeated.fold(0, |bits, value| bits | costly_bit(f, value)))
             .filter(|&bits| bits != 0 && may_copy(f))
             .unwrap_or(0);
     }
@@ -158,29 +163,28 @@ fn hot_callbacks(program: &Program, cx: Context, callers: &[SymbolId]) -> IdVec<
     hot
 }
 
-fn copy_for_callbacks(program: &mut Program, session: &Session, callers: &[SymbolId]) {
-    let hot = hot_callbacks(program, Context { module: &program.module, session }, callers);
+fn copy_for_constants(program: &mut Program, session: &Session) {
+    let hot = hot_parameters(program, Context { module: &program.module, session });
     if hot.iter().all(|&bits| bits == 0) {
         return;
     }
     let mut budget = ALLOWANCE + program.bodies.iter().flatten().map(|f| f.value_count()).sum::<usize>() / SHARE;
-    let mut copies: FxHashMap<(SymbolId, Vec<(usize, SymbolId)>), SymbolId> = FxHashMap::default();
+    let mut copies: FxHashMap<(SymbolId, Vec<(usize, Inst)>), SymbolId> = FxHashMap::default();
     let mut pending = program.module.symbol_ids();
     while let Some(id) = pending.pop() {
         let (cx, mut requests) = (Context { module: &program.module, session }, Vec::new());
         let Some(f) = program.body(id).filter(|f| cx.optimizes(f) && !cx.prefers_size(f)) else { continue };
         for (call, callee) in f.direct_calls().filter(|&(_, callee)| hot.get(callee).is_some_and(|&bits| bits != 0)) {
-            let callback = |position: usize| {
-                let argument = Some(&f[*f.operands(call).get(position + 1)?])
-                    .filter(|argument| argument.op == Op::Symbol && argument.word() == 0)?;
-                program
-                    .body(argument.symbol())
-                    .filter(|body| body.value_count() <= MAX_CALLBACK_SIZE)
-                    .map(|body| (position, body.symbol))
+            let constant = |position: usize| {
+                let argument = f[*f.operands(call).get(position + 1)?];
+                let is_small =
+                    || program.body(argument.symbol()).is_some_and(|it| it.value_count() <= MAX_CALLBACK_SIZE);
+                let is_callback = argument.op == Op::Symbol && argument.word() == 0 && is_small();
+                (is_callback || (argument.op == Op::Const && argument.ty.is_int())).then_some((position, argument))
             };
-            let callbacks: Vec<_> = set_bits(hot[callee]).filter_map(callback).collect();
-            if !callbacks.is_empty() && is_ordinary_call(cx, f, call, cx.module.signature_of(callee)) {
-                requests.push((call, (callee, callbacks)));
+            let constants: Vec<_> = set_bits(hot[callee]).filter_map(constant).collect();
+            if !constants.is_empty() && is_ordinary_call(cx, f, call, cx.module.signature_of(callee)) {
+                requests.push((call, (callee, constants)));
             }
         }
         for (call, request) in requests {
@@ -189,8 +193,10 @@ fn copy_for_callbacks(program: &mut Program, session: &Session, callers: &[Symbo
             if !copies.contains_key(&request) && original.value_count() <= budget && session.fuel.spend() {
                 let mut copy = original.clone();
                 budget -= copy.value_count();
-                for &(position, callback) in &request.1 {
-                    let (param, constant) = (copy.params[position], copy.symbol_address(ptr, callback, 0));
+                let positions: Vec<_> = request.1.iter().map(|&(position, _)| position).collect();
+                super::report::copy(Context { module: &program.module, session }, original, &positions);
+                for &(position, constant) in &request.1 {
+                    let (param, constant) = (copy.params[position], copy.constant(constant));
                     for value in copy.values() {
                         copy.operands_mut(value)
                             .iter_mut()

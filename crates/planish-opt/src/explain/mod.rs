@@ -21,26 +21,52 @@ pub enum RemarkKind {
     CopyElision,
     /// An allocation was removed, or moved to where it is needed.
     Allocation,
+    Inlined,
     NotInlined,
+    Vectorized,
     NotVectorized,
+    /// A function got a private convention, in place or behind an entry, or a copy for some of its callers.
+    Convention,
+    /// A function might have gained from a private convention, but keeps the platform's.
+    NotSplit,
 }
 
+/// Each kind's name, the pass that it belongs to by LLVM's name where LLVM has one, and whether it tells of a failure.
+const KINDS: [(&str, &str, bool); RemarkKind::ALL.len()] = [
+    ("escape", "escape", true),
+    ("copy-elision", "escape", true),
+    ("allocation", "escape", false),
+    ("inlined", "inline", false),
+    ("not-inlined", "inline", true),
+    ("vectorized", "loop-vectorize", false),
+    ("not-vectorized", "loop-vectorize", true),
+    ("convention", "trampolines", false),
+    ("not-split", "trampolines", true),
+];
+
 impl RemarkKind {
-    pub const ALL: [RemarkKind; 5] =
-        [Self::Escape, Self::CopyElision, Self::Allocation, Self::NotInlined, Self::NotVectorized];
+    pub const ALL: [RemarkKind; 9] = {
+        use RemarkKind::*;
+        [Escape, CopyElision, Allocation, Inlined, NotInlined, Vectorized, NotVectorized, Convention, NotSplit]
+    };
 
     pub fn name(self) -> &'static str {
-        ["escape", "copy-elision", "allocation", "not-inlined", "not-vectorized"][self as usize]
+        KINDS[self as usize].0
     }
 
     /// The pass that it belongs to, by LLVM's name where LLVM has one.
     pub fn pass(self) -> &'static str {
-        ["escape", "escape", "escape", "inline", "loop-vectorize"][self as usize]
+        KINDS[self as usize].1
     }
 
     /// Whether it tells of something that could not be done.
     pub fn is_missed(self) -> bool {
-        self != Self::Allocation
+        KINDS[self as usize].2
+    }
+
+    /// Whether [`Options::skips_escape_remarks`](crate::Options::skips_escape_remarks) leaves it out.
+    pub fn is_about_escape(self) -> bool {
+        matches!(self, Self::Escape | Self::CopyElision)
     }
 }
 
@@ -105,4 +131,22 @@ pub fn not_inlined(cx: Context, f: &Function, call: Value, callee: SymbolId, rea
 
 pub fn not_vectorized(cx: Context, f: &Function, at: Value, reason: &str) {
     tell(cx, f, RemarkKind::NotVectorized, at, || format!("a loop is not vectorized: {reason}"));
+}
+
+pub fn inlined(cx: Context, f: &Function, call: Value, callee: SymbolId) {
+    tell(cx, f, RemarkKind::Inlined, call, || format!("`{}` is inlined", names::demangle(&cx.module[callee].name)));
+}
+
+pub fn vectorized(cx: Context, f: &Function, at: Value, lanes: u32) {
+    tell(cx, f, RemarkKind::Vectorized, at, || format!("a loop is vectorized, {lanes} iterations at a time"));
+}
+
+/// A remark about the function as a whole. `text` gives what follows its name, and then any notes.
+pub fn about_function(cx: Context, f: &Function, kind: RemarkKind, text: impl FnOnce() -> (String, Vec<String>)) {
+    if let Some(sink) = cx.session.options.remarks {
+        let (name, (predicate, notes)) = (names::demangle(&cx.module[f.symbol].name), text());
+        let summary = Note { place: names::definition(cx.module, f), text: format!("`{name}` {predicate}") };
+        let notes = notes.into_iter().map(|text| Note { place: None, text }).collect();
+        sink(Remark { notes, ..remark(cx, f, kind, summary) });
+    }
 }

@@ -41,6 +41,20 @@ fn name_of(module: &Module, entry: EntryId) -> Option<String> {
     })
 }
 
+fn line_of(module: &Module, entry: EntryId) -> Option<u32> {
+    module.debug.description.as_ref()?.entry(entry).attributes.iter().find_map(|attribute| match attribute {
+        (DW_AT_DECL_LINE, Attribute::Unsigned(line)) => Some(*line as u32),
+        _ => None,
+    })
+}
+
+/// Where a function is defined.
+pub fn definition(module: &Module, f: &Function) -> Option<SourcePlace> {
+    let subprogram = f.debug.instances.first()?.source.subprogram.some()?;
+    let file = path(module.debug.description.as_ref()?.file(subprogram));
+    Some(SourcePlace { file, line: line_of(module, subprogram)?, column: 0 })
+}
+
 /// The calls that were inlined on the way to an instruction, innermost first: each callee's name and the call's place.
 pub fn inlined_calls(module: &Module, f: &Function, mut loc: Loc) -> Vec<(String, Option<SourcePlace>)> {
     let mut calls = Vec::new();
@@ -74,11 +88,8 @@ pub fn variables(module: &Module, f: &Function, object: Value, is_address: bool)
     });
     let describe = |variable: &planish_ir::debug::SourceVariable| {
         let description = module.debug.description.as_ref()?;
-        let line = description.entry(variable.entry).attributes.iter().find_map(|attribute| match attribute {
-            (DW_AT_DECL_LINE, Attribute::Unsigned(line)) => Some(*line as u32),
-            _ => None,
-        });
-        let place = line.map(|line| SourcePlace { file: path(description.file(variable.scope)), line, column: 0 });
+        let file = path(description.file(variable.scope));
+        let place = line_of(module, variable.entry).map(|line| SourcePlace { file, line, column: 0 });
         Some(Variable { name: name_of(module, variable.entry)?, place })
     };
     found.filter_map(describe).collect()

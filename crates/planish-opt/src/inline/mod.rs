@@ -87,6 +87,7 @@ impl Inliner {
                 {
                     size += callee.value_count();
                     self.sites.push((call, symbol));
+                    crate::explain::inlined(cx, f, call, symbol);
                 } else {
                     self.refusals.push((
                         call,

@@ -12,7 +12,7 @@ use crate::program::library::Routine;
 
 const MAX_OBJECT_SIZE: u64 = 256;
 /// No object is moved into a frame that would then be larger, so recursion stays about as deep as it could go.
-const MAX_FRAME_SIZE: u64 = 1024;
+pub const MAX_FRAME_SIZE: u64 = 1024;
 /// What `malloc` and `new` guarantee.
 const DEFAULT_ALIGN: Align = Align(4);
 
@@ -31,8 +31,22 @@ pub fn allocation(cx: Context, f: &Function, call: Value) -> Option<(u64, Align)
     (site.routine.is_some() && site.allocates() && f.ty(call) == cx.module.ptr_type()).then_some(layout)
 }
 
+pub fn is_small(&(size, align): &(u64, Align)) -> bool {
+    (1..=MAX_OBJECT_SIZE).contains(&size) && align <= DEFAULT_ALIGN
+}
+
+/// Makes `slot` as new as the allocation `object`, just before that.
+pub fn begin_life(cx: Context, f: &mut Function, object: Value, slot: Value) {
+    let (inst, is_zeroed) = (f[slot], Call::of(cx, f, object).flags.contains(FnFlags::ALLOCATES_ZEROED));
+    let mut builder = Builder::before(cx.module, f, object);
+    builder.add(Inst::new(Op::LifetimeStart, Type::VOID, [slot]));
+    if is_zeroed {
+        let (zero, length) = (builder.int(Type::I8, 0), builder.int(cx.module.size_type(), inst.word() as i64));
+        builder.add(Inst::new(Op::MemSet, Type::VOID, [slot, zero, length]).with_aux(inst.aux));
+    }
+}
+
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGraph) -> bool {
-    let is_small = |layout: &(u64, Align)| (1..=MAX_OBJECT_SIZE).contains(&layout.0) && layout.1 <= DEFAULT_ALIGN;
     let mut objects: Vec<_> =
         f.values().filter_map(|call| Some((call, allocation(cx, f, call).filter(is_small)?))).collect();
     if objects.is_empty() {
@@ -72,14 +86,8 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
             object,
             format_args!("{size} bytes from the heap do not escape, and are on the stack instead"),
         );
-        let (slot, is_zeroed) =
-            (f.add_slot(f.ty(object), size, align), Call::of(cx, f, object).flags.contains(FnFlags::ALLOCATES_ZEROED));
-        let mut builder = Builder::before(cx.module, f, object);
-        builder.add(Inst::new(Op::LifetimeStart, Type::VOID, [slot]));
-        if is_zeroed {
-            let (zero, length) = (builder.int(Type::I8, 0), builder.int(cx.module.size_type(), size as i64));
-            builder.add(Inst::new(Op::MemSet, Type::VOID, [slot, zero, length]).with_aux(align.0));
-        }
+        let slot = f.add_slot(f.ty(object), size, align);
+        begin_life(cx, f, object, slot);
         if f[object].op == Op::Invoke {
             f.invoke_to_call(f.block_of(object).unwrap_or_default());
         }

@@ -4,4 +4,6 @@ pub mod collected;
 pub mod dead_stores;
 pub mod heap;
 pub mod loads;
+mod paths;
+pub mod rare;
 pub mod results;

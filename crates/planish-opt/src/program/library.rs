@@ -32,6 +32,9 @@ pub enum Routine {
     Runtime,
 }
 
+/// How the names of the members of libstdc++'s `std::string` start.
+const STRING: &str = "_ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE";
+
 const HEAP: Memory = Memory::READ_HIDDEN.union(Memory::WRITE_HIDDEN).union(Memory::WRITE_ERRNO);
 const READS: Memory = Memory::READ_ARGUMENTS;
 const WRITES: Memory = READS.union(Memory::WRITE_ARGUMENTS);
@@ -99,6 +102,36 @@ fn describe(name: &str) -> Option<(&'static str, Memory, FnFlags, Option<Routine
         "fwrite" => stream("zrzzp"),
         "fread" => stream("zwzzp"),
         "snprintf" => stream("nwzr"),
+        "sprintf" => stream("nwr"),
+        "fprintf" => stream("npr"),
+        "sscanf" => stream("nrr"),
+        "perror" => stream("vr"),
+        "atoi" | "atol" | "atoll" | "remove" | "unlink" => stream("nr"),
+        "atof" => stream("fr"),
+        "getenv" | "strdup" => stream("pr"),
+        "fopen" => stream("prr"),
+        "strcasecmp" | "strcoll" | "rename" => stream("nrr"),
+        "strncasecmp" => stream("nrrz"),
+        "strtol" | "strtoul" | "strtoll" | "strtoull" => stream("npwn"),
+        "strtod" | "strtof" => stream("fpw"),
+        "read" => stream("znwz"),
+        "write" => stream("znrz"),
+        "time" => stream("nw"),
+        "clock_gettime" | "fstat" => stream("nnw"),
+        "stat" | "lstat" => stream("nrw"),
+        "_ZSt11_Hash_bytesPKvmm" => leaf("zrzz", READS, None),
+        "_ZNKSt8__detail20_Prime_rehash_policy11_M_next_bktEm" => leaf("zwz", WRITES, None),
+        "_ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l" | "_ZNSo5writeEPKcl" => {
+            stream("pprz")
+        }
+        _ if let Some(member) = name.strip_prefix(STRING) => stream(match member {
+            "9_M_createERmm" => "pwwz",
+            "9_M_appendEPKcm" => "pprz",
+            "9_M_assignERKS4_" => "vwr",
+            "9_M_mutateEmmPKcm" => "vwzzrz",
+            "10_M_replaceEmmPKcm" => "ppzzrz",
+            _ => return None,
+        }),
         _ => return None,
     })
 }
@@ -132,7 +165,7 @@ fn annotated(module: &Module, id: SymbolId) -> Option<(Signature, Option<Routine
     let (result, params) = letters.as_bytes().split_first()?;
     let has_shape = signature.params.len() == params.len() && signature.results.len() == usize::from(*result != b'v');
     let is_pure = matches!(routine, Some(Routine::Pure(_) | Routine::SquareRoot | Routine::Power));
-    (has_shape && !function.has_body && !is_disowned).then_some(())?;
+    (has_shape && (!function.has_body || symbol.name.starts_with(STRING)) && !is_disowned).then_some(())?;
     (!is_pure || signature.params.iter().all(|param| param.ty == signature.results[0].ty)).then_some(())?;
     signature.results.iter_mut().try_for_each(|param| apply(module, *result, param))?;
     signature.params.iter_mut().zip(params).try_for_each(|(param, &letter)| apply(module, letter, param))?;

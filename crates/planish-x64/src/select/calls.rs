@@ -177,11 +177,17 @@ impl Selector<'_> {
             let source = if passes_on_stack { self.reg(target).into() } else { self.source(target) };
             draft = draft.rm(source);
         }
-        if !is_tail {
+        // The upper halves of all vector registers may be cleared on the way.
+        let trusted = if self.has(crate::Features::AVX) { INTEGER } else { ALL };
+        let untouched =
+            if target == Value::NONE { RegSet::EMPTY } else { self.untouched.by(self.module, self.function, value) };
+        let clobbers =
+            (ALL - abi::preserved(signature.convention) - (untouched & trusted)) | placement.result_registers();
+        if is_tail {
+            self.findings.tail_clobbers |= clobbers;
+        } else {
             draft = self.receive_results(draft, value, signature, &placement, &mut call);
-            draft = draft
-                .clobbers((ALL - abi::preserved(signature.convention)) | placement.result_registers())
-                .with(Traits::CALL);
+            draft = draft.clobbers(clobbers).with(Traits::CALL);
             self.findings.makes_calls = true;
             self.findings.outgoing_bytes = self.findings.outgoing_bytes.max(placement.stack_bytes);
             self.findings.stack_align = self.findings.stack_align.max(placement.stack_align);

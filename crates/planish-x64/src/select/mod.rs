@@ -51,6 +51,8 @@ pub struct Findings {
     pub moves_stack_pointer: bool,
     pub reads_frame_pointer: bool,
     pub has_canary: bool,
+    /// What its tail calls clobber.
+    pub tail_clobbers: planish_codegen::RegSet,
     recipe_registers: FxHashMap<RecipeKey, Vreg>,
     constant_numbers: FxHashMap<Vec<u8>, u32>,
     /// The register of each result of a tuple.
@@ -70,6 +72,7 @@ impl Findings {
         (self.scratch_bytes, self.outgoing_bytes, self.stack_align) = (0, 0, Align::ONE);
         (self.makes_calls, self.moves_stack_pointer, self.reads_frame_pointer, self.has_canary) =
             (false, false, false, false);
+        self.tail_clobbers = Default::default();
         self.recipe_registers.clear();
         self.constant_numbers.clear();
         self.parts.clear();
@@ -96,6 +99,7 @@ pub struct Selector<'a> {
     pub flow: &'a Flow,
     pub features: Features,
     pub optimize: bool,
+    pub untouched: &'a planish_codegen::Untouched,
     /// The function's own, with legal types.
     pub signature: &'a Signature,
     pub placement: &'a Placement,

@@ -73,7 +73,8 @@ pub fn run(
     for (at, plan) in plans {
         let outcome = plan.and_then(|(checks, plan)| {
             changed = true;
-            plan.apply(cx, f, &checks, register, duplicator)
+            let lanes = plan.lanes;
+            plan.apply(cx, f, &checks, register, duplicator).map(|()| explain::vectorized(cx, f, at, lanes))
         });
         outcome.err().into_iter().for_each(|reason| explain::not_vectorized(cx, f, at, reason));
     }
