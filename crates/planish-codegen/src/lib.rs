@@ -1,16 +1,17 @@
 //! The parts of Planish's back end that all targets share.
 //!
-//! A target takes each function through these stages: legalization and [`prepare`] on the IR, [`select_function`]
-//! into the machine IR, the [`Allocator`], the [`Layout`], and its own encoder into a [`CodeBuffer`].
+//! A target takes each function through the [`Stages`]: legalization and [`prepare`] on the IR, [`select_function`]
+//! into the machine IR, the [`Allocator`], the [`Layout`], and [`emit_function`] into a [`CodeBuffer`].
 
+mod abi;
 mod backend;
-mod buffer;
 mod clobbers;
+mod emit;
 mod flow;
+mod frame;
 pub mod idioms;
 mod layout;
 pub mod legalize;
-
 mod mir;
 pub mod prepare;
 mod regalloc;
@@ -18,11 +19,14 @@ mod registers;
 mod select;
 mod shrink_wrap;
 mod slots;
+mod stages;
 
+pub use abi::*;
 pub use backend::*;
-pub use buffer::*;
 pub use clobbers::*;
+pub use emit::*;
 pub use flow::*;
+pub use frame::*;
 pub use layout::*;
 pub use mir::*;
 pub use regalloc::*;
@@ -30,3 +34,4 @@ pub use registers::*;
 pub use select::*;
 pub use shrink_wrap::*;
 pub use slots::Locals;
+pub use stages::*;

@@ -98,6 +98,9 @@ pub struct Operand {
     pub reg: Reg,
 }
 
+/// Those of an instruction that is being put together.
+pub type Operands = smallvec::SmallVec<[Operand; 6]>;
+
 impl Operand {
     #[inline]
     pub fn new(vreg: Vreg, role: Role, field: u8) -> Operand {

@@ -53,6 +53,7 @@ impl Architecture {
     pub(crate) fn elf_relocation(self, kind: FixupKind) -> Option<elf::RelocationType> {
         use RelocationKind::*;
         Some(match kind {
+            FixupKind::Code(Elf(number)) => elf::RelocationType(number),
             FixupKind::Absolute(1) => elf::R_X86_64_8,
             FixupKind::Absolute(2) => elf::R_X86_64_16,
             FixupKind::Absolute(4) => elf::R_X86_64_32,

@@ -55,6 +55,8 @@ pub enum Target {
     Constant(u32),
     /// An index into [`CompiledFunction::jump_tables`].
     JumpTable(u32),
+    /// The function's own code at this offset.
+    Code(u32),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +77,8 @@ pub enum RelocationKind {
     TlsModuleOffset32,
     TlsInitialExec,
     TlsLocalExec32,
+    /// A field of an instruction, by the number that ELF gives it on the target.
+    Elf(u32),
 }
 
 /// Where a value is just before each instruction from `start` up to `end`.

@@ -148,6 +148,7 @@ pub(crate) struct Item<'a> {
 
 pub(crate) struct Code<'a> {
     pub function: &'a CompiledFunction,
+    pub item: ItemId,
     pub constants: Vec<ItemId>,
     pub jump_tables: Vec<ItemId>,
     /// A word that holds the personality routine's address, and the table that the routine reads.
@@ -350,6 +351,7 @@ impl<'a> Layout<'a> {
         match target {
             Target::Place(place) => self.address_of(place),
             Target::Constant(index) => Address::Item(code.constants[index as usize], 0),
+            Target::Code(offset) => Address::Item(code.item, offset),
             Target::JumpTable(index) => Address::Item(code.jump_tables[index as usize], 0),
         }
     }

@@ -74,7 +74,7 @@ impl<'a> Layout<'a> {
         let (section, size) = (self.section(key), function.code.len() as u64);
         // Even a function without instructions has an address of its own.
         let item = self.add_item(section, function.align.max(symbol.align), Cow::Borrowed(&function.code), size.max(1));
-        self.functions.push(Code { function, constants: Vec::new(), jump_tables: Vec::new(), handler: None });
+        self.functions.push(Code { function, item, constants: Vec::new(), jump_tables: Vec::new(), handler: None });
         self.add_name(function.symbol, NameKind::Function, Definition::At(item, 0), size.max(1));
         let label = |&(label, offset)| (Place::Label(function.symbol, label), Address::Item(item, offset));
         self.labels.extend(function.labels.iter().map(label));

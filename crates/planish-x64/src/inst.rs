@@ -1,8 +1,8 @@
 //! What an instruction of the machine IR does on x86-64, and the way that selection describes one.
 
-use planish_codegen::{Operand, Reg, RegSet, Role, Traits, Vreg};
-use planish_ir::{Loc, Place, SymbolId};
-use smallvec::SmallVec;
+pub use planish_codegen::Anchor;
+use planish_codegen::{Operand, Operands, Reg, RegSet, Role, Traits, Unwinding, Vreg};
+use planish_ir::{Loc, SymbolId};
 
 use crate::form::{Cond, Form};
 
@@ -17,36 +17,6 @@ pub enum Field {
     /// See [`Immediate::Register`](crate::form::Immediate::Register).
     Fourth,
     Implicit,
-}
-
-/// What a memory operand is relative to, besides its registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Anchor {
-    Nothing,
-    /// The `Slot` value with this number.
-    Local(u32),
-    /// Frame memory that selection asked for.
-    Scratch,
-    /// The stack protector's copy of the guard.
-    Canary,
-    /// The first argument on the stack: this function's own, and that of a function that it calls.
-    Incoming,
-    Outgoing,
-    Place(Place),
-    Got(SymbolId),
-    Constant(u32),
-    JumpTable(u32),
-    /// The thread's control block.
-    Thread,
-    /// A thread-local variable's offset from that block, and the GOT entry that has it.
-    ThreadOffset(SymbolId),
-    ThreadOffsetInGot(SymbolId),
-}
-
-impl Anchor {
-    pub fn is_in_frame(self) -> bool {
-        matches!(self, Anchor::Local(_) | Anchor::Scratch | Anchor::Canary | Anchor::Outgoing)
-    }
 }
 
 /// A memory operand without its registers.
@@ -103,14 +73,6 @@ impl From<Vreg> for Source {
     fn from(vreg: Vreg) -> Source {
         Source::Value(vreg)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unwinding {
-    Never,
-    ToCaller,
-    /// To the block's second successor.
-    ToLandingPad,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -192,7 +154,7 @@ pub struct Inst {
 /// An instruction being put together. Its operands are in the order of the calls that add them.
 pub struct Draft {
     pub inst: Inst,
-    pub operands: SmallVec<[Operand; 6]>,
+    pub operands: Operands,
     pub traits: Traits,
     pub clobbers: RegSet,
 }
@@ -206,7 +168,7 @@ impl Draft {
     #[inline]
     pub fn of(kind: Kind, size: u8) -> Draft {
         let inst = Inst { kind, size, cond: Cond::ALWAYS, immediate: 0, memory: None, loc: Loc::NONE };
-        Draft { inst, operands: SmallVec::new(), traits: Traits::empty(), clobbers: RegSet::EMPTY }
+        Draft { inst, operands: Operands::new(), traits: Traits::empty(), clobbers: RegSet::EMPTY }
     }
 
     #[inline]

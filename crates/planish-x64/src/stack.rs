@@ -1,44 +1,11 @@
-//! Rewrites the IR's uses of the stack that selection has no pattern for.
+//! Reads variadic arguments.
 
-use planish_ir::{Align, Builder, Error, Function, Inst, IntCond, Module, Op, Result, Type, Value};
+use planish_ir::{Align, Builder, Function, IntCond, Module, Op, Type, Value};
 
 use crate::abi::is_in_vector_register;
 
-/// With `needs_fixed_frame`, all of the frame must be at known distances from the frame pointer.
-pub fn lower(module: &Module, function: &mut Function, needs_fixed_frame: bool) -> Result<()> {
-    let (mut is_dynamic, mut has_overaligned) = (needs_fixed_frame, false);
-    for value in function.values() {
-        let inst = &function[value];
-        match inst.op {
-            Op::DynamicAlloca | Op::StackRestore => is_dynamic |= function.block_of(value).is_some(),
-            Op::Slot => has_overaligned |= inst.align() > Align(4),
-            Op::VaArg if function.block_of(value).is_some() => expand_va_arg(module, function, value),
-            _ => {}
-        }
-    }
-    if is_dynamic && has_overaligned { make_overaligned_slots_dynamic(module, function) } else { Ok(()) }
-}
-
-/// With a moving stack pointer the frame is addressed from the frame pointer, which is aligned only to 16.
-fn make_overaligned_slots_dynamic(module: &Module, function: &mut Function) -> Result<()> {
-    for slot in function.values() {
-        let inst = function[slot];
-        if inst.op == Op::Slot && inst.align() > Align(4) {
-            if !inst.reference_offsets(module).is_empty() {
-                return Err(Error::unsupported(
-                    "in this frame, an `alloca` of references that is aligned to more than 16 bytes",
-                ));
-            }
-            let size = function.word_constant(module.size_type(), inst.word());
-            function[slot] = Inst::new(Op::DynamicAlloca, inst.ty, [size]).with_aux(inst.aux);
-            function.place(slot, Function::ENTRY, function.first(Function::ENTRY));
-        }
-    }
-    Ok(())
-}
-
 /// Takes the next argument from the registers' save area while that lasts, and then from the stack.
-fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
+pub fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
     let (list, ty, ptr) = (function[value].args[0], function.ty(value), module.ptr_type());
     let size = i64::from(ty.bytes().next_power_of_two().max(8));
     let mut b = Builder::before(module, function, value);

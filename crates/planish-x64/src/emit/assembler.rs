@@ -71,7 +71,6 @@ impl Fields {
 #[derive(Default)]
 pub struct Assembler {
     pub buffer: CodeBuffer,
-    pub wants_listing: bool,
     pub has_avx: bool,
     /// The register and size of the result that the zero and sign flags describe.
     pub flags_describe: Option<(Reg, u8)>,
@@ -108,7 +107,7 @@ impl Assembler {
 
     /// Bytes that no form describes.
     pub fn raw(&mut self, bytes: &[u8], text: impl FnOnce() -> Vec<Piece>) {
-        if self.wants_listing {
+        if self.buffer.wants_listing {
             self.buffer.list(text());
         }
         self.buffer.out.code.extend_from_slice(bytes);
@@ -123,7 +122,7 @@ impl Assembler {
         if is_vex && form.has(Quirks::MERGES) && fields.vvvv == Reg::NONE {
             fields.vvvv = fields.reg;
         }
-        if self.wants_listing {
+        if self.buffer.wants_listing {
             self.buffer.list(listing::instruction(form, size, &fields, is_vex));
         }
         self.track_flags(form, size, &fields);
@@ -312,11 +311,7 @@ impl Assembler {
     }
 
     pub fn branch(&mut self, cond: Cond, target: Node) {
-        if self.wants_listing {
-            self.buffer.list(vec![Piece::Text(listing::branch_name(cond)), Piece::Code(0)]);
-            self.buffer.mention(1, target);
-        }
-        self.buffer.branch::<Assembler>(cond.0, target);
+        self.buffer.branch::<Assembler>(cond.0.into(), target);
     }
 
     /// Emits a few instructions, which are skipped if any of `conds` holds.
@@ -330,7 +325,7 @@ impl Assembler {
         let end = out.code.len();
         for position in 0..conds.len() {
             out.code[start + 2 * position + 1] = (end - start - 2 * position - 2) as u8;
-            if self.wants_listing {
+            if self.buffer.wants_listing {
                 out.listing[first_line + position].pieces.push(Piece::Code(end as u32));
             }
         }
@@ -347,17 +342,19 @@ impl Assembler {
 }
 
 impl HoleEncoding for Assembler {
-    const SHORT_BRANCH_BYTES: u32 = 2;
+    const ALWAYS: u32 = Cond::ALWAYS.0 as u32;
 
-    fn long_branch_bytes(condition: u8) -> u32 {
-        5 + u32::from(condition != Cond::ALWAYS.0)
+    #[inline]
+    fn branch_bytes(condition: u32, distance: i64) -> u32 {
+        if i8::try_from(distance - 2).is_ok() { 2 } else { 5 + u32::from(condition != Self::ALWAYS) }
     }
 
-    fn is_short_enough(distance: i64) -> bool {
-        i8::try_from(distance - 2).is_ok()
+    fn spell_branch(condition: u32, _: u32) -> [String; 2] {
+        [listing::branch_name(Cond(condition as u8)), String::new()]
     }
 
-    fn write_branch(code: &mut Vec<u8>, condition: u8, distance: i64, bytes: u32) {
+    fn write_branch(code: &mut Vec<u8>, condition: u32, distance: i64, bytes: u32) {
+        let condition = condition as u8;
         let from_end = (distance - i64::from(bytes)) as i32;
         match (bytes, condition == Cond::ALWAYS.0) {
             (2, is_always) => return code.extend([if is_always { 0xeb } else { 0x70 + condition }, from_end as u8]),

@@ -1,18 +1,17 @@
 //! The instructions of the machine IR that are more than one form, or whose form depends on their registers.
 
-use planish_codegen::{Class, Reg};
+use planish_codegen::{Class, Emit, PAGE_BYTES, RecordKind, Reg};
 use planish_ir::{Place, Signature};
 use planish_object::{Piece, RelocationKind, Target};
 
 use super::Emitter;
 use super::assembler::{Fields, Memory, Rm};
-use super::frame::{PAGE_BYTES, touch_next_page};
-use super::tables::UnwindingCall;
+use super::frame::touch_next_page;
 use crate::form::{Cond, Quirks};
 use crate::forms;
-use crate::inst::{Call, Inst, Kind, Unwinding};
+use crate::inst::{Call, Inst, Kind};
 use crate::registers::*;
-use crate::select::{GUARD_OFFSET, RecordKind, x87_result_register};
+use crate::select::{GUARD_OFFSET, x87_result_register};
 
 /// The two tests that make up [`Cond::UNORDERED_OR_UNEQUAL`], or else the condition itself.
 fn alternatives(cond: &Cond) -> &[Cond] {
@@ -71,7 +70,7 @@ impl Emitter<'_> {
             Kind::TableJump => self.table_jump(fields),
             Kind::IndirectJump => {
                 self.asm.unary(&forms::JMP, 8, fields.rm);
-                self.state.has_left = true;
+                self.at.has_left = true;
             }
             Kind::Call(call) => self.call(call, fields.rm, (fields.immediate as usize).checked_sub(1)),
             Kind::StackMap => {
@@ -110,6 +109,15 @@ impl Emitter<'_> {
                 self.asm.unless(&[Cond::EQUAL], |asm| asm.transfer(false, fail));
             }
         }
+    }
+
+    fn record(&mut self, number: usize) {
+        self.common.record(number, self.asm.buffer.offset());
+    }
+
+    fn no_ops(&mut self, bytes: u32) {
+        self.asm.flags_describe = None;
+        self.asm.buffer.no_ops::<super::Assembler>(bytes);
     }
 
     fn runtime_routine(&self, name: &str) -> Target {
@@ -175,17 +183,11 @@ impl Emitter<'_> {
     }
 
     fn branch(&mut self, cond: Cond) {
-        self.state.has_left = true;
-        let &[(if_true, true_frequency), (if_false, false_frequency)] = self.allocation.successors(self.state.node)
-        else {
-            return;
-        };
-        let is_reversed = match cond {
-            Cond::ORDERED_EQUAL => true,
-            Cond::UNORDERED_OR_UNEQUAL => false,
-            _ => if_true == self.state.next || if_false != self.state.next && false_frequency > true_frequency,
-        };
-        let (taken, other) = if is_reversed { (if_false, if_true) } else { (if_true, if_false) };
+        let (taken, other, is_reversed) = self.arrange_branch(match cond {
+            Cond::ORDERED_EQUAL => Some(true),
+            Cond::UNORDERED_OR_UNEQUAL => Some(false),
+            _ => None,
+        });
         if taken != other {
             alternatives(&cond.negated_if(is_reversed)).iter().for_each(|&cond| self.asm.branch(cond, taken));
         }
@@ -200,23 +202,22 @@ impl Emitter<'_> {
             self.asm.prefix(0x3e, "ds");
         }
         self.asm.unary(&forms::JMP, 8, scratch);
-        self.state.table_nodes.push((fields.immediate as u32, self.state.node));
-        self.state.has_left = true;
+        self.note_table_jump(fields.immediate as u32);
     }
 
     /// Avoids the penalty that SSE code pays after 256-bit instructions.
     fn clear_upper_halves(&mut self, keeps_upper_halves: bool) {
-        if self.state.uses_upper_halves && !keeps_upper_halves {
+        if self.uses_upper_halves && !keeps_upper_halves {
             self.asm.bare(&forms::VZEROUPPER);
         }
     }
 
     fn leave(&mut self, keeps_upper_halves: bool) {
         self.clear_upper_halves(keeps_upper_halves);
-        if self.state.is_framed {
+        if self.at.is_framed {
             self.frame.epilogue(self.asm);
         }
-        self.state.has_left = true;
+        self.at.has_left = true;
     }
 
     fn call(&mut self, call: Call, target: Rm, record: Option<usize>) {
@@ -245,18 +246,14 @@ impl Emitter<'_> {
                 self.record(number);
             }
         }
-        if call.unwinding != Unwinding::Never && !call.is_tail {
-            let pad = (call.unwinding == Unwinding::ToLandingPad).then(|| {
-                let block = self.allocation.nodes[self.state.node].block;
-                (self.allocation.successors(self.state.node)[1].0, self.code.successors(block)[1].block)
-            });
-            self.state.unwinding_calls.push(UnwindingCall { start, end: self.asm.buffer.offset(), pad });
+        if !call.is_tail {
+            self.common.note_call(start..self.asm.buffer.offset(), call.unwinding);
         }
         if call.masks_result {
             self.asm.with_constant(&forms::AND.constant, 4, RAX, 1);
         }
         for position in 0..call.x87_results {
-            let transit = self.frame.at(self.frame.scratch);
+            let transit = self.frame.at(self.frame.areas.scratch);
             self.asm.unary(&forms::FSTP80, 0, transit);
             self.asm.binary(&forms::MOVUPS, 16, x87_result_register(position), transit);
         }
@@ -289,7 +286,7 @@ impl Emitter<'_> {
         if self.frame.options.probes {
             self.asm.binary(&forms::TEST, 8, reg, Memory::at(RSP, 0));
         }
-        self.asm.binary(&forms::LEA, 8, reg, Memory::at(RSP, self.frame.outgoing_bytes + align - 16));
+        self.asm.binary(&forms::LEA, 8, reg, Memory::at(RSP, self.frame.areas.outgoing_bytes + align - 16));
         if align > 16 {
             self.asm.with_constant(&forms::AND.constant, 8, reg, (-align).into());
         }

@@ -69,7 +69,7 @@ fn intel_memory(memory: &Memory) -> Vec<Piece> {
 
 impl Emitter<'_> {
     pub(super) fn inline_asm(&mut self, number: usize, operands: &[Operand]) {
-        let statement = &self.findings.asm_statements[number];
+        let statement = &self.asm_statements[number];
         let (mut pieces, mut labels) = (Vec::new(), Vec::new());
         for segment in &statement.segments {
             match *segment {
@@ -79,7 +79,7 @@ impl Emitter<'_> {
                 }
                 Segment::Operand(operand, modifier) => match statement.operands[operand] {
                     AsmOperand::Label(successor) => {
-                        labels.push((pieces.len(), self.allocation.successors(self.state.node)[successor].0));
+                        labels.push((pieces.len(), self.allocation.successors(self.at.node)[successor].0));
                         pieces.push(Piece::Code(0));
                     }
                     operand => pieces.extend(self.spell(operand, modifier, statement.is_intel, operands)),
@@ -106,7 +106,7 @@ impl Emitter<'_> {
         for statement in simple {
             match statement {
                 Simple::Bytes(name, bytes) => self.asm.raw(bytes, || vec![Piece::Text(name.into())]),
-                Simple::Align(align) => self.align(align),
+                Simple::Align(align) => self.asm.buffer.align(align),
                 Simple::OneRegister(form, size, reg) => self.asm.unary(form, size, reg),
             }
         }

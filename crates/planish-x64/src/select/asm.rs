@@ -104,9 +104,8 @@ impl Selector<'_> {
             return Err(mismatch());
         }
 
-        let draft = Draft::of(Kind::InlineAsm, 0)
-            .immediate(self.findings.asm_statements.len() as u32)
-            .clobbers(constraints.clobbers);
+        let draft =
+            Draft::of(Kind::InlineAsm, 0).immediate(self.asm_statements.len() as u32).clobbers(constraints.clobbers);
         let mut statement =
             Statement { draft, pinned: constraints.pinned(), finishes: Vec::new(), x87_inputs: Vec::new() };
         let (mut placed, mut results, mut labels) = (Vec::new(), 0, 0);
@@ -161,11 +160,11 @@ impl Selector<'_> {
 
         let segments = template::parse(&asm.template, asm.intel_dialect, placed.len())?;
         if asm.aligns_stack && !template::is_blank(&segments) {
-            self.findings.makes_calls = true;
+            self.findings.needs.makes_calls = true;
             statement.draft.traits |= Traits::USES_FRAME;
         }
         statement.draft.traits.set(Traits::LEAVES, inst.op == Op::AsmGoto);
-        self.findings.asm_statements.push(AsmStatement { segments, is_intel: asm.intel_dialect, operands: placed });
+        self.asm_statements.push(AsmStatement { segments, is_intel: asm.intel_dialect, operands: placed });
         self.emit_statement(statement, x87_consumed);
         Ok(())
     }
@@ -201,7 +200,7 @@ impl Selector<'_> {
     }
 
     /// Copies a register, which may be of the other class.
-    fn copy_between(&mut self, to: Vreg, from: Vreg) {
+    pub(super) fn copy_between(&mut self, to: Vreg, from: Vreg) {
         let [target, source] = [to, from].map(|vreg| self.selection.code.vregs[vreg]);
         self.emit(match (target.class, source.class) {
             (Class::Int, Class::Int) => Draft::new(&forms::MOV, 8).def(to).rm(from),

@@ -1,23 +1,18 @@
 //! Calls, tail calls and their results.
 
-use planish_codegen::{Reg, RegSet, Traits, Vreg};
+use planish_codegen::{Placement, PlannedRecord, Position, Reg, RegSet, Traits, Unwinding, Vreg, add_record};
 use planish_ir::{Convention, Error, FnFlags, Op, Param, ParamFlags, Result, Signature, SymbolId, Tail, Type, Value};
 
 use super::{Selector, jump};
-use crate::abi::{self, Placement, Position};
+use crate::abi;
 use crate::forms;
-use crate::inst::{Address, Anchor, Call, Draft, Field, Kind, Unwinding};
+use crate::inst::{Address, Anchor, Call, Draft, Field, Kind};
 use crate::registers::*;
 
 /// The largest argument that is copied by a row of moves rather than a string instruction.
 const MAX_UNROLLED_COPY: u64 = 256;
-
-#[derive(Clone, Copy)]
-pub enum Target {
-    Value(Value),
-    /// The call's record says what stands in its place.
-    Patched,
-}
+/// `movabs` into `r11`, and a call through it.
+const FAR_CALL_BYTES: u32 = 13;
 
 /// The register that a call leaves its `position`th `x86_fp80` result in.
 pub fn x87_result_register(position: u8) -> Reg {
@@ -25,28 +20,14 @@ pub fn x87_result_register(position: u8) -> Reg {
 }
 
 impl Selector<'_> {
-    /// Whether `value` is a call that really leaves the function.
-    pub fn is_real_call(&self, value: Value) -> bool {
-        self.function[value].op == Op::Call
-            && self.function[self.function.operands(value)[0]].op != Op::Asm
-            && self.function.callee(value).is_none_or(|callee| self.module[callee].intrinsic().is_none())
-    }
-
-    /// The flags of a call site together with those of its callee.
-    fn call_flags(&self, call: Value) -> FnFlags {
-        let callee = self.function.callee(call).and_then(|callee| self.module[callee].as_function());
-        let own = self.module.signatures[self.function[call].signature()].flags;
-        callee.map_or(own, |callee| own | self.module.signatures[callee.signature].flags)
-    }
-
     pub fn select_call(&mut self, value: Value) -> Result<()> {
         let inst = &self.function[value];
         if self.function[self.function.operands(value)[0]].op == Op::Asm {
             self.select_asm(value)?;
         } else if let Some(name) = self.function.callee(value).and_then(|callee| self.module[callee].intrinsic()) {
-            match name == "experimental.stackmap" || name.starts_with("experimental.patchpoint") {
-                true => self.select_record(value, name)?,
-                false => self.select_intrinsic(value, name)?,
+            match self.plan_intrinsic_record(value, name, FAR_CALL_BYTES)? {
+                Some(record) => self.select_record(value, record)?,
+                None => self.select_intrinsic(value, name)?,
             }
         } else if inst.tail() == Tail::Must {
             return Err(Error::unsupported("a `musttail` call with more stack arguments than its caller has"));
@@ -59,44 +40,19 @@ impl Selector<'_> {
         Ok(())
     }
 
-    /// The call just before a return, if a jump can do the work of both.
-    pub fn tail_call_before(&self, ret: Value) -> Option<Value> {
-        let function = self.function;
-        let mut earlier = std::iter::successors(function.previous(ret), |&value| function.previous(value));
-        let call = earlier.find(|&value| !matches!(function[value].op, Op::LifetimeEnd | Op::Extract))?;
-        let must = self.is_real_call(call).then(|| function[call].tail()).and_then(|tail| match tail {
-            Tail::Must => Some(true),
-            Tail::May if self.signature.convention == Convention::Tail => Some(false),
-            Tail::May => (self.optimize && self.own.allows_tail_calls).then_some(false),
-            _ => None,
-        })?;
-        let is_passed_on = |(position, &result): (usize, &Value)| match &function[result] {
-            inst if inst.op == Op::Extract => inst.args[0] == call && inst.payload() as usize == position,
-            _ => result == call,
+    fn select_record(&mut self, value: Value, record: PlannedRecord) -> Result<()> {
+        let draft = match &record.call {
+            Some((signature, arguments, target)) => self.call_draft(value, signature, *target, arguments, false)?,
+            None => Draft::of(Kind::StackMap, 0),
         };
-        let callee = &self.module.signatures[function[call].signature()];
-        let placement = Placement::of(callee);
-        let has_slot =
-            |signature: &Signature| signature.params.iter().any(|param| param.flags.contains(ParamFlags::RETURN_SLOT));
-        let is_compatible = callee.convention == self.signature.convention
-            || [callee, self.signature].iter().all(|signature| {
-                matches!(signature.convention, Convention::C | Convention::Fast | Convention::Private)
-            });
-        let may = is_compatible
-            && callee.site.is_none()
-            && function.operands(ret).iter().enumerate().all(is_passed_on)
-            && (placement.results == self.placement.results
-                || function.operands(ret).is_empty() && !placement.results.contains(&Position::X87))
-            && self
-                .signature
-                .results
-                .iter()
-                .zip(&callee.results)
-                .all(|(own, their)| own.ty != Type::I1 || own.flags == their.flags)
-            && !has_slot(self.signature)
-            && !self.call_flags(call).contains(FnFlags::RETURNS_TWICE)
-            && (placement.stack_bytes == 0 || callee.convention == Convention::Tail);
-        ((must || may) && placement.stack_bytes <= self.placement.stack_bytes).then_some(call)
+        let draft = self.with_record(draft, record)?;
+        self.emit(draft);
+        Ok(())
+    }
+
+    fn with_record(&mut self, mut draft: Draft, record: PlannedRecord) -> Result<Draft> {
+        let number = add_record(self, &mut draft.operands, Field::Implicit as u8, record)?;
+        Ok(draft.immediate(number).with(Traits::USES_FRAME))
     }
 
     pub fn call(&mut self, value: Value, is_tail: bool) -> Result<()> {
@@ -104,28 +60,29 @@ impl Selector<'_> {
         let (&target, arguments) = self.function.operands(value).split_first().unwrap_or((&Value::NONE, &[]));
         let is_safepoint = !is_tail && planish_gc::is_safepoint(self.module, self.function, value);
         let is_patched = is_safepoint && signature.site.is_some_and(|site| site.patch_bytes != 0);
-        let target = if is_patched { Target::Patched } else { Target::Value(target) };
+        let target = (!is_patched).then_some(target);
         let mut draft = self.call_draft(value, signature, target, arguments, is_tail)?;
         if is_safepoint {
-            draft = self.record_safepoint(draft, value, signature)?;
+            let record = self.plan_safepoint(value, signature);
+            draft = self.with_record(draft.with(Traits::SAFEPOINT), record)?;
         }
         self.emit(draft);
         Ok(())
     }
 
-    /// Emits what passes the arguments on the stack, and gives the call itself.
+    /// Emits what passes the arguments on the stack, and gives the call itself. Without a target, its record says what
+    /// stands in its place.
     pub fn call_draft(
         &mut self,
         value: Value,
         signature: &Signature,
-        target: Target,
+        target: Option<Value>,
         arguments: &[Value],
         is_tail: bool,
     ) -> Result<Draft> {
         let (inst, flags) = (&self.function[value], self.call_flags(value));
-        let placement = Placement::of(signature);
-        let target = if let Target::Value(target) = target { target } else { Value::NONE };
-        let is_named = |target: &&planish_ir::Inst| target.op == Op::Symbol && target.word() == 0;
+        let placement = abi::place(signature);
+        let target = target.unwrap_or(Value::NONE);
         if signature.convention == Convention::Win64
             && signature.params.iter().any(|param| param.ty.bytes() > 8 || param.flags.contains(ParamFlags::BY_VALUE))
         {
@@ -142,24 +99,16 @@ impl Selector<'_> {
                         && param.ty.kind() != planish_ir::Kind::Ref => {}
                 Position::Reg(reg) => draft = draft.fixed_use(self.argument_register(argument, param), reg),
                 Position::Memory(offset) => self.pass_on_stack(Address::of(area, offset as i32), argument, param),
-                Position::X87 => {}
+                Position::FloatStack => {}
             }
         }
         if signature.variadic_after.is_some() {
             draft = self.pass_variadic_extras(draft, signature, &placement, arguments, inst.tail() == Tail::Must);
         }
         let mut call = Call {
-            callee: target
-                .some()
-                .map(|target| &self.function[target])
-                .filter(is_named)
-                .map_or(SymbolId::NONE, |named| named.symbol()),
+            callee: self.named_target(target),
             is_tail,
-            unwinding: match inst.op {
-                Op::Invoke => Unwinding::ToLandingPad,
-                _ if flags.contains(FnFlags::NO_UNWIND) => Unwinding::Never,
-                _ => Unwinding::ToCaller,
-            },
+            unwinding: self.unwinding(value, flags),
             x87_results: 0,
             masks_result: false,
             keeps_upper_halves: signature.params.iter().any(|param| param.ty.bytes() > 16),
@@ -188,10 +137,7 @@ impl Selector<'_> {
         } else {
             draft = self.receive_results(draft, value, signature, &placement, &mut call);
             draft = draft.clobbers(clobbers).with(Traits::CALL);
-            self.findings.makes_calls = true;
-            self.findings.outgoing_bytes = self.findings.outgoing_bytes.max(placement.stack_bytes);
-            self.findings.stack_align = self.findings.stack_align.max(placement.stack_align);
-            self.selection.code.returns_twice |= flags.contains(FnFlags::RETURNS_TWICE);
+            self.note_call(&placement, flags);
         }
         draft.inst.kind = Kind::Call(call);
         Ok(draft.with(if inst.op == Op::Invoke { Traits::LEAVES } else { Traits::empty() }))
@@ -279,7 +225,7 @@ impl Selector<'_> {
             let reg = match place {
                 Position::Reg(reg) => reg,
                 Position::Memory(_) => continue,
-                Position::X87 => {
+                Position::FloatStack => {
                     self.transit();
                     call.x87_results += 1;
                     x87_result_register(call.x87_results - 1)
@@ -294,11 +240,8 @@ impl Selector<'_> {
 
     /// The signature that gives a tuple's results their places, if it comes from a call.
     fn signature_of_tuple(&self, tuple: Value) -> Option<&'_ Signature> {
-        let is_call =
-            self.function[tuple].op.is_call() && self.function[self.function.operands(tuple)[0]].op != Op::Asm;
-        let is_intrinsic =
-            || self.function.callee(tuple).is_some_and(|callee| self.module[callee].intrinsic().is_some());
-        (is_call && !is_intrinsic()).then(|| &self.module.signatures[self.function[tuple].signature()])
+        (self.function[tuple].op.is_call() && self.leaves_function(tuple))
+            .then(|| &self.module.signatures[self.function[tuple].signature()])
     }
 
     /// Whether an `Extract` is just a register that its tuple defines.
@@ -317,14 +260,13 @@ impl Selector<'_> {
 
     /// Calls a routine of the runtime with one pointer. It may unwind, and does not return.
     pub fn call_runtime(&mut self, name: &str, argument: Value) {
-        let signature = self.module.signatures.intern(&Signature::runtime([self.module.ptr_type()], &[]));
-        let callee = self.module.declare_function(name, signature);
+        let callee = self.runtime_routine(name);
         let unwinding = Unwinding::ToCaller;
         let call =
             Call { callee, is_tail: false, unwinding, x87_results: 0, masks_result: false, keeps_upper_halves: false };
         let draft = Draft::of(Kind::Call(call), 8).fixed_use(self.reg(argument), RDI);
         self.emit(draft.clobbers(ALL - abi::preserved(Convention::C)).with(Traits::CALL));
-        self.findings.makes_calls = true;
+        self.findings.needs.makes_calls = true;
     }
 }
 

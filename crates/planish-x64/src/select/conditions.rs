@@ -27,30 +27,14 @@ pub fn cond_for(cond: IntCond) -> Cond {
 
 impl Selector<'_> {
     /// Emits what makes the flags tell whether a boolean is true.
-    pub fn flags(&mut self, mut condition: Value) -> Cond {
-        let mut is_negated = false;
-        loop {
-            let inst = &self.function[condition];
-            match inst.op {
-                Op::Xor if self.immediate(inst.args[1]) == Some(1) => is_negated = !is_negated,
-                Op::Freeze | Op::Expect => {}
-                _ => break,
-            }
-            condition = inst.args[0];
-        }
+    pub fn flags(&mut self, condition: Value) -> Cond {
+        let (condition, is_negated) = self.strip_negations(condition);
         if let Some(step) = self.as_carry_step(condition).filter(|_| self.is_nearby(condition)) {
             return self.emit_carry_step(step).negated_if(is_negated);
         }
         let inst = &self.function[condition];
-        // Comparing again costs no more than testing the boolean, but may keep two values alive in place of one.
         let is_repeatable = match inst.op {
-            Op::ICmp if self.bases.is_some() && planish_gc::converts_reference(self.function, inst) => {
-                self.function.block_of(condition) == Some(self.selection.block) && self.has_no_call_since(condition)
-            }
-            Op::ICmp => {
-                self.is_nearby(condition)
-                    || self.immediate(inst.args[1]).is_some() && self.selection.assigned(condition).is_none()
-            }
+            Op::ICmp => self.may_compare_again(condition),
             Op::FCmp => {
                 self.is_nearby(condition) && self.function.ty(inst.args[0]) != Type::F80 || self.is_private(condition)
             }
@@ -68,12 +52,6 @@ impl Selector<'_> {
             Cond::NOT_EQUAL
         };
         cond.negated_if(is_negated)
-    }
-
-    /// Whether a value of the root's block is known to have no call between it and the root.
-    fn has_no_call_since(&self, value: Value) -> bool {
-        let later = std::iter::successors(Some(value), |&value| self.function.next(value)).take(16);
-        later.take_while(|&later| !self.function[later].op.is_call()).any(|later| later == self.selection.root)
     }
 
     /// Puts in the carry flag a condition that is an unsigned overflow or less-than.

@@ -1,12 +1,12 @@
 //! The function's own side of a call: its arguments, its `va_list`, its returns and its stack protector.
 
-use planish_codegen::{Reg, Role, Traits, Vreg};
-use planish_ir::{Convention, FnFlags, Function, Module, Op, ParamFlags, Result, Signature, Tail, Type, Value};
+use planish_codegen::{Position, Reg, Role, Traits, Vreg};
+use planish_ir::{Convention, Op, Param, ParamFlags, Result, Type, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::calls::needs_mask;
-use crate::abi::{Position, SYSTEM_V_INTEGERS};
+use crate::abi::{self, SYSTEM_V_INTEGERS};
 use crate::forms;
 use crate::inst::{Address, Anchor, Draft, Field, Kind};
 use crate::registers::*;
@@ -15,43 +15,6 @@ use crate::registers::*;
 pub const GUARD_OFFSET: i32 = 0x28;
 /// The six integer and eight vector argument registers.
 const SAVE_AREA_BYTES: u32 = 6 * 8 + 8 * 16;
-/// The least object that plain `-fstack-protector` guards.
-const PROTECTED_BYTES: u64 = 8;
-
-#[derive(Default)]
-pub struct OwnFrame {
-    pub allows_tail_calls: bool,
-    /// A tail call may write over the arguments on the stack.
-    reuses_arguments: bool,
-    has_canary: bool,
-    /// The offset of the argument registers' copies in the scratch area.
-    save_area: Option<i32>,
-    /// The registers that may have variadic arguments, for a `musttail` call to pass on.
-    forwarded: SmallVec<[(Vreg, Reg); 1]>,
-}
-
-impl OwnFrame {
-    pub fn survey(module: &Module, function: &Function, signature: &Signature, stack_bytes: u32) -> OwnFrame {
-        let placed = || function.values().filter(|&value| function.block_of(value).is_some());
-        let must_tail = |value: Value| function[value].op == Op::Call && function[value].tail() == Tail::Must;
-        let has_object = |least: u64| {
-            let is_object = |value: Value| function[value].op == Op::Slot && function[value].word() >= least;
-            placed().any(|value| {
-                function[value].op == Op::DynamicAlloca || function.operands(value).iter().copied().any(is_object)
-            })
-        };
-        let attributes = &module.attributes[module.function(function.symbol).attributes];
-        OwnFrame {
-            allows_tail_calls: attributes.get("disable-tail-calls") != Some("true"),
-            reuses_arguments: stack_bytes != 0 && (signature.convention == Convention::Tail || placed().any(must_tail)),
-            has_canary: !signature.flags.contains(FnFlags::NAKED)
-                && (signature.flags.contains(FnFlags::PROTECT_STACK_ALWAYS)
-                    || signature.flags.contains(FnFlags::PROTECT_STACK_STRONG) && has_object(0)
-                    || signature.flags.contains(FnFlags::PROTECT_STACK) && has_object(PROTECTED_BYTES)),
-            ..OwnFrame::default()
-        }
-    }
-}
 
 impl Selector<'_> {
     /// The register of a parameter that stays where the caller put it on the stack.
@@ -61,9 +24,7 @@ impl Selector<'_> {
         if param.flags.contains(ParamFlags::BY_VALUE) {
             return Some(self.address_recipe(Anchor::Incoming, offset as i32));
         }
-        // The caller's map does not list its outgoing arguments, so a reference cannot wait there.
-        let may_move = self.bases.is_some() && param.ty.kind() == planish_ir::Kind::Ref;
-        (!self.own.reuses_arguments && !needs_mask(param) && !may_move)
+        (self.stays_on_stack(param) && !needs_mask(param))
             .then(|| self.load_recipe(param.ty, Anchor::Incoming, offset as i32))
     }
 
@@ -74,13 +35,13 @@ impl Selector<'_> {
     }
 
     pub fn forwarded_registers(&mut self) -> SmallVec<[(Vreg, Reg); 1]> {
-        if self.own.forwarded.is_empty() {
+        if self.forwarded.is_empty() {
             for reg in self.variadic_registers().chain([RAX]) {
                 let vreg = self.temp(if VECTOR.contains(reg) { Type::F128 } else { Type::I64 });
-                self.own.forwarded.push((vreg, reg));
+                self.forwarded.push((vreg, reg));
             }
         }
-        self.own.forwarded.clone()
+        self.forwarded.clone()
     }
 
     pub fn receive_arguments(&mut self) -> Result<()> {
@@ -100,8 +61,8 @@ impl Selector<'_> {
                 later.push((value, position, arriving));
             }
         }
-        let saves_registers = self.own.save_area.is_some();
-        let variadic = if saves_registers { self.forwarded_registers() } else { self.own.forwarded.clone() };
+        let saves_registers = self.save_area.is_some();
+        let variadic = if saves_registers { self.forwarded_registers() } else { self.forwarded.clone() };
         self.emit(variadic.iter().fold(entry, |entry, &(vreg, reg)| entry.fixed_def(vreg, reg)));
         for (value, position, arriving) in later {
             if let Position::Memory(offset) = position {
@@ -112,9 +73,7 @@ impl Selector<'_> {
                 self.emit(Draft::new(&forms::AND.constant, 4).tied(Field::Rm, vreg, arriving).immediate(1));
             }
         }
-        for (area, &(vreg, reg)) in
-            self.own.save_area.into_iter().flat_map(|area| std::iter::repeat(area).zip(&variadic))
-        {
+        for (area, &(vreg, reg)) in self.save_area.into_iter().flat_map(|area| std::iter::repeat(area).zip(&variadic)) {
             match SYSTEM_V_INTEGERS.iter().position(|&integer| integer == reg) {
                 Some(position) => {
                     self.store_register(Type::I64, Address::of(Anchor::Scratch, area + 8 * position as i32), vreg)
@@ -127,11 +86,11 @@ impl Selector<'_> {
                 ),
             }
         }
-        if self.own.has_canary {
+        if self.has_canary {
             let guard = self.temp(Type::I64);
             self.load_register(Type::I64, guard, Address::of(Anchor::Thread, GUARD_OFFSET));
             self.store_register(Type::I64, Address::of(Anchor::Canary, 0), guard);
-            (self.findings.has_canary, self.findings.makes_calls) = (true, true);
+            (self.findings.needs.has_canary, self.findings.needs.makes_calls) = (true, true);
         }
         Ok(())
     }
@@ -140,8 +99,8 @@ impl Selector<'_> {
         if self.signature.convention == Convention::Win64 {
             return Err(planish_ir::Error::unsupported("`va_start` in Microsoft's calling convention"));
         }
-        let area = self.own.save_area.unwrap_or_else(|| self.reserve_scratch(SAVE_AREA_BYTES));
-        self.own.save_area = Some(area);
+        let area = self.save_area.unwrap_or_else(|| self.reserve_scratch(SAVE_AREA_BYTES));
+        self.save_area = Some(area);
         let list = self.address(pointer);
         let offsets = [8 * self.placement.integers_used, 48 + 16 * self.placement.vectors_used];
         for (field, offset) in [0, 4].into_iter().zip(offsets) {
@@ -157,11 +116,12 @@ impl Selector<'_> {
     }
 
     pub fn select_return(&mut self, value: Value) -> Result<()> {
-        if self.own.has_canary {
+        if self.has_canary {
             let draft = Draft::of(Kind::CheckCanary, 8).def(self.temp(Type::I64)).rm(Address::of(Anchor::Canary, 0));
             self.emit(draft);
         }
-        if let Some(call) = self.tail_call_before(value) {
+        let suffices = |_: &_, their: &Param, own: &Param| own.ty != Type::I1 || own.flags == their.flags;
+        if let Some(call) = self.tail_call_before(value, abi::place, suffices) {
             self.selection.finish_early(call);
             self.selection.root = call;
             return self.call(call, true);
@@ -172,7 +132,7 @@ impl Selector<'_> {
         // Backwards, so that the first result ends on top of the x87 stack.
         for (&result, &position) in results.iter().zip(&self.placement.results).rev() {
             match position {
-                Position::X87 => self.push_x87(result, 1),
+                Position::FloatStack => self.push_x87(result, 1),
                 Position::Reg(_)
                     if matches!(self.function[result].op, Op::Undef | Op::Poison)
                         && self.function.ty(result) != Type::I1 => {}

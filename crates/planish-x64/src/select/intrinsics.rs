@@ -1,7 +1,7 @@
 //! Operations on the stack, the thread and exceptions, and the scalar intrinsics that only a target can do.
 
 use planish_codegen::{Traits, Vreg};
-use planish_ir::{Convention, Error, Op, RelocationModel, Result, TlsModel, Type, Value};
+use planish_ir::{Convention, Error, Op, Result, TlsModel, Type, Value};
 
 use super::Selector;
 use crate::abi;
@@ -29,7 +29,7 @@ impl Selector<'_> {
             Op::StackRestore => {
                 let draft = Draft::of(Kind::WithFixedReg(&forms::MOV, RSP), 8).rm(self.reg(inst.args[0]));
                 self.emit(draft.with(Traits::USES_FRAME));
-                self.findings.moves_stack_pointer = true;
+                self.findings.needs.moves_stack_pointer = true;
             }
             _ => {
                 let align = inst.align().bytes().clamp(16, 1 << 28) as i32;
@@ -43,7 +43,7 @@ impl Selector<'_> {
                         .immediate(align)
                         .with(Traits::USES_FRAME),
                 );
-                self.findings.moves_stack_pointer = true;
+                self.findings.needs.moves_stack_pointer = true;
             }
         }
         Ok(())
@@ -52,13 +52,7 @@ impl Selector<'_> {
     fn select_thread_address(&mut self, value: Value) {
         let operand = &self.function[self.function[value].args[0]];
         let (id, offset, result) = (operand.symbol(), operand.word() as i32, self.reg(value));
-        let symbol = &self.module[id];
-        let least = match self.module.flags.relocation_model {
-            RelocationModel::Pic => TlsModel::GeneralDynamic,
-            _ if symbol.binds_locally() => TlsModel::LocalExec,
-            _ => TlsModel::InitialExec,
-        };
-        let model = symbol.thread_local.map_or(least, |model| model.max(least));
+        let model = self.thread_model(id);
         let start = if offset == 0 && model != TlsModel::LocalExec { result } else { self.temp(Type::I64) };
         match model {
             TlsModel::LocalExec => {
@@ -75,7 +69,7 @@ impl Selector<'_> {
             TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
                 let draft = Draft::of(Kind::ThreadCall(id), 8).fixed_def(start, RAX);
                 self.emit(draft.clobbers(ALL - abi::preserved(Convention::C)).with(Traits::CALL));
-                self.findings.makes_calls = true;
+                self.findings.needs.makes_calls = true;
             }
         }
         if offset != 0 {
@@ -85,7 +79,7 @@ impl Selector<'_> {
 
     /// The frame pointer of the caller `depth` levels up.
     fn frame_address(&mut self, depth: u64) -> Vreg {
-        self.findings.reads_frame_pointer = true;
+        self.findings.needs.reads_frame_pointer = true;
         let own = self.temp(Type::I64);
         self.read_fixed(own, RBP);
         (0..depth).fold(own, |frame, _| {
@@ -133,7 +127,7 @@ impl Selector<'_> {
                 Draft::new(&forms::LEA, 8).def(self.reg(value)).rm(return_address.plus(8))
             }
             ("eh", _) if name == "eh.sjlj.setjmp" => {
-                (self.findings.makes_calls, self.selection.code.returns_twice) = (true, true);
+                (self.findings.needs.makes_calls, self.selection.code.returns_twice) = (true, true);
                 let draft = Draft::of(Kind::SetJump, 0).fixed_def(self.reg(value), RAX);
                 draft.fixed_use(self.reg(arguments[0]), RDI).clobbers(ALL).with(Traits::CALL)
             }
@@ -142,8 +136,7 @@ impl Selector<'_> {
                 return Ok(());
             }
             ("eh", _) if name.starts_with("eh.typeid.for") => {
-                let type_info = &self.function[arguments[0]];
-                let selector = self.findings.selector_for((type_info.op == Op::Symbol).then(|| type_info.symbol()));
+                let selector = self.exception_selector(arguments[0]);
                 Draft::of(Kind::Constant, 4).def(self.reg(value)).immediate(selector)
             }
             _ if matches!(name, "readcyclecounter" | "x86.rdtsc") => {

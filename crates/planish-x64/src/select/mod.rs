@@ -13,113 +13,76 @@ mod float;
 mod int;
 mod intrinsics;
 mod memory;
-mod records;
 mod values;
 mod x87;
 
-use planish_codegen::{Class, Flow, MBlock, Role, Select, Selection, Traits, Vreg, VregInfo};
-use planish_ir::{Align, Error, Function, Id, Module, Op, Result, Signature, SymbolId, Type, Value};
-use rustc_hash::FxHashMap;
+use std::ops::{Deref, DerefMut};
+
+use planish_codegen::{Class, Reg, Role, Select, Selecting, Traits, Vreg, VregInfo, needs_canary};
+use planish_ir::{Op, Result, Type, Value};
+use smallvec::SmallVec;
 
 pub use self::asm::{AsmOperand, AsmStatement};
 pub use self::calls::x87_result_register;
-pub use self::entry::{GUARD_OFFSET, OwnFrame};
-pub use self::records::{RecordKind, RecordPlan, Recorded};
-use self::values::RecipeKey;
+pub use self::entry::GUARD_OFFSET;
 use crate::Features;
-use crate::abi::{Placement, is_in_vector_register};
+use crate::abi::is_in_vector_register;
 use crate::forms;
 use crate::inst::{Anchor, Draft, Field, Inst, Kind, Source};
 
-/// What selection learns about a function, besides its instructions.
-#[derive(Default)]
-pub struct Findings {
-    /// Each defines its `reg` operand.
-    pub recipes: Vec<Inst>,
-    pub constants: Vec<planish_object::Constant>,
-    pub jump_tables: Vec<Vec<MBlock>>,
-    pub type_infos: Vec<Option<SymbolId>>,
-    pub asm_statements: Vec<AsmStatement>,
-    pub records: Vec<RecordPlan>,
-    /// The `Slot` values that the code uses.
-    pub slots: Vec<Value>,
-    pub scratch_bytes: u32,
-    pub outgoing_bytes: u32,
-    pub stack_align: Align,
-    /// It needs an aligned stack with nothing of ours below it.
-    pub makes_calls: bool,
-    pub moves_stack_pointer: bool,
-    pub reads_frame_pointer: bool,
-    pub has_canary: bool,
-    /// What its tail calls clobber.
-    pub tail_clobbers: planish_codegen::RegSet,
-    recipe_registers: FxHashMap<RecipeKey, Vreg>,
-    constant_numbers: FxHashMap<Vec<u8>, u32>,
-    /// The register of each result of a tuple.
-    parts: FxHashMap<(Value, u32), Vreg>,
-    is_slot_used: planish_ir::IdSet<Value>,
-}
-
-impl Findings {
-    pub fn reset(&mut self) {
-        self.recipes.clear();
-        self.constants.clear();
-        self.jump_tables.clear();
-        self.type_infos.clear();
-        self.asm_statements.clear();
-        self.records.clear();
-        self.slots.clear();
-        (self.scratch_bytes, self.outgoing_bytes, self.stack_align) = (0, 0, Align::ONE);
-        (self.makes_calls, self.moves_stack_pointer, self.reads_frame_pointer, self.has_canary) =
-            (false, false, false, false);
-        self.tail_clobbers = Default::default();
-        self.recipe_registers.clear();
-        self.constant_numbers.clear();
-        self.parts.clear();
-        self.is_slot_used.clear();
-    }
-
-    pub fn uses_slot(&self, slot: Value) -> bool {
-        self.is_slot_used.contains(slot)
-    }
-
-    /// The number that the personality routine gives for an exception of this type.
-    pub fn selector_for(&mut self, type_info: Option<SymbolId>) -> u32 {
-        let known = self.type_infos.iter().position(|&known| known == type_info);
-        1 + known.unwrap_or_else(|| {
-            self.type_infos.push(type_info);
-            self.type_infos.len() - 1
-        }) as u32
-    }
-}
-
 pub struct Selector<'a> {
-    pub module: &'a Module,
-    pub function: &'a Function,
-    pub flow: &'a Flow,
+    common: Selecting<'a, Inst>,
     pub features: Features,
-    pub optimize: bool,
-    pub untouched: &'a planish_codegen::Untouched,
-    /// The function's own, with legal types.
-    pub signature: &'a Signature,
-    pub placement: &'a Placement,
-    pub selection: &'a mut Selection<Inst>,
-    pub findings: &'a mut Findings,
-    pub own: OwnFrame,
-    /// Only if the function has safepoints.
-    pub bases: Option<&'a planish_gc::Bases>,
+    pub asm_statements: Vec<AsmStatement>,
+    has_canary: bool,
+    /// The offset of the argument registers' copies in the scratch area.
+    save_area: Option<i32>,
+    /// The registers that may have variadic arguments, for a `musttail` call to pass on.
+    forwarded: SmallVec<[(Vreg, Reg); 1]>,
 }
 
-impl Select for Selector<'_> {
-    type Payload = Inst;
+impl<'a> Deref for Selector<'a> {
+    type Target = Selecting<'a, Inst>;
 
     #[inline]
-    fn selection(&mut self) -> &mut Selection<Inst> {
-        self.selection
+    fn deref(&self) -> &Self::Target {
+        &self.common
+    }
+}
+
+impl DerefMut for Selector<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.common
+    }
+}
+
+impl<'a> Select<'a, Inst> for Selector<'a> {
+    #[inline]
+    fn register_for(ty: Type) -> VregInfo {
+        register_for(ty)
     }
 
-    fn register(&mut self, value: Value) -> Vreg {
-        self.reg(value)
+    #[inline]
+    fn is_free_cast(&self, cast: Value) -> bool {
+        let inst = &self.function[cast];
+        match inst.op {
+            Op::Trunc => inst.ty != Type::I1,
+            op => op == Op::ZExt && self.is_zero_extended(inst.args[0]),
+        }
+    }
+
+    #[inline]
+    fn without_instruction(&mut self, value: Value) -> Option<Vreg> {
+        self.ready_made(value)
+    }
+
+    fn copy(&mut self, to: Vreg, from: Vreg) {
+        self.copy_between(to, from);
+    }
+
+    fn takes_garbage(&self, ty: Type) -> bool {
+        ty != Type::I1
     }
 
     fn select(&mut self, value: Value) -> Result<()> {
@@ -178,12 +141,16 @@ pub fn register_for(ty: Type) -> VregInfo {
     VregInfo { class, bytes: ty.bytes().next_power_of_two().max(4) as u8, recipe: None }
 }
 
-impl Selector<'_> {
-    /// Makes sure that each base can be given a register, even one that only the collector wants.
-    pub fn keep_bases(&mut self) {
-        let Some(bases) = self.bases else { return };
-        for derived in self.function.values().filter(|&value| bases.of(value) != value) {
-            self.selection.add_use(bases.of(derived));
+impl<'a> Selector<'a> {
+    pub fn new(common: Selecting<'a, Inst>, features: Features) -> Self {
+        let has_canary = needs_canary(common.function, common.signature.flags);
+        Selector {
+            common,
+            features,
+            asm_statements: Vec::new(),
+            has_canary,
+            save_area: None,
+            forwarded: SmallVec::new(),
         }
     }
 
@@ -204,25 +171,13 @@ impl Selector<'_> {
         self.features.contains(features)
     }
 
-    /// The error for an operation that neither the legalizer nor a pattern took.
-    #[cold]
-    pub fn refuse(&self, value: Value) -> Error {
-        let inst = &self.function[value];
-        let operand = self.function.operands(value).first().map_or(Type::VOID, |&operand| self.function.ty(operand));
-        Error::unsupported(format_args!("the operation {:?} from {operand} to {}", inst.op, inst.ty))
-    }
-
     fn select_terminator(&mut self, value: Value) -> Result<()> {
         let inst = &self.function[value];
         let draft = match inst.op {
             Op::Jump => jump(),
             Op::Branch => Draft::of(Kind::Branch, 0).cond(self.flags(inst.args[0])),
             Op::Switch => {
-                let number = self.findings.jump_tables.len() as u32;
-                let targets = self.function.successors(self.selection.block);
-                self.findings
-                    .jump_tables
-                    .push(targets.map(|target| MBlock::new(self.flow.loops.position(target))).collect());
+                let number = self.jump_table();
                 let table = self.address_recipe(Anchor::JumpTable(number), 0);
                 let (index, scratch) = (self.reg(self.function.operands(value)[0]), self.temp(Type::I64));
                 Draft::of(Kind::TableJump, 8)

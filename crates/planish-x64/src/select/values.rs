@@ -1,28 +1,17 @@
 //! Finds the register of a value: one of its own, that of a value with the same bits, or one made from a recipe.
 
-use planish_codegen::{Recipe, Vreg, VregInfo};
-use planish_gc::converts_reference;
-use planish_ir::{BytesId, Linkage, Op, Place, SymbolId, SymbolKind, Type, Value};
+use planish_codegen::{RecipeKey, Select, Vreg};
+use planish_ir::{BytesId, Op, Place, SymbolId, Type, Value};
 use smallvec::SmallVec;
 
 use super::{Selector, op_size, register_for};
 use crate::abi::is_in_vector_register;
 use crate::form::Form;
 use crate::forms;
-use crate::inst::{Address, Anchor, Displacement, Draft, Kind, Source};
+use crate::inst::{Address, Anchor, Draft, Kind, Source};
 
 /// How many values are looked at to prove the upper bits of one register zero.
 const EXTENSION_BUDGET: u32 = 24;
-
-/// What makes two recipes the same.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum RecipeKey {
-    Integer(i64),
-    Fill(bool, u8),
-    AddressOf(Displacement),
-    LoadOf(Displacement, Type),
-    GotPlus(SymbolId, i32),
-}
 
 /// The form and size that load a value of type `ty`, zeroing the rest of an integer register.
 pub fn load_form(ty: Type) -> (&'static Form, u8) {
@@ -40,52 +29,10 @@ impl Selector<'_> {
     /// The register that has `value`. This emits nothing.
     #[inline]
     pub fn reg(&mut self, value: Value) -> Vreg {
-        self.selection.assigned(value).unwrap_or_else(|| self.assign(value))
+        self.register(value)
     }
 
-    fn assign(&mut self, value: Value) -> Vreg {
-        let mut origin = value;
-        while let Some(operand) = self.same_bits(origin).filter(|_| self.selection.assigned(origin).is_none()) {
-            origin = operand;
-        }
-        let vreg = match self.selection.assigned(origin).or_else(|| self.without_instruction(origin)) {
-            Some(vreg) => vreg,
-            None => self.selection.want(origin, register_for(self.function.ty(origin))),
-        };
-        self.selection.alias(origin, vreg);
-        self.selection.alias(value, vreg);
-        if let Some(bases) = self.bases.filter(|_| self.function.ty(origin).kind() == planish_ir::Kind::Ref) {
-            // What is derived from a constant or from a slot is in no object that the collector knows.
-            let base = if bases.of(origin) == origin { vreg } else { self.reg(bases.of(origin)) };
-            let code = &mut self.selection.code;
-            code.bases.grow(code.vregs.len(), Vreg::NONE);
-            code.bases[vreg] = if code.has_recipe(base) { Vreg::NONE } else { base };
-        }
-        vreg
-    }
-
-    /// An operand whose register serves for `value` as it is.
-    fn same_bits(&self, value: Value) -> Option<Value> {
-        let inst = &self.function[value];
-        let operand = inst.args[0];
-        let is_free = match inst.op {
-            _ if inst.op.is_cast() && converts_reference(self.function, inst) => {
-                let source = &self.function[operand];
-                inst.ty.kind() == planish_ir::Kind::Ref && (source.op.is_constant() || source.op == Op::Slot)
-            }
-            Op::Freeze | Op::PtrToInt | Op::IntToPtr | Op::Expect => true,
-            Op::Bitcast => {
-                let from = self.function.ty(operand);
-                is_in_vector_register(inst.ty) == is_in_vector_register(from)
-            }
-            Op::Trunc => inst.ty.is_int() && inst.ty != Type::I1,
-            Op::ZExt => inst.ty.is_int() && self.is_zero_extended(operand),
-            _ => false,
-        };
-        is_free.then_some(operand)
-    }
-
-    fn without_instruction(&mut self, value: Value) -> Option<Vreg> {
+    pub(super) fn ready_made(&mut self, value: Value) -> Option<Vreg> {
         let inst = &self.function[value];
         Some(match inst.op {
             Op::Const | Op::Undef | Op::Poison => {
@@ -121,59 +68,26 @@ impl Selector<'_> {
 
     /// The register for one result of a tuple.
     pub fn part(&mut self, tuple: Value, position: u32, ty: Type) -> Vreg {
-        *self
-            .findings
-            .parts
-            .entry((tuple, position))
-            .or_insert_with(|| self.selection.code.vregs.push(register_for(ty)))
-    }
-
-    pub fn local(&mut self, slot: Value) -> Anchor {
-        if self.findings.is_slot_used.insert(slot) {
-            self.findings.slots.push(slot);
-        }
-        Anchor::Local(slot.0)
-    }
-
-    fn recipe(&mut self, key: RecipeKey, info: VregInfo, draft: impl FnOnce() -> Draft) -> Vreg {
-        *self.findings.recipe_registers.entry(key).or_insert_with(|| {
-            let inst = draft().inst;
-            let uses_frame = inst.memory.is_some_and(|memory| memory.anchor.is_in_frame());
-            let is_load = matches!(key, RecipeKey::LoadOf(..));
-            let recipe = Recipe { index: self.findings.recipes.len() as u32, is_load, uses_frame };
-            self.findings.recipes.push(inst);
-            self.selection.code.vregs.push(VregInfo { recipe: Some(recipe), ..info })
-        })
+        self.part_register(tuple, position, register_for(ty))
     }
 
     /// A register with all 64 bits of `value`.
     pub fn integer(&mut self, value: i64) -> Vreg {
         let info = register_for(if u32::try_from(value).is_ok() { Type::I32 } else { Type::I64 });
-        self.recipe(RecipeKey::Integer(value), info, || Draft::of(Kind::Constant, 8).immediate(value))
+        self.recipe(RecipeKey::Integer(value), info, || Draft::of(Kind::Constant, 8).immediate(value).inst)
     }
 
     pub fn address_recipe(&mut self, anchor: Anchor, offset: i32) -> Vreg {
         let address = Address::of(anchor, offset);
-        self.recipe(RecipeKey::AddressOf(address.displacement), register_for(Type::I64), || {
-            Draft::new(&forms::LEA, 8).rm(address)
+        self.recipe(RecipeKey::AddressOf(anchor, offset), register_for(Type::I64), || {
+            Draft::new(&forms::LEA, 8).rm(address).inst
         })
     }
 
     /// A register with what is at an address whose contents never change.
     pub fn load_recipe(&mut self, ty: Type, anchor: Anchor, offset: i32) -> Vreg {
         let (address, (form, size)) = (Address::of(anchor, offset), load_form(ty));
-        self.recipe(RecipeKey::LoadOf(address.displacement, ty), register_for(ty), || {
-            Draft::new(form, size).rm(address)
-        })
-    }
-
-    /// Puts 4, 8, 16 or 32 bytes in read-only memory, aligned to their size.
-    pub fn pooled(&mut self, bytes: &[u8]) -> Anchor {
-        let constants = &mut self.findings.constants;
-        Anchor::Constant(*self.findings.constant_numbers.entry(bytes.to_vec()).or_insert_with(|| {
-            constants.push(planish_object::Constant(bytes.to_vec()));
-            constants.len() as u32 - 1
-        }))
+        self.recipe(RecipeKey::LoadOf(anchor, offset, ty), register_for(ty), || Draft::new(form, size).rm(address).inst)
     }
 
     /// A vector register that starts with 4, 8, 16 or 32 given bytes.
@@ -181,20 +95,12 @@ impl Selector<'_> {
         let (ty, size) = (Type::I8.vector(bytes.len() as u32), bytes.len() as u8);
         let is_ones = size <= 16 && bytes.iter().all(|&byte| byte == u8::MAX);
         if is_ones || bytes.iter().all(|&byte| byte == 0) {
-            return self.recipe(RecipeKey::Fill(is_ones, size), register_for(ty), || {
-                Draft::of(Kind::VectorFill, 16).immediate(is_ones)
+            return self.recipe(RecipeKey::Bits(is_ones.into(), 0, size), register_for(ty), || {
+                Draft::of(Kind::VectorFill, 16).immediate(is_ones).inst
             });
         }
         let anchor = self.pooled(bytes);
         self.load_recipe(ty, anchor, 0)
-    }
-
-    /// Whether the symbol's address is a fixed distance from the code.
-    pub fn is_near(&self, symbol: SymbolId) -> bool {
-        let symbol = &self.module[symbol];
-        symbol.binds_locally()
-            && symbol.linkage != Linkage::ExternWeak
-            && !matches!(symbol.kind, SymbolKind::IFunc { .. })
     }
 
     pub fn symbol_register(&mut self, symbol: SymbolId, offset: i32) -> Vreg {
@@ -204,8 +110,8 @@ impl Selector<'_> {
         if offset == 0 {
             return self.load_recipe(Type::I64, Anchor::Got(symbol), 0);
         }
-        let draft = || Draft::of(Kind::GotPlus, 8).rm(Address::of(Anchor::Got(symbol), 0)).immediate(offset);
-        self.recipe(RecipeKey::GotPlus(symbol, offset), register_for(Type::I64), draft)
+        let draft = || Draft::of(Kind::GotPlus, 8).rm(Address::of(Anchor::Got(symbol), 0)).immediate(offset).inst;
+        self.recipe(RecipeKey::AddressOf(Anchor::Got(symbol), offset), register_for(Type::I64), draft)
     }
 
     /// A constant integer that fits an instruction, sign-extended unless it is a boolean.
@@ -217,38 +123,6 @@ impl Selector<'_> {
             Op::Const => inst.ty.sign_extend(inst.word()).try_into().ok(),
             _ => None,
         }
-    }
-
-    /// Whether a pattern may take `value` apart at no cost: it has no other user, and the root runs no more often.
-    #[inline]
-    pub fn is_private(&self, value: Value) -> bool {
-        self.selection.uses(value) == 1 && self.is_nearby(value)
-    }
-
-    /// Whether an instruction is not outside the root's loop, where the optimizer put it to run less often.
-    #[inline]
-    pub fn is_nearby(&self, value: Value) -> bool {
-        let root = self.selection.block;
-        self.function
-            .block_of(value)
-            .is_some_and(|block| block == root || self.flow.loops.innermost(block) == self.flow.loops.innermost(root))
-    }
-
-    /// The operands of `value`, if it is a private `op`.
-    #[inline]
-    pub fn as_private(&self, op: Op, value: Value) -> Option<[Value; 3]> {
-        let is_movable = || op != Op::Bitcast || !converts_reference(self.function, &self.function[value]);
-        (self.function[value].op == op && self.is_private(value) && is_movable()).then(|| self.function[value].args)
-    }
-
-    /// Whether `value` is a load that the root's instruction may make itself.
-    #[inline]
-    pub fn is_foldable_load(&self, value: Value) -> bool {
-        let inst = &self.function[value];
-        inst.op == Op::Load
-            && inst.flags.is_plain_access()
-            && self.selection.uses(value) == 1
-            && self.selection.is_in_root_epoch(value)
     }
 
     /// `value` as an operand that an instruction reads at exactly its own size, without alignment.

@@ -138,14 +138,14 @@ impl Selector<'_> {
     /// Sixteen aligned bytes that values pass through, and that hold nothing between selected values. They are the
     /// first of the scratch area.
     pub fn transit(&mut self) -> Address {
-        self.findings.scratch_bytes = self.findings.scratch_bytes.max(16);
+        self.findings.needs.scratch_bytes = self.findings.needs.scratch_bytes.max(16);
         Address::of(Anchor::Scratch, 0)
     }
 
     /// Aligned frame memory that nothing else uses.
     pub fn reserve_scratch(&mut self, bytes: u32) -> i32 {
-        let start = self.findings.scratch_bytes.max(16);
-        self.findings.scratch_bytes = start + bytes.next_multiple_of(16);
+        let start = self.findings.needs.scratch_bytes.max(16);
+        self.findings.needs.scratch_bytes = start + bytes.next_multiple_of(16);
         start as i32
     }
 }

@@ -1,11 +1,11 @@
 //! Fills in what refers to places in the code: jump tables, labels and exception tables.
 
-use planish_codegen::{MBlock, Node};
 use planish_ir::{Id, IdSet, IdVec, Op, Value};
 use planish_object::{CallSite, Clause, LandingPad};
 use rustc_hash::FxHashMap;
 
-use super::Emitter;
+use super::{CodeBuffer, Emitting};
+use crate::{MBlock, Node};
 
 pub struct UnwindingCall {
     pub start: u32,
@@ -14,7 +14,7 @@ pub struct UnwindingCall {
     pub pad: Option<(Node, MBlock)>,
 }
 
-impl Emitter<'_> {
+impl<Payload> Emitting<'_, Payload> {
     /// For each successor of the machine block `from`, the node that its edge leads to.
     fn edges_from(&self, from: MBlock) -> impl Iterator<Item = (MBlock, Node)> {
         let targets = &self.allocation.successors[self.code.blocks[from].successors.range()];
@@ -50,42 +50,42 @@ impl Emitter<'_> {
         targets
     }
 
-    pub(super) fn fill_tables(&mut self) {
+    pub(super) fn fill_tables(&mut self, buffer: &mut CodeBuffer) {
         let mut tables = vec![Vec::new(); self.findings.jump_tables.len()];
-        for &(number, node) in &self.state.table_nodes {
+        for &(number, node) in &self.at.table_nodes {
             let nodes: FxHashMap<MBlock, Node> = self.edges_from(self.allocation.nodes[node].block).collect();
             let targets = self.findings.jump_tables[number as usize].iter();
-            tables[number as usize] = targets.map(|target| self.asm.buffer.offset_of(nodes[target])).collect();
+            tables[number as usize] = targets.map(|target| buffer.offset_of(nodes[target])).collect();
         }
-        let labels = self.labels().into_iter().map(|(label, node)| (label, self.asm.buffer.offset_of(node))).collect();
-        if self.state.unwinding_calls.iter().any(|call| call.pad.is_some()) {
-            self.fill_exception_tables();
+        let labels = self.labels().into_iter().map(|(label, node)| (label, buffer.offset_of(node))).collect();
+        if self.at.unwinding_calls.iter().any(|call| call.pad.is_some()) {
+            self.fill_exception_tables(buffer);
         }
-        let out = &mut self.asm.buffer.out;
+        let out = &mut buffer.out;
         (out.jump_tables, out.labels) = (tables, labels);
         out.constants = std::mem::take(&mut self.findings.constants);
         out.type_infos = std::mem::take(&mut self.findings.type_infos);
     }
 
-    fn fill_exception_tables(&mut self) {
+    fn fill_exception_tables(&mut self, buffer: &mut CodeBuffer) {
         let mut numbers = FxHashMap::default();
-        for UnwindingCall { start, end, pad } in std::mem::take(&mut self.state.unwinding_calls) {
+        for UnwindingCall { start, end, pad } in std::mem::take(&mut self.at.unwinding_calls) {
             let landing_pad = pad.map(|(node, block)| {
                 *numbers.entry((node, block)).or_insert_with(|| {
-                    let pad = self.landing_pad(node, block);
-                    self.asm.buffer.out.landing_pads.push(pad);
-                    self.asm.buffer.out.landing_pads.len() as u32 - 1
+                    let pad = self.landing_pad(buffer.offset_of(node), block);
+                    buffer.out.landing_pads.push(pad);
+                    buffer.out.landing_pads.len() as u32 - 1
                 })
             });
             // Nothing between two calls unwinds, so neighbours that are handled alike make one range.
-            match self.asm.buffer.out.call_sites.last_mut() {
+            match buffer.out.call_sites.last_mut() {
                 Some(last) if last.landing_pad == landing_pad => last.end = end,
-                _ => self.asm.buffer.out.call_sites.push(CallSite { start, end, landing_pad }),
+                _ => buffer.out.call_sites.push(CallSite { start, end, landing_pad }),
             }
         }
     }
 
-    fn landing_pad(&mut self, node: Node, block: MBlock) -> LandingPad {
+    fn landing_pad(&mut self, offset: u32, block: MBlock) -> LandingPad {
         let function = self.function;
         let mut insts = function.insts(self.flow.loops.order()[block.index()]);
         let pad =
@@ -100,6 +100,6 @@ impl Emitter<'_> {
                 None => Clause::Catch(selector(first)),
             });
         }
-        LandingPad { offset: self.asm.buffer.offset_of(node), is_cleanup: function[pad].aux != 0, clauses }
+        LandingPad { offset, is_cleanup: function[pad].aux != 0, clauses }
     }
 }

@@ -3,24 +3,25 @@
 //! Until [`CodeBuffer::finish`], a hole takes one byte, and all offsets count it so.
 
 use planish_ir::{Align, IdVec, SymbolId};
-use planish_object::{CompiledFunction, Line, Piece};
+use planish_object::{CompiledFunction, Line, Piece, Relocation, RelocationKind, Target, Unwind};
 
 use crate::Node;
 
 /// How a target encodes what goes in holes. A branch's condition is the target's own code for it.
 pub trait HoleEncoding {
-    const SHORT_BRANCH_BYTES: u32;
+    const ALWAYS: u32;
 
-    fn long_branch_bytes(condition: u8) -> u32;
-    /// `distance` is from the branch's first byte.
-    fn is_short_enough(distance: i64) -> bool;
-    fn write_branch(code: &mut Vec<u8>, condition: u8, distance: i64, bytes: u32);
+    /// The size of the shortest branch that reaches. `distance` is from the branch's first byte.
+    fn branch_bytes(condition: u32, distance: i64) -> u32;
+    fn write_branch(code: &mut Vec<u8>, condition: u32, distance: i64, bytes: u32);
+    /// The assembly before and after the name of the target.
+    fn spell_branch(condition: u32, bytes: u32) -> [String; 2];
     fn write_padding(code: &mut Vec<u8>, bytes: u32);
 }
 
 #[derive(Clone, Copy)]
 enum Filling {
-    Branch { target: Node, condition: u8 },
+    Branch { target: Node, condition: u32 },
     Padding(Align),
 }
 
@@ -39,11 +40,15 @@ const PATIENT_ROUNDS: usize = 12;
 #[derive(Default)]
 pub struct CodeBuffer {
     pub out: CompiledFunction,
+    pub wants_listing: bool,
     holes: Vec<Hole>,
     /// Each node's offset, and how many holes come before it.
     starts: IdVec<Node, (u32, u32)>,
     /// The pieces of the listing that name a node: each one's line, its position there, and the node.
     mentions: Vec<(usize, usize, Node)>,
+    /// The line of the listing that each branch has, with its hole.
+    branch_lines: Vec<(usize, usize)>,
+    sizes: Vec<u32>,
     spare_code: Vec<u8>,
 }
 
@@ -54,6 +59,7 @@ impl CodeBuffer {
         self.out.code.clear();
         self.holes.clear();
         self.mentions.clear();
+        self.branch_lines.clear();
         self.starts.reset(nodes, (0, 0));
     }
 
@@ -75,6 +81,27 @@ impl CodeBuffer {
         self.out.listing.push(Line { offset: self.offset(), pieces });
     }
 
+    /// Notes a change of the frame, which holds for the code that is written next.
+    pub fn note(&mut self, step: Unwind) {
+        self.out.unwind.push((self.offset(), step));
+    }
+
+    /// Adds a relocation for the code that is written next.
+    pub fn relocate(&mut self, kind: RelocationKind, target: Target, addend: i64) {
+        self.out.relocations.push(Relocation { offset: self.offset(), kind, target, addend });
+    }
+
+    /// Adds code that does nothing.
+    pub fn no_ops<Encoding: HoleEncoding>(&mut self, bytes: u32) {
+        let mut code = Vec::new();
+        Encoding::write_padding(&mut code, bytes);
+        if self.wants_listing && bytes != 0 {
+            let spelled: Vec<_> = code.iter().map(u8::to_string).collect();
+            self.list(vec![Piece::Text(format!(".byte\t{}", spelled.join(",")))]);
+        }
+        self.out.code.extend(code);
+    }
+
     /// Makes one piece of the listing's last line the name of `node`.
     pub fn mention(&mut self, piece: usize, node: Node) {
         self.mentions.push((self.out.listing.len() - 1, piece, node));
@@ -85,11 +112,19 @@ impl CodeBuffer {
         self.out.code.push(0);
     }
 
-    pub fn branch<Encoding: HoleEncoding>(&mut self, condition: u8, target: Node) {
-        self.add_hole(Filling::Branch { target, condition }, Encoding::SHORT_BRANCH_BYTES);
+    pub fn branch<Encoding: HoleEncoding>(&mut self, condition: u32, target: Node) {
+        if self.wants_listing {
+            self.branch_lines.push((self.out.listing.len(), self.holes.len()));
+            self.list(vec![Piece::Code(0); 3]);
+            self.mention(1, target);
+        }
+        self.add_hole(Filling::Branch { target, condition }, Encoding::branch_bytes(condition, 0));
     }
 
     pub fn align(&mut self, align: Align) {
+        if self.wants_listing {
+            self.list(vec![Piece::Text(format!(".p2align\t{}", align.0))]);
+        }
         self.out.align = self.out.align.max(align);
         self.add_hole(Filling::Padding(align), 0);
     }
@@ -117,21 +152,21 @@ impl CodeBuffer {
                 shift += hole.bytes as i32 - 1;
             }
             let caution = if round == PATIENT_ROUNDS { 4 } else { 1 };
-            let too_far = |&position: &usize| match self.holes[position] {
-                hole @ Hole { filling: Filling::Branch { target, .. }, bytes, .. } => {
-                    bytes == Encoding::SHORT_BRANCH_BYTES
-                        && !Encoding::is_short_enough(caution * self.distance(&hole, target))
+            let mut has_grown = false;
+            let mut sizes = std::mem::take(&mut self.sizes);
+            sizes.clear();
+            sizes.extend(self.holes.iter().map(|hole| match hole.filling {
+                Filling::Branch { target, condition } => {
+                    let bytes = Encoding::branch_bytes(condition, caution * self.distance(hole, target));
+                    has_grown |= bytes > hole.bytes;
+                    bytes.max(hole.bytes)
                 }
-                _ => false,
-            };
-            let growing: Vec<usize> = (0..self.holes.len()).filter(too_far).collect();
-            if growing.is_empty() {
+                Filling::Padding(_) => hole.bytes,
+            }));
+            self.holes.iter_mut().zip(&sizes).for_each(|(hole, &bytes)| hole.bytes = bytes);
+            self.sizes = sizes;
+            if !has_grown {
                 return;
-            }
-            for position in growing {
-                if let Filling::Branch { condition, .. } = self.holes[position].filling {
-                    self.holes[position].bytes = Encoding::long_branch_bytes(condition);
-                }
             }
         }
     }
@@ -154,12 +189,23 @@ impl CodeBuffer {
         code.extend_from_slice(&out.code[copied..]);
         self.spare_code = std::mem::replace(&mut out.code, code);
 
+        for &(line, hole) in &self.branch_lines {
+            if let Hole { filling: Filling::Branch { condition, .. }, bytes, .. } = self.holes[hole] {
+                let pieces = &mut out.listing[line].pieces;
+                [pieces[0], pieces[2]] = Encoding::spell_branch(condition, bytes).map(Piece::Text);
+            }
+        }
         for &(line, piece, node) in &self.mentions {
             out.listing[line].pieces[piece] = Piece::Code(self.starts[node].0);
         }
         let fix =
             |offset: &mut u32| *offset = self.moved(*offset, self.holes.partition_point(|hole| hole.offset < *offset));
-        out.relocations.iter_mut().for_each(|relocation| fix(&mut relocation.offset));
+        for relocation in &mut out.relocations {
+            fix(&mut relocation.offset);
+            if let Target::Code(offset) = &mut relocation.target {
+                fix(offset);
+            }
+        }
         out.jump_tables.iter_mut().flatten().for_each(fix);
         out.labels.iter_mut().for_each(|(_, offset)| fix(offset));
         out.unwind.iter_mut().for_each(|(offset, _)| fix(offset));

@@ -1,15 +1,12 @@
 //! Writes stack map records from the register allocation.
 
-use planish_codegen::{HoleEncoding, Location, Span};
 use planish_gc::FrameBase;
 use planish_ir::{Convention, Op, Value};
-use planish_object::{Piece, Record, Safepoint, Spot, StackMap};
+use planish_object::{Record, Safepoint, Spot, StackMap};
 use rustc_hash::FxHashMap;
 
-use super::assembler::Memory;
-use super::{Assembler, Emitter};
-use crate::registers::{INTEGER, RBP, RSP, dwarf_number};
-use crate::select::{RecordKind, Recorded};
+use super::Emitting;
+use crate::{Location, RecordKind, Recorded, Span};
 
 #[derive(Default)]
 pub struct Records {
@@ -35,43 +32,35 @@ fn llvm_number(convention: Convention) -> u16 {
     known.iter().find(|entry| entry.0 == convention).map_or(8, |entry| entry.1)
 }
 
-impl Emitter<'_> {
-    /// A frame address as the register that the runtime asks for, and an offset.
-    fn seen_by_runtime(&self, memory: Memory) -> (u16, i32) {
-        match (self.gc.frame_base, self.frame.distance_from_arguments(memory.base)) {
-            (FrameBase::FramePointer, Some(distance)) if self.frame.options.has_frame_pointer => {
-                (dwarf_number(RBP), memory.displacement + 16 - distance)
+impl<Payload> Emitting<'_, Payload> {
+    /// An offset from the frame's base register, as the register that the runtime asks for and an offset from that.
+    fn seen_by_runtime(&self, offset: i32) -> (u16, i32) {
+        let map = &self.map;
+        match (self.gc.frame_base, map.base_depth, map.frame_pointer) {
+            (FrameBase::FramePointer, Some(base_depth), Some((reg, depth))) => {
+                ((map.dwarf_number)(reg), offset + depth - base_depth)
             }
-            _ => (dwarf_number(memory.base), memory.displacement),
+            _ => ((map.dwarf_number)(map.base.0), offset),
         }
     }
 
     fn in_slot(&self, slot: Value, offset: u32) -> (u16, i32) {
-        self.seen_by_runtime(self.frame.at(self.frame.locals + self.locals.offset(slot.0) as i32 + offset as i32))
+        self.seen_by_runtime(self.local_offset(slot.0) + offset as i32)
     }
 
     fn spot(&self, location: Location) -> Spot {
         match location {
-            Location::Reg(reg) => Spot::Register(dwarf_number(reg)),
+            Location::Reg(reg) => Spot::Register((self.map.dwarf_number)(reg)),
             Location::Slot(vreg) | Location::Recipe(vreg) => {
-                let (base, offset) = self.seen_by_runtime(self.spill_slot(vreg));
+                let (base, offset) = self.seen_by_runtime(self.spill_offset(vreg));
                 Spot::Memory(base, offset)
             }
         }
     }
 
-    pub(super) fn no_ops(&mut self, bytes: u32) {
-        let mut code = Vec::new();
-        Assembler::write_padding(&mut code, bytes);
-        let spelled = || code.iter().map(u8::to_string).collect::<Vec<_>>().join(",");
-        if bytes != 0 {
-            self.asm.raw(&code, || vec![Piece::Text(format!(".byte\t{}", spelled()))]);
-        }
-    }
-
-    /// Adds the record of the instruction being emitted, at the current offset.
-    pub(super) fn record(&mut self, number: usize) {
-        let (plan, index) = (&self.findings.records[number], self.state.inst);
+    /// Adds the record of the instruction being emitted.
+    pub fn record(&mut self, number: usize, offset: u32) {
+        let (plan, index) = (&self.findings.records[number], self.at.inst);
         let address = |slot: Value| {
             let (base, offset) = self.in_slot(slot, 0);
             Spot::Address(base, offset)
@@ -98,28 +87,25 @@ impl Emitter<'_> {
             RecordKind::StackMap => (None, Vec::new()),
             RecordKind::Patchpoint(_) => {
                 let defs = self.code.operands(index).iter().filter(|operand| !operand.role.is_use());
-                let kept = defs.fold((INTEGER - self.code.insts[index].clobbers) | RSP, |kept, def| kept | def.reg);
-                let mut numbers: Vec<u16> = kept.iter().map(dwarf_number).collect();
+                let kept = defs.fold(
+                    (self.map.integers - self.code.insts[index].clobbers) | self.map.stack_pointer,
+                    |kept, def| kept | def.reg,
+                );
+                let mut numbers: Vec<u16> = kept.iter().map(self.map.dwarf_number).collect();
                 numbers.sort_unstable();
                 (None, numbers)
             }
         };
-        self.state.records.map.records.push(Record {
-            offset: self.asm.buffer.offset(),
-            id,
-            safepoint,
-            values,
-            live_out,
-        });
+        self.at.records.map.records.push(Record { offset, id, safepoint, values, live_out });
     }
 
     /// The number of the list with the allocator's `roots`, and the references in slots other than `listed`.
     fn root_list(&mut self, roots: Span, listed: &[Value]) -> u32 {
         let is_shareable = listed.is_empty() && roots.count() != 0;
-        if let Some(&known) = self.state.records.by_span.get(&roots.start).filter(|_| is_shareable) {
+        if let Some(&known) = self.at.records.by_span.get(&roots.start).filter(|_| is_shareable) {
             return known;
         }
-        let slots = self.state.records.root_slots.take().unwrap_or_else(|| {
+        let slots = self.at.records.root_slots.take().unwrap_or_else(|| {
             let holds_references = |&slot: &Value| {
                 self.function[slot].op == Op::Slot && !self.function[slot].reference_offsets(self.module).is_empty()
             };
@@ -135,7 +121,7 @@ impl Emitter<'_> {
             list.extend(places.map(|(base, offset)| (Spot::Memory(base, offset), Spot::Memory(base, offset))));
         }
         list.sort_unstable();
-        let records = &mut self.state.records;
+        let records = &mut self.at.records;
         records.root_slots = Some(slots);
         let number = *records.by_contents.entry(list).or_insert_with_key(|list| {
             records.map.root_lists.push(list.clone());
@@ -145,20 +131,14 @@ impl Emitter<'_> {
         number
     }
 
-    pub(super) fn finish_stack_map(&mut self) {
-        if !self.state.records.map.records.is_empty() {
-            let frame_bytes = self
-                .frame
-                .distance_from_arguments(RSP)
-                .filter(|_| !self.findings.moves_stack_pointer)
-                .map(|distance| distance as u32 - 8);
-            let map = StackMap {
-                frame_bytes,
-                stack_pointer: dwarf_number(RSP),
-                word_bytes: 8,
-                ..std::mem::take(&mut self.state.records.map)
-            };
-            self.asm.buffer.out.stack_map = Some(Box::new(map));
-        }
+    pub(super) fn finish_stack_map(&mut self) -> Option<Box<StackMap>> {
+        (!self.at.records.map.records.is_empty()).then(|| {
+            Box::new(StackMap {
+                frame_bytes: self.map.bytes,
+                stack_pointer: (self.map.dwarf_number)(self.map.stack_pointer),
+                word_bytes: self.map.word_bytes,
+                ..std::mem::take(&mut self.at.records.map)
+            })
+        })
     }
 }

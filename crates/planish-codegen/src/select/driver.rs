@@ -6,22 +6,9 @@
 use planish_ir::{Block, Function, Id, IdVec, Loop, Op, Result, Value};
 
 use crate::{
-    Flow, MBlock, MBlockData, MInst, MLoop, MachineFunction, Neighbour, Operand, Phi, Reg, RegSet, Span, Traits, Vreg,
-    VregInfo,
+    Flow, MBlock, MBlockData, MInst, MLoop, MachineFunction, Neighbour, Operand, Phi, Reg, RegSet, Select, Span,
+    Traits, Vreg, VregInfo,
 };
-
-/// A target's half of selection.
-pub trait Select {
-    type Payload;
-
-    fn selection(&mut self) -> &mut Selection<Self::Payload>;
-    /// The register that has `value`. This emits nothing.
-    fn register(&mut self, value: Value) -> Vreg;
-    /// Emits, in their order, the instructions for a value that is wanted or has an effect.
-    fn select(&mut self, value: Value) -> Result<()>;
-    /// Emits what comes before the first block's instructions.
-    fn select_entry(&mut self) -> Result<()>;
-}
 
 #[derive(Clone, Copy, Default)]
 struct ValueInfo {
@@ -191,33 +178,34 @@ impl<Payload> Selection<Payload> {
 }
 
 /// Selects a whole function, after [`Selection::begin`].
-pub fn select_function(target: &mut impl Select, function: &Function, flow: &Flow) -> Result<()> {
+pub fn select_function<'a, Payload: 'a>(target: &mut impl Select<'a, Payload>) -> Result<()> {
+    let (function, flow) = (target.function, target.flow);
     for &block in flow.loops.order() {
         select_phis(target, function, flow, block);
     }
     // Instructions are gathered last first, and each value's own are turned round to match.
     for (position, &block) in flow.loops.order().iter().enumerate().rev() {
-        target.selection().block = block;
-        let end = target.selection().payloads.len();
+        target.selection.block = block;
+        let end = target.selection.payloads.len();
         for value in function.insts_reversed(block).take_while(|&value| function[value].op != Op::Phi) {
-            let selection = target.selection();
+            let selection = &mut *target.selection;
             let info = selection.values[value];
             if !info.is_done && (info.is_wanted || function[value].has_effect()) {
                 selection.root = value;
                 let start = selection.payloads.len();
                 target.select(value)?;
-                target.selection().reverse_from(start);
+                target.selection.reverse_from(start);
             }
         }
         if position == 0 {
-            let start = target.selection().payloads.len();
+            let start = target.selection.payloads.len();
             target.select_entry()?;
-            target.selection().reverse_from(start);
+            target.selection.reverse_from(start);
         }
-        let selection = target.selection();
+        let selection = &mut *target.selection;
         selection.code.blocks[MBlock::new(position)].insts = Span::new(end, selection.payloads.len());
     }
-    let selection = target.selection();
+    let selection = &mut *target.selection;
     selection.reverse_from(0);
     let total = selection.payloads.len() as u32;
     for block in selection.code.blocks.iter_mut() {
@@ -226,9 +214,9 @@ pub fn select_function(target: &mut impl Select, function: &Function, flow: &Flo
     Ok(())
 }
 
-fn select_phis(target: &mut impl Select, function: &Function, flow: &Flow, block: Block) {
+fn select_phis<'a, Payload: 'a>(target: &mut impl Select<'a, Payload>, function: &Function, flow: &Flow, block: Block) {
     let id = MBlock::new(flow.loops.position(block));
-    let selection = target.selection();
+    let selection = &mut *target.selection;
     let (start, count) = (selection.code.phis.len(), selection.code.predecessors(id).len());
     if function.phis(block).next().is_some() {
         for (position, edge) in selection.code.predecessors(id).iter().enumerate() {
@@ -236,26 +224,26 @@ fn select_phis(target: &mut impl Select, function: &Function, flow: &Flow, block
         }
     }
     for phi in function.phis(block) {
-        if target.selection().uses(phi) == 0 {
+        if target.selection.uses(phi) == 0 {
             continue;
         }
         let vreg = target.register(phi);
-        let code = &mut target.selection().code;
+        let code = &mut target.selection.code;
         let arguments = code.phi_arguments.len();
         code.phis.push(Phi { vreg, arguments: arguments as u32 });
         code.phi_arguments.resize(arguments + count, Vreg::NONE);
-        // A boolean must be 0 or 1, and a collector must be able to follow a reference.
+        // A collector must be able to follow a reference.
         let ty = function.ty(phi);
-        let takes_garbage = ty.bits() != 1 && ty.kind() != planish_ir::Kind::Ref;
+        let takes_garbage = (!ty.is_int() || target.takes_garbage(ty)) && ty.kind() != planish_ir::Kind::Ref;
         for (from, value) in function.incoming(phi).filter(|&(from, _)| flow.cfg.is_reachable(from)) {
             if !(takes_garbage && matches!(function[value].op, Op::Undef | Op::Poison)) {
                 let argument = target.register(value);
-                let selection = target.selection();
+                let selection = &mut *target.selection;
                 let position = selection.positions[flow.loops.position(from)] as usize;
                 selection.code.phi_arguments[arguments + position] = argument;
             }
         }
     }
-    let code = &mut target.selection().code;
+    let code = &mut target.selection.code;
     code.blocks[id].phis = Span::new(start, code.phis.len());
 }
