@@ -8,7 +8,7 @@ use crate::legalize::{Legality, Legalizer};
 use crate::prepare::{Sinker, find_bases, shape_control_flow};
 use crate::{
     Allocation, Allocator, Cursor, Emitting, Findings, Flow, FrameMap, FrameOptions, Layout, Locals, Options, OwnFrame,
-    Placement, RegisterFile, Selecting, Selection, Stopwatch, check_allocation, RegSet, touched_registers,
+    Placement, RegSet, RegisterFile, Selecting, Selection, Stopwatch, check_allocation, touched_registers,
 };
 
 /// What the stages before selection need to know of a target.
@@ -106,7 +106,7 @@ impl<Payload> Stages<Payload> {
             function,
             flow: &self.flow,
             optimize: self.optimize,
-untouched: &options.untouched,
+            untouched: &options.untouched,
             signature,
             placement: &self.placement,
             selection: &mut self.selection,
@@ -127,7 +127,14 @@ untouched: &options.untouched,
     }
 
     /// Allocates registers and orders the blocks. Gives those of `all` that a call to the function leaves alone.
-    pub fn allocate(&mut self, module: &Module, function: &Function, file: RegisterFile, all: RegSet, options: &Options) -> Result<RegSet> {
+    pub fn allocate(
+        &mut self,
+        module: &Module,
+        function: &Function,
+        file: RegisterFile,
+        all: RegSet,
+        options: &Options,
+    ) -> Result<RegSet> {
         let code = &mut self.selection.code;
         self.allocator.run(code, file, &mut self.allocation)?;
         self.stopwatch.lap("allocate");

@@ -44,7 +44,11 @@ impl Backend for X64 {
         let emitting = stages.start_emitting(module, function, frame.map(), options);
         let compiled = emit_function(&mut Emitter::new(emitting, frame, &mut self.assembler, &asm_statements));
         stages.stopwatch.lap("encode");
-        Ok(CompiledFunction { untouched_registers: untouched.0, debug: std::mem::take(&mut function.debug), ..compiled })
+        Ok(CompiledFunction {
+            untouched_registers: untouched.0,
+            debug: std::mem::take(&mut function.debug),
+            ..compiled
+        })
     }
 
     fn times(&self) -> &[(&'static str, Duration)] {

@@ -89,7 +89,7 @@ impl<Payload> Default for Findings<Payload> {
             records: Vec::new(),
             slots: Vec::new(),
             needs: FrameNeeds::default(),
-tail_clobbers: RegSet::EMPTY,
+            tail_clobbers: RegSet::EMPTY,
             recipe_registers: FxHashMap::default(),
             constant_numbers: FxHashMap::default(),
             parts: FxHashMap::default(),
