@@ -1,6 +1,7 @@
 //! Runs the project's tests, benchmarks and campaigns.
 
 mod bench;
+mod features;
 mod fuzz;
 mod managed;
 mod packages;
@@ -28,11 +29,14 @@ enum Task {
     Gc(managed::Arguments),
     /// Measures Planish beside LLVM on real programs.
     Bench(bench::Arguments),
+    /// Measures escape analysis or trampolines beside LLVM.
+    Feature(features::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test => test(),
+        Task::Feature(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| features::run(&arguments)),
         Task::Fuzz(arguments) => packages::install(packages::FOR_FUZZING).and_then(|()| fuzz::run(&arguments)),
         Task::Gc(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| managed::run(&arguments)),
         Task::Bench(arguments) => packages::install(packages::FOR_BENCHMARKS).and_then(|()| bench::run(&arguments)),
