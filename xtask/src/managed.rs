@@ -15,7 +15,7 @@ const MODES: [&str; 5] = [
     "-O2 --gc-roots registers --gc-polls",
     "-O2 --gc-polls --gc-frame-base fp",
 ];
-const SEEDS_PER_PROCESS: u64 = 500;
+const SEEDS_PER_REPORT: u64 = 500;
 
 #[derive(clap::Args, Default)]
 pub struct Arguments {
@@ -41,9 +41,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if arguments.mmtk {
         kit.mmtk(&expected)?;
     }
-    // Compiled code is never unloaded, so each process takes only some of the programs.
-    for first in (0..arguments.random).step_by(SEEDS_PER_PROCESS as usize) {
-        let seeds = format!("{first}..{}", arguments.random.min(first + SEEDS_PER_PROCESS));
+    for first in (0..arguments.random).step_by(SEEDS_PER_REPORT as usize) {
+        let seeds = format!("{first}..{}", arguments.random.min(first + SEEDS_PER_REPORT));
         process::measure(
             cargo().args(["test", "-p", "planish", "--test", "managed", "agree"]).env("PLANISH_SEEDS", &seeds),
         )?;

@@ -75,6 +75,9 @@ pub struct Run {
     /// Run the optimized IR in the reference interpreter, which stops at undefined behaviour
     #[arg(long)]
     pub interpret: bool,
+    /// List the functions in /tmp/perf-PID.map, so that `perf report` shows their names
+    #[arg(long)]
+    pub perf_map: bool,
     /// The program's arguments
     #[arg(last = true)]
     pub arguments: Vec<OsString>,
@@ -203,7 +206,7 @@ impl Settings {
             }),
             no_trampolines: self.no_trampolines,
             gc: self.collection.options(),
-            stack_maps: self.collection.format(),
+            stack_maps: Some(self.collection.format()),
             explicit_statepoints: self.collection.gc_explicit,
             unkept_return_slots: self.assume_unkept_return_slots.as_deref(),
             verify_each: self.verify_each,

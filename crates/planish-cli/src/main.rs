@@ -9,7 +9,6 @@ mod monitor;
 mod source;
 
 use std::ffi::CString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -86,13 +85,14 @@ fn run(arguments: Run) -> Result<()> {
     let sources = read_all(&arguments.inputs, arguments.settings.level())?;
     let monitor = Monitor::new(&arguments.settings);
     arguments.inputs.iter().try_for_each(|input| source::load_runtime(input))?;
+    let jit = planish::Jit::new();
+    if arguments.perf_map {
+        jit.write_perf_map()?;
+    }
+    let words = [arguments.inputs[0].as_os_str()].into_iter().chain(arguments.arguments.iter().map(AsRef::as_ref));
+    let words = words.filter_map(|word| CString::new(word.as_encoded_bytes()).ok()).collect();
     // SAFETY: the user asked for this program to be run.
-    let image = unsafe { planish::load(inputs_of(&sources), &arguments.settings.options(&monitor), &|_| None)? };
-    monitor.finish();
-    let words = [arguments.inputs[0].clone().into_os_string()].into_iter().chain(arguments.arguments);
-    let words = words.filter_map(|word| CString::new(word.into_vec()).ok()).collect();
-    // SAFETY: as above.
-    Err(unsafe { image.run(words) }.in_file(sources[0].input().name))
+    Err(unsafe { jit.run(inputs_of(&sources), &arguments.settings.options(&monitor), words, || monitor.finish()) })
 }
 
 fn interpret(arguments: &Run) -> Result<()> {

@@ -40,8 +40,8 @@ impl<'a> Monitor<'a> {
         Monitor { settings, start: Instant::now(), times: Mutex::default(), passes: Mutex::default() }
     }
 
-    pub fn finish(self) {
-        let passes = self.passes.into_inner().unwrap_or_else(PoisonError::into_inner);
+    pub fn finish(&self) {
+        let passes = self.passes.lock().unwrap_or_else(PoisonError::into_inner);
         for wanted in
             self.settings.print_after.iter().filter(|wanted| *wanted != "all" && !passes.contains(&&***wanted))
         {
@@ -49,11 +49,11 @@ impl<'a> Monitor<'a> {
         }
         if self.settings.time_passes {
             let wall = self.start.elapsed();
-            let mut times = self.times.into_inner().unwrap_or_else(PoisonError::into_inner);
+            let mut times = self.times.lock().unwrap_or_else(PoisonError::into_inner);
             let counted = times.iter().map(|&(_, time)| time).sum();
             times.extend(wall.checked_sub(counted).map(|rest| ("other", rest)));
             let total = wall.max(counted).as_secs_f64();
-            for (phase, time) in times.into_iter().chain([("wall time", wall)]) {
+            for (phase, time) in times.drain(..).chain([("wall time", wall)]) {
                 eprintln!("{:10.2} ms {:5.1}%  {phase}", time.as_secs_f64() * 1e3, time.as_secs_f64() / total * 100.0);
             }
         }

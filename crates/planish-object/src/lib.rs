@@ -19,6 +19,6 @@ mod stack_maps;
 pub use architecture::Architecture;
 pub use attachment::attached_input;
 pub use code::*;
-pub use image::Image;
+pub use image::{Export, Image};
 pub use layout::{Layout, LayoutOptions};
 pub use stack_maps::{Record, Safepoint, Spot, StackMap, StackMapFormat};

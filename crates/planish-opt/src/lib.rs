@@ -22,7 +22,7 @@ mod ssa;
 mod sweep;
 mod tail;
 
-pub use explain::{Note, Remark, RemarkKind, SourcePlace};
+pub use explain::{Note, Remark, RemarkKind, SourcePlace, demangle};
 pub use options::{Level, Observer, Options};
 use planish_ir::{BodySource, IdSet, Module, Program, Result, SymbolId, parallel};
 

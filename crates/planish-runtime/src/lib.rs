@@ -11,5 +11,5 @@ mod registry;
 mod stack;
 
 pub use format::{Place, Safepoint, Spot};
-pub use registry::{UnknownVersion, find, register, register_loaded};
+pub use registry::{UnknownVersion, find, register, register_loaded, unregister};
 pub use stack::{Frame, update_roots, walk};

@@ -41,6 +41,17 @@ pub fn register(notes: &'static [u8]) -> Result<(), UnknownVersion> {
     add(&[(notes, 4)], false)
 }
 
+/// Forgets what [`register`] was given, before its code is freed. No thread may be in that code, and no
+/// [`Safepoint`] of it may be used again.
+pub fn unregister(notes: &[u8]) {
+    let mut tables = TABLES.write().unwrap_or_else(PoisonError::into_inner);
+    for gone in maps(notes, 4).filter_map(|(_, contents)| Table::parse(contents)) {
+        if let Ok(position) = tables.binary_search_by_key(&gone.code, |(table, _)| table.code) {
+            tables.remove(position);
+        }
+    }
+}
+
 /// Registers the maps of the executable and of the shared libraries that are loaded now, and forgets those of others.
 pub fn register_loaded() -> Result<(), UnknownVersion> {
     unsafe extern "C" fn visit(object: *mut libc::dl_phdr_info, _: usize, segments: *mut c_void) -> c_int {

@@ -12,10 +12,12 @@ pub fn interpret<'a>(
     arguments: &[&[u8]],
     streams: [&mut dyn Write; 2],
 ) -> Result<i32> {
+    let unit = crate::Unit::Inputs(inputs.as_ref());
+    let blame = unit.blame();
     let run = || {
-        let (module, source) = crate::read(inputs.as_ref(), options)?;
+        let (module, source) = unit.read(options)?;
         let program = planish_opt::optimize(module, &*source, &options.for_optimizer())?;
         planish_ir::interpret::run(&program, arguments, streams)
     };
-    run().map_err(crate::blame(inputs.as_ref()))
+    run().map_err(blame)
 }

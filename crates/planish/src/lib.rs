@@ -1,28 +1,42 @@
-//! A fast optimizing compiler for LLVM IR.
+//! A fast optimizing compiler for LLVM IR, with no LLVM inside.
+//!
+//! A module comes from LLVM bitcode or text, as an [`Input`], or from the [builder](build). [`compile`] turns it into
+//! an object file, assembly or optimized IR, and a [`Jit`] into code that this process can call.
 //!
 //! ```
-//! let source = "define i32 @triple(i32 %x) {\n %y = mul i32 %x, 3\n ret i32 %y\n}";
-//! let input = planish::Input { name: "triple.ll", bytes: source.as_bytes() };
-//! // SAFETY: the module has no resolvers, and `triple` has this type.
-//! let triple: extern "C" fn(i32) -> i32 = unsafe {
-//!     let image = planish::load(input, &planish::Options::default(), &|_| None)?;
-//!     std::mem::transmute(image.symbol("triple").unwrap())
-//! };
+//! use planish::{Emit, Input, Jit, Options};
+//!
+//! let text = "define i32 @triple(i32 %x) {\n %y = mul i32 %x, 3\n ret i32 %y\n}";
+//! let input = Input { name: "triple.ll", bytes: text.as_bytes() };
+//!
+//! let object = planish::compile(input, Emit::Object, &Options::default())?;
+//! assert!(object.starts_with(b"\x7fELF"));
+//!
+//! // SAFETY: the module has no constructors, `triple` has this type, and `code` outlives the call.
+//! let code = unsafe { Jit::new().add_ir(input, &Options::default())? };
+//! let triple: extern "C" fn(i32) -> i32 = unsafe { code.function("triple")? };
 //! assert_eq!(triple(14), 42);
 //! # Ok::<(), planish::Error>(())
 //! ```
+//!
+//! Compilations share nothing, so any number of threads may compile at once.
+
+#![warn(missing_docs)]
 
 mod assembler;
+pub mod build;
 mod collect;
 mod exports;
 mod generate;
 mod interpret;
+mod jit;
 mod options;
 mod target;
 
 use std::time::Instant;
 
 pub use interpret::interpret;
+pub use jit::{Code, Jit};
 pub use options::{Emit, FramePointer, Input, Monitor, Options};
 pub use planish_gc as gc;
 pub use planish_ir as ir;
@@ -30,29 +44,13 @@ pub use planish_ir::{Error, RelocationModel, Result};
 use planish_ir::{Module, Program};
 pub use planish_llvm::{is_bitcode, print_function};
 use planish_object::Layout;
-pub use planish_object::{Image, StackMapFormat, attached_input};
-pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace};
+pub use planish_object::{StackMapFormat, attached_input};
+pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace, demangle};
 use target::Target;
 
 /// Compiles a module, or several as one program, to an object file, assembly or optimized IR.
 pub fn compile<'a>(inputs: impl AsRef<[Input<'a>]>, emit: Emit, options: &Options) -> Result<Vec<u8>> {
-    run_pipeline(inputs.as_ref(), emit, options, |_| {}).map_err(blame(inputs.as_ref()))
-}
-
-/// Compiles a module, or several, into this process. A symbol that the module lacks is asked of `provided`, and then looked up
-/// in the process and in the runtime libraries of C and C++.
-///
-/// # Safety
-/// This runs the resolvers of the module's indirect functions.
-pub unsafe fn load<'a>(
-    inputs: impl AsRef<[Input<'a>]>,
-    options: &Options,
-    provided: &dyn Fn(&str) -> Option<*const ()>,
-) -> Result<Image> {
-    let object = run_pipeline(inputs.as_ref(), Emit::Object, options, target::prepare_for_loading);
-    // SAFETY: the caller vouches for the resolvers.
-    let image = object.and_then(|object| timed(options, "load", || unsafe { Image::load(&object, provided) }));
-    image.map_err(blame(inputs.as_ref()))
+    self::emit(Unit::Inputs(inputs.as_ref()), emit, options)
 }
 
 /// LLVM's names for the features of this processor that Planish generates code for.
@@ -79,28 +77,61 @@ pub fn verify(input: Input) -> Result<()> {
     check().map_err(|error: Error| error.in_file(input.name))
 }
 
-/// Names the file in an error, if there is only one that it can be about.
-fn blame(inputs: &[Input]) -> impl Fn(Error) -> Error {
-    move |error| if let [only] = inputs { error.in_file(only.name) } else { error }
+/// What is compiled as one.
+enum Unit<'a> {
+    Inputs(&'a [Input<'a>]),
+    Built(build::Module),
 }
 
-fn read<'a>(inputs: &[Input<'a>], options: &Options) -> Result<(Module, Box<dyn ir::BodySource + 'a>)> {
-    let (mut module, source) = match inputs {
-        [] => return Err(Error::new("there is no input")),
-        [only] => planish_llvm::read(only.bytes)?,
-        _ => planish_llvm::read_together(&inputs.iter().map(|input| (input.name, input.bytes)).collect::<Vec<_>>())?,
-    };
-    options.exports.into_iter().for_each(|exports| exports::keep_only(&mut module, exports));
-    Ok((module, source))
+impl<'a> Unit<'a> {
+    /// Names the file in an error, if there is only one that it can be about.
+    fn blame(&self) -> impl FnOnce(Error) -> Error + use<> {
+        let name = match self {
+            Unit::Inputs([only]) => Some(only.name.to_owned()),
+            Unit::Inputs(_) => None,
+            Unit::Built(module) => Some(module.name()),
+        };
+        move |error| name.into_iter().fold(error, Error::in_file)
+    }
+
+    fn read(self, options: &Options) -> Result<(Module, Box<dyn ir::BodySource + 'a>)> {
+        let (mut module, source) = match self {
+            Unit::Inputs([]) => return Err(Error::new("there is no input")),
+            Unit::Inputs([only]) => planish_llvm::read(only.bytes)?,
+            Unit::Inputs(inputs) => {
+                planish_llvm::read_together(&inputs.iter().map(|input| (input.name, input.bytes)).collect::<Vec<_>>())?
+            }
+            Unit::Built(module) => module.into_parts()?,
+        };
+        options.exports.into_iter().for_each(|exports| exports::keep_only(&mut module, exports));
+        Ok((module, source))
+    }
 }
 
-fn run_pipeline(inputs: &[Input], emit: Emit, options: &Options, adjust: impl FnOnce(&mut Module)) -> Result<Vec<u8>> {
-    let (mut module, source) = timed(options, "read", || read(inputs, options))?;
+/// The whole compiler.
+fn emit(unit: Unit, emit: Emit, options: &Options) -> Result<Vec<u8>> {
+    let blame = unit.blame();
+    let attached = if let Unit::Inputs([only]) = unit { options.keeps_input.then_some(only.bytes) } else { None };
+    let optimized = optimize(unit, options, |_| {});
+    optimized.and_then(|(target, program)| write(target, program, emit, options, attached)).map_err(blame)
+}
+
+/// `adjust` may change the module once it has its target.
+fn optimize(unit: Unit, options: &Options, adjust: impl FnOnce(&mut Module)) -> Result<(Target, Program)> {
+    let (mut module, source) = timed(options, "read", || unit.read(options))?;
     let target = Target::configure(&mut module, options)?;
     adjust(&mut module);
+    Ok((target, collect::optimize(module, &*source, options)?))
+}
 
-    let mut program = collect::optimize(module, &*source, options)?;
-    drop(source);
+/// `attached` is an input to keep in the object.
+fn write(
+    target: Target,
+    mut program: Program,
+    emit: Emit,
+    options: &Options,
+    attached: Option<&[u8]>,
+) -> Result<Vec<u8>> {
     if emit == Emit::LlvmIr {
         if options.explicit_statepoints {
             gc::make_explicit(&mut program)?;
@@ -112,8 +143,8 @@ fn run_pipeline(inputs: &[Input], emit: Emit, options: &Options, adjust: impl Fn
     let (functions, needs_assembler) = generate::functions(target, &module, bodies, emit, options)?;
     timed(options, "write", || {
         let mut layout = Layout::new(target.architecture(), &module, &live, &functions, options.for_layout())?;
-        if let ([only], true) = (inputs, options.keeps_input && !needs_assembler && emit == Emit::Object) {
-            layout.attach_input(only.bytes);
+        if let Some(input) = attached.filter(|_| !needs_assembler && emit == Emit::Object) {
+            layout.attach_input(input);
         }
         match emit {
             Emit::Object if needs_assembler => assembler::assemble(&layout.assembly()?),

@@ -21,6 +21,7 @@ impl<'a> AsRef<[Input<'a>]> for Input<'a> {
     }
 }
 
+/// What a compilation gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
     /// A relocatable ELF file.
@@ -34,14 +35,18 @@ pub enum Emit {
 /// Which functions keep a frame pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FramePointer {
+    /// Every one.
     All,
+    /// Those that call others.
     NonLeaf,
+    /// Only those that need it.
     None,
 }
 
-/// Each setting that is `None` is taken from the module.
+/// How to compile. Each setting that is `None` is taken from the module.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
+    /// How hard to optimize; `O2` by default.
     pub level: Level,
     /// The output is the same for every count. 0 means one.
     pub threads: usize,
@@ -51,9 +56,11 @@ pub struct Options<'a> {
     pub cpu: Option<&'a str>,
     /// Features for every function, such as `+avx2,-fma`.
     pub features: Option<&'a str>,
+    /// What the object may be linked into.
     pub relocation_model: Option<RelocationModel>,
     /// LLVM's name for a code model.
     pub code_model: Option<&'a str>,
+    /// Which functions keep a frame pointer.
     pub frame_pointer: Option<FramePointer>,
     /// Gives each function a section of its own, so that the linker can drop it.
     pub function_sections: bool,
@@ -65,14 +72,17 @@ pub struct Options<'a> {
     pub no_trampolines: bool,
     /// Puts the input in the object too, for [`attached_input`](crate::attached_input) to find at link time.
     pub keeps_input: bool,
+    /// What the garbage collector needs.
     pub gc: planish_gc::Options,
-    pub stack_maps: planish_object::StackMapFormat,
+    /// By default LLVM's in an object, and in a [`Jit`](crate::Jit) the compact one, which `planish-runtime` reads.
+    pub stack_maps: Option<planish_object::StackMapFormat>,
     /// In emitted IR, writes safepoints as `gc.statepoint` and `gc.relocate`.
     pub explicit_statepoints: bool,
     /// Verifies the IR after each pass, and checks the register allocation.
     pub verify_each: bool,
     /// How many optional rewrites to make, for bisecting a wrong result.
     pub fuel: Option<u64>,
+    /// Sees each pass, and its time.
     pub monitor: Option<&'a dyn Monitor>,
     /// Assumes that no callee keeps the address of its return slot, if that is of one of the standard library's smart
     /// pointers or vectors, or of a type in this comma-separated list. `all` is every type.
@@ -112,7 +122,7 @@ impl Options<'_> {
         LayoutOptions {
             function_sections: self.function_sections,
             data_sections: self.data_sections,
-            stack_maps: self.stack_maps,
+            stack_maps: self.stack_maps.unwrap_or_default(),
         }
     }
 }

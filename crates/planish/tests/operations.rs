@@ -478,7 +478,7 @@ fn check(seed: u64, cpu: &str) {
         let context = format!("seed {seed}, {cpu}, {level:?}");
         let options = Options { level, cpu: Some(cpu), verify_each: true, ..Options::default() };
         // SAFETY: the module has no resolvers.
-        let image = unsafe { planish::load(Input { name: &context, bytes: &text }, &options, &|_| None) };
+        let image = unsafe { planish::Jit::new().add_ir(Input { name: &context, bytes: &text }, &options) };
         let image = image.unwrap_or_else(|error| panic!("{error}"));
         for (symbol, case) in &cases {
             let body = program.body(*symbol).unwrap();

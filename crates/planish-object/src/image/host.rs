@@ -7,6 +7,8 @@ use super::thread_local;
 unsafe extern "C" {
     pub static environ: *const *const c_char;
     pub fn __register_frame(entries: *const u8);
+    pub fn __deregister_frame(entries: *const u8);
+    pub fn __cxa_finalize(handle: *const u8);
     fn at_quick_exit(handler: extern "C" fn()) -> c_int;
 }
 
@@ -15,6 +17,12 @@ const LIBRARIES: [&CStr; 4] = [c"libm.so.6", c"libgcc_s.so.1", c"libstdc++.so.6"
 
 /// Only libgcc's archive lists the newest processor features, so a program is told that they are absent.
 static NO_FEATURES: [u32; 8] = [0; 8];
+
+/// Whether a routine keeps a function to call later, with no way to withdraw it.
+pub fn keeps_handler(name: &[u8]) -> bool {
+    matches!(name, b"atexit" | b"at_quick_exit" | b"on_exit" | b"pthread_atfork")
+        || name.starts_with(b"__cxa_thread_atexit")
+}
 
 pub fn find(name: &[u8]) -> Option<u64> {
     // The C library keeps the first three in an archive, so only a linked program has them.

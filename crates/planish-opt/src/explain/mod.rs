@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use planish_ir::{Function, SymbolId, Value};
 
 pub use self::escapes::{Elisions, report_escapes};
+pub use self::names::demangle;
 use crate::context::Context;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

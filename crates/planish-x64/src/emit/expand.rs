@@ -236,6 +236,13 @@ impl Emitter<'_> {
             }
         }
         match (call.callee.some(), target) {
+            // Idle prefixes make the load as long as a `movabs`, so that it can be patched while it runs.
+            (Some(callee), _) if matches!(plan, Some((_, RecordKind::Patchpoint(_), _))) => {
+                self.asm.raw(&[0x2e; 3], || vec![Piece::Text(".byte\t46,46,46".into())]);
+                let entry = Memory::of(RelocationKind::Got32, Target::Place(Place::Symbol(callee)));
+                self.asm.binary(&forms::MOV, 8, R11, entry);
+                self.asm.unary(&forms::CALL, 8, R11);
+            }
             (Some(callee), _) => self.asm.transfer(call.is_tail, Target::Place(Place::Symbol(callee))),
             (None, Rm::None) => {}
             (None, _) => self.asm.unary(if call.is_tail { &forms::JMP } else { &forms::CALL }, 8, target),

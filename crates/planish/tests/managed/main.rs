@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use generator::{Limits, REF, Random};
 use heap::{HEAP, Heap};
 use planish::gc::{self, Collector, FrameBase, Roots};
-use planish::{Emit, Input, Level, Options, StackMapFormat};
+use planish::{Emit, Input, Level, Options};
 
 const WITHOUT_COLLECTOR: &str = r#"
 declare ptr @calloc(i64, i64)
@@ -60,14 +60,11 @@ fn expected_sum(program: &str) -> u64 {
 
 /// Gives the checksum, or what the collector found wrong.
 fn run(text: &str, options: &Options, has_barriers: bool) -> Result<u64, String> {
-    let provided = |name: &str| match name {
-        "collect" => Some(heap::collect as *const ()),
-        "allocate" => Some(heap::allocate as *const ()),
-        "check_field" => Some(heap::check_field as *const ()),
-        _ => None,
-    };
-    let image = unsafe { planish::load(input(text), options, &provided) }.map_err(|error| error.to_string())?;
-    image.stack_maps().iter().for_each(|notes| planish_runtime::register(notes).unwrap());
+    let jit = planish::Jit::new();
+    jit.provide("collect", heap::collect as *const ());
+    jit.provide("allocate", heap::allocate as *const ());
+    jit.provide("check_field", heap::check_field as *const ());
+    let image = unsafe { jit.add_ir(input(text), options) }.map_err(|error| error.to_string())?;
     HEAP.set(Heap::new(options.gc.collector == Collector::Moving, has_barriers.into()));
     let sum = unsafe { std::mem::transmute::<*const (), extern "C" fn() -> u64>(image.symbol("run").unwrap())() };
     let heap = HEAP.take();
@@ -90,8 +87,7 @@ fn check(seed: u64) -> Result<(), String> {
         polls: one_in(3),
     };
     let level = if one_in(4) { Level::O0 } else { Level::O2 };
-    let mut options =
-        Options { level, gc, stack_maps: StackMapFormat::Compact, verify_each: true, ..Options::default() };
+    let mut options = Options { level, gc, verify_each: true, ..Options::default() };
     let program = generator::program(&mut random, Limits { is_exportable, has_barriers });
     let mut text = program.clone()
         + &WITH_COLLECTOR.replace("REF", REF)
@@ -184,7 +180,7 @@ fn the_collector_notices_a_missing_root() {
 declare void @collect() "gc-leaf-function"
 declare REF @allocate()"#
         .replace("REF", REF);
-    let options = Options { stack_maps: StackMapFormat::Compact, ..Options::default() };
+    let options = Options::default();
     assert_eq!(run(&reads_only, &options, false), Ok(0xdbdb_dbdb_dbdb_dbdb));
     assert_eq!(run(&reads_only.replace(" \"gc-leaf-function\"", ""), &options, false), Ok(0xa5));
 }
