@@ -16,6 +16,7 @@ mod mir;
 pub mod prepare;
 mod regalloc;
 mod registers;
+pub mod risc;
 mod select;
 mod shrink_wrap;
 mod slots;

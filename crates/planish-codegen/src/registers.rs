@@ -148,6 +148,8 @@ pub struct RegisterFile {
     pub allocatable: RegSet,
     /// The function must save these before it changes them.
     pub preserved: RegSet,
+    /// Of these, a call preserves only the low 8 bytes.
+    pub half_preserved: RegSet,
     /// What the unwinder hands to a landing pad.
     pub exception: RegSet,
     /// The width of an integer register, all of which is spilled whatever its value.
@@ -158,6 +160,12 @@ pub struct RegisterFile {
 }
 
 impl RegisterFile {
+    /// The registers that a value is too wide to stay in across a call.
+    #[inline]
+    pub fn too_narrow(&self, code: &crate::MachineFunction, vreg: crate::Vreg) -> RegSet {
+        if code.vregs[vreg].bytes > 8 { self.half_preserved } else { RegSet::EMPTY }
+    }
+
     /// The registers that a value cannot stay in across a safepoint, though the call preserves them.
     #[inline]
     pub fn lost_at_safepoints(&self, code: &crate::MachineFunction, vreg: crate::Vreg) -> RegSet {

@@ -102,7 +102,10 @@ impl Display for Writer<'_> {
         let layout = self.layout;
         writeln!(f, "\t.file\t\"{}\"", Escaped(layout.module.source_file.replace('\0', "").as_bytes()))?;
         if !layout.module.assembly.is_empty() {
-            writeln!(f, "\t.text\n{}\n\t.att_syntax", layout.module.assembly)?;
+            writeln!(f, "\t.text\n{}", layout.module.assembly)?;
+        }
+        if !layout.module.assembly.is_empty() || layout.architecture != crate::Architecture::X86_64 {
+            writeln!(f, "{}", layout.architecture.facts().preamble)?;
         }
         for (id, section) in layout.sections.entries() {
             self.section_header(f, id)?;
@@ -204,7 +207,9 @@ impl Writer<'_> {
         let contents = layout.sections[item.section].key.contents;
         match (item.align.0, contents) {
             (0, _) => {}
-            (power, Contents::Code) => writeln!(f, "\t.p2align\t{power},{:#x}", layout.architecture.code_filler())?,
+            (power, Contents::Code) => {
+                writeln!(f, "\t.p2align\t{power},{:#x}", layout.architecture.facts().code_filler)?
+            }
             (power, _) => writeln!(f, "\t.p2align\t{power}")?,
         }
         for &name in &self.names[id] {

@@ -20,6 +20,8 @@ enum Referent {
     Section(SectionId),
     /// A constant that has no name, in a section whose parts the linker moves.
     Item(ItemId),
+    /// An instruction that another's relocation names. Its symbol is the one with this number among such.
+    Label(u32),
 }
 
 struct Relocation {
@@ -38,6 +40,8 @@ struct Writer<'a> {
     name_symbols: IdVec<NameId, u32>,
     section_symbols: IdVec<SectionId, u32>,
     item_symbols: IdVec<ItemId, u32>,
+    /// The section and offset of each [`Referent::Label`], and its symbol.
+    labels: Vec<(SectionId, u64, u32)>,
 }
 
 impl Layout<'_> {
@@ -51,13 +55,14 @@ impl Layout<'_> {
         let is_64 = self.architecture.pointer_bytes() == 8;
         let writer = Writer {
             layout: self,
-            encoder: Encoder::new(LittleEndian, is_64, self.architecture.elf_machine()),
+            encoder: Encoder::new(LittleEndian, is_64, self.architecture.facts().elf_machine),
             file: Vec::new(),
             strings: vec![0],
             symbols: Vec::new(),
             name_symbols: IdVec::filled(self.names.len(), 0),
             section_symbols: IdVec::filled(self.sections.len(), 0),
             item_symbols: IdVec::filled(self.items.len(), 0),
+            labels: Vec::new(),
         };
         writer.write()
     }
@@ -145,7 +150,8 @@ impl Writer<'_> {
         let header = FileHeader {
             os_abi: if uses_extensions { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE },
             e_type: elf::ET_REL,
-            e_machine: layout.architecture.elf_machine(),
+            e_flags: elf::FileFlags(layout.architecture.facts().elf_flags),
+            e_machine: layout.architecture.facts().elf_machine,
             ..FileHeader::default()
         };
         encoder.file_header(&mut &mut self.file[..], &header, &places).map_err(Error::new)?;
@@ -190,7 +196,7 @@ impl Writer<'_> {
         if key.contents.is_zeroes() {
             return Ok(SectionHeader { sh_offset: self.file.len() as u64, sh_size: section.size, ..header });
         }
-        let filler = if key.contents == Contents::Code { layout.architecture.code_filler() } else { 0 };
+        let filler = if key.contents == Contents::Code { layout.architecture.facts().code_filler } else { 0 };
         let header = self.append(header, |writer| {
             let start = writer.file.len();
             writer.file.reserve(section.size as usize);
@@ -237,7 +243,7 @@ impl Writer<'_> {
         is_rigid.then(|| to.1.wrapping_add(fixup.addend).wrapping_sub(from.1))
     }
 
-    fn relocation(&self, section: SectionId, fixup: Fixup) -> Result<Relocation> {
+    fn relocation(&mut self, section: SectionId, fixup: Fixup) -> Result<Relocation> {
         let layout = self.layout;
         let Fixup { offset, mut kind, target, mut addend, base } = fixup;
         if let Some(base) = base {
@@ -266,6 +272,10 @@ impl Writer<'_> {
             }
             (Address::Name(name), _) => (Referent::Name(name), 0),
             (Address::Item(..), Some((home, distance))) => (Referent::Section(home), distance),
+            (Address::Item(item, distance @ 1..), None) if layout.functions.get(item).is_some() => {
+                self.labels.push((layout.items[item].section, layout.items[item].offset + u64::from(distance), 0));
+                (Referent::Label(self.labels.len() as u32 - 1), 0)
+            }
             (Address::Item(item, distance), None) => (Referent::Item(item), distance.into()),
         };
         let Some(kind) = layout.architecture.elf_relocation(kind) else {
@@ -279,6 +289,7 @@ impl Writer<'_> {
             Referent::Name(name) => &mut self.name_symbols[name],
             Referent::Section(section) => &mut self.section_symbols[section],
             Referent::Item(item) => &mut self.item_symbols[item],
+            Referent::Label(number) => &mut self.labels[number as usize].2,
         }
     }
 
@@ -293,6 +304,7 @@ impl Writer<'_> {
         let layout = self.layout;
         let file = self.string(&[&layout.module.source_file.replace('\0', "")]);
         self.push_symbol(Sym { st_shndx: elf::SHN_ABS, ..local_symbol(file, elf::STT_FILE, None, 0) });
+        let label_name = if self.labels.is_empty() { 0 } else { self.string(&[".L0 "]) };
         let named = |binding| layout.names.entries().filter(move |(_, name)| name.binding == binding);
         for referent in named(Binding::Local).map(|(id, _)| Referent::Name(id)).chain(used) {
             if *self.symbol_index(referent) != 0 {
@@ -302,6 +314,10 @@ impl Writer<'_> {
                 Referent::Name(name) if layout.names[name].is_local() => self.named_symbol(&layout.names[name]),
                 Referent::Name(_) => continue,
                 Referent::Section(section) => local_symbol(0, elf::STT_SECTION, Some(self.section_index(section)), 0),
+                Referent::Label(number) => {
+                    let (section, offset, _) = self.labels[number as usize];
+                    local_symbol(label_name, elf::STT_NOTYPE, Some(self.section_index(section)), offset)
+                }
                 Referent::Item(item) => {
                     let (name, item) = (self.string(&[&format!(".L${}", item.0)]), &layout.items[item]);
                     local_symbol(name, elf::STT_NOTYPE, Some(self.section_index(item.section)), item.offset)

@@ -32,7 +32,7 @@ impl Layout<'_> {
     }
 
     pub(crate) fn add_frames(&mut self) {
-        let rules = self.architecture.frame_rules();
+        let rules = self.architecture.facts().frame_rules;
         let mut frames = Frames { bytes: Vec::new(), fixups: Vec::new(), data_alignment: rules.data_alignment };
         let mut common_entries: FxHashMap<Option<NameId>, usize> = FxHashMap::default();
         for (item, code) in self.functions.entries().filter(|(_, code)| self.needs_frame_entry(code)) {

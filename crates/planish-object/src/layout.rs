@@ -386,7 +386,10 @@ impl<'a> Layout<'a> {
     pub(crate) fn relative_kind(&self, target: Address, size: u8) -> FixupKind {
         match target {
             Address::Name(name)
-                if size == 4 && self.names[name].kind == NameKind::Function && !self.names[name].is_local() =>
+                if size == 4
+                    && self.architecture == Architecture::X86_64
+                    && self.names[name].kind == NameKind::Function
+                    && !self.names[name].is_local() =>
             {
                 FixupKind::Code(RelocationKind::Call32)
             }
@@ -398,10 +401,11 @@ impl<'a> Layout<'a> {
     fn add_notes(&mut self) {
         let flags = &self.module.flags;
         let protections = u32::from(flags.protect_branches) | u32::from(flags.protect_returns) << 1;
-        if protections != 0 {
+        if protections != 0 && self.architecture == Architecture::X86_64 {
             const PROPERTY_NOTE: u32 = 5;
-            let (owner, property) = (u32::from_le_bytes(*b"GNU\0"), self.architecture.protection_property());
-            let note = [4, 16, PROPERTY_NOTE, owner, property, 4, protections, 0].map(u32::to_le_bytes).concat();
+            const X86_FEATURES: u32 = 0xc000_0002;
+            let owner = u32::from_le_bytes(*b"GNU\0");
+            let note = [4, 16, PROPERTY_NOTE, owner, X86_FEATURES, 4, protections, 0].map(u32::to_le_bytes).concat();
             self.add_data(SectionKey::new(".note.gnu.property", Contents::Note), Align::of(8), note, Vec::new());
         }
         self.section(SectionKey::new(".note.GNU-stack", Contents::Metadata));

@@ -66,6 +66,7 @@ fn register_file(
     RegisterFile {
         allocatable: if frame.has_frame_pointer { ALL - RBP } else { ALL },
         preserved: abi::preserved(signature.convention) - results,
+        half_preserved: RegSet::EMPTY,
         exception: RegSet::of(&[RAX, RDX]),
         word_bytes: 8,
         gc,

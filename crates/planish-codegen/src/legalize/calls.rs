@@ -46,7 +46,7 @@ impl Lowering<'_> {
             let flags = param.flags
                 & (ParamFlags::ZERO_EXTEND | ParamFlags::SIGN_EXTEND | ParamFlags::IN_REGISTER | ParamFlags::BUNDLED);
             leaves.extend(self.limits.leaf_types(param.ty).into_iter().map(|ty| Param { flags, ..ty.into() }));
-            if param.ty == Type::int(2 * self.limits.word.bits()) {
+            if !param.ty.is_vector() && param.ty.bits() == 2 * self.limits.word.bits() {
                 leaves[first].flags |= ParamFlags::GROUPED;
                 leaves[first].align = Align::of(param.ty.bytes().into());
             }

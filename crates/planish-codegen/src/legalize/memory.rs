@@ -145,6 +145,10 @@ impl Lowering<'_> {
                     self.parts(value).into_iter().map(|register| self.bitcast(part, register)).collect();
                 self.join(to, &parts)
             }
+            (Shape::Words { .. }, Shape::Words { .. }) => {
+                let parts = self.parts(value);
+                self.join(to, &parts)
+            }
             _ if from.is_int() && to.is_vector() => self.integer_to_vector(to, value),
             _ if from.is_vector() && to.is_int() => self.vector_to_integer(to, value),
             (Shape::Lanes, Shape::Lanes) if from.lanes() == to.lanes() => {

@@ -39,11 +39,16 @@ pub const SIGN_BITS: Op = Op::ICmp;
 
 /// What a target can do by itself.
 ///
-/// Its legal types are `i1`, the integers of 8, 16, 32 and 64 bits that fit in a pointer, pointers, all floats, and
+/// Its legal types are `i1`, the integers of 8, 16, 32 and 64 bits that fit in a pointer, pointers, floats, and
 /// the vectors that fill a register with such integers, `float` or `double`.
 pub trait Legality {
     /// The widths of the narrowest and the widest vector register, or zeroes.
     fn vector_bits(&self) -> (u32, u32);
+
+    /// The width of the widest float that a register holds. A wider one is split into words, as an integer is.
+    fn widest_float(&self) -> u32 {
+        128
+    }
 
     /// Whether the selector takes an instruction whose types are all legal. Of calls, it is asked only about those
     /// to intrinsics.
@@ -101,13 +106,15 @@ struct Limits {
     word: Type,
     narrowest_vector: u32,
     widest_vector: u32,
+    widest_float: u32,
 }
 
 impl Legalizer {
     /// Gives the function's signature with legal types.
     pub fn run(&mut self, module: &Module, function: &mut Function, target: &dyn Legality) -> Result<SigId> {
         let (narrowest_vector, widest_vector) = target.vector_bits();
-        let limits = Limits { word: module.size_type(), narrowest_vector, widest_vector };
+        let limits =
+            Limits { word: module.size_type(), narrowest_vector, widest_vector, widest_float: target.widest_float() };
         let signature = module.function(function.symbol).signature;
         let ir = Builder::at_end(module, function, Function::ENTRY);
         let mut lowering = Lowering { ir, target, tables: &mut self.tables, limits, return_slot: None, error: None };

@@ -12,7 +12,7 @@ pub type Values = SmallVec<[Value; 8]>;
 pub(super) enum Shape {
     /// A legal scalar.
     Scalar,
-    /// An integer in `count` legal ones, the least significant first. The bits past its width are zero.
+    /// An integer or a float in `count` legal integers, the least significant first. The bits past its width are zero.
     Words { part: Type, count: u32 },
     /// A vector in `count` registers. The lanes past its end may hold anything. Legal vectors have this shape too.
     Registers { part: Type, count: u32 },
@@ -29,9 +29,10 @@ impl Limits {
         if ty.is_vector() {
             return self.shape(ty) == Shape::Registers { part: ty, count: 1 };
         }
-        !ty.is_int()
-            || ty.bits() == 1
-            || (ty.bits() >= 8 && ty.bits() <= self.word.bits() && ty.bits().is_power_of_two())
+        if !ty.is_int() {
+            return ty.bits() <= self.widest_float || ty.is_pointer();
+        }
+        ty.bits() == 1 || (ty.bits() >= 8 && ty.bits() <= self.word.bits() && ty.bits().is_power_of_two())
     }
 
     /// The narrowest legal integer of at least 8 bits, or else whole number of words, that holds `ty`.

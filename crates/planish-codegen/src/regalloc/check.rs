@@ -155,6 +155,11 @@ impl Checker<'_> {
             }
         }
         self.clobber(written | inst.clobbers);
+        if inst.traits.contains(Traits::CALL) {
+            let halved = self.file.half_preserved;
+            self.facts
+                .retain(|&(place, _, bytes)| bytes <= 8 || !matches!(place, Place::Reg(reg) if halved.contains(reg)));
+        }
         if inst.traits.contains(Traits::SAFEPOINT) {
             self.collect(index as u32)?;
         }

@@ -84,7 +84,9 @@ impl Homes {
         for position in 0..self.queue.len() {
             let web = Vreg(!(self.queue[position] as u32));
             let segments = webs.segments(web, liveness);
-            let Some(home) = self.choose(code, webs, web, segments, file.lost_at_safepoints(code, web)) else {
+            let Some(home) =
+                self.choose(code, webs, web, segments, file.lost_at_safepoints(code, web) | file.too_narrow(code, web))
+            else {
                 continue;
             };
             self.webs[web].home = home;

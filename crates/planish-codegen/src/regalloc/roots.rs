@@ -27,7 +27,9 @@ impl Walk<'_> {
     /// The registers that a call takes from a value, given those that it takes from all.
     #[inline]
     pub fn lost_at_calls(&self, vreg: Vreg) -> RegSet {
-        self.homes.webs[self.webs.of(vreg)].clobbered | self.file.lost_at_safepoints(self.code, vreg)
+        self.homes.webs[self.webs.of(vreg)].clobbered
+            | self.file.too_narrow(self.code, vreg)
+            | self.file.lost_at_safepoints(self.code, vreg)
     }
 
     /// Puts in slots, just before a call, what the collector or the runtime must find there.
@@ -42,6 +44,11 @@ impl Walk<'_> {
             if let Some(reg) = self.buffers.values[operand.vreg].reg.some() {
                 self.store(reg);
                 self.release_if_spent(reg);
+            }
+        }
+        for reg in (self.occupied & self.file.half_preserved).iter() {
+            if self.file.too_narrow(self.code, self.holder[reg.index()]).contains(reg) {
+                self.evict(reg);
             }
         }
         if inst.traits.contains(Traits::SAFEPOINT) {

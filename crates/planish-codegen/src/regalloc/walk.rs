@@ -106,6 +106,7 @@ impl Walk<'_> {
         let next = self.liveness.next_use(vreg, self.inst + 1).unwrap_or(u32::MAX);
         let is_safepoint = self.code.insts[self.inst as usize].traits.contains(Traits::SAFEPOINT);
         let safe = if is_safepoint { safe - self.file.lost_at_safepoints(self.code, vreg) } else { safe };
+        let safe = if is_call { safe - self.file.too_narrow(self.code, vreg) } else { safe };
         let refuge = self.free_register(vreg, safe).filter(|&refuge| {
             if !is_call || refuge == self.home(vreg) {
                 return true;

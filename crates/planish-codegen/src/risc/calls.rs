@@ -1,0 +1,227 @@
+//! Calls, tail calls and their results.
+
+use planish_ir::{Convention, Error, Op, Param, Result, Signature, Tail, Type, Value};
+
+use super::inst::IMPLICIT;
+use super::{Access, Address, Draft, Extension, Isa, Kind, Selector};
+use crate::{Anchor, Class, PlannedRecord, Position, Reg, RegSet, Traits, Unwinding, Vreg, add_record, copied_bytes};
+
+/// The largest argument that is copied by a row of moves rather than a call.
+const MAX_UNROLLED_COPY: u32 = 128;
+
+impl<I: Isa> Selector<'_, I> {
+    pub(super) fn select_call(&mut self, value: Value) -> Result<()> {
+        let inst = &self.function[value];
+        if self.function[self.function.operands(value)[0]].op == Op::Asm {
+            return Err(Error::unsupported("inline assembly on this target"));
+        } else if let Some(name) = self.function.intrinsic(self.module, value) {
+            match self.plan_intrinsic_record(value, name, I::MACHINE.far_call_bytes)? {
+                Some(record) => self.select_record(value, record)?,
+                None => I::select(self, value)?,
+            }
+        } else if inst.tail() == Tail::Must {
+            return Err(Error::unsupported("a `musttail` call with more stack arguments than its caller has"));
+        } else {
+            self.call(value, false)?;
+        }
+        if inst.op != Op::Call {
+            self.fall_through();
+        }
+        Ok(())
+    }
+
+    fn select_record(&mut self, value: Value, record: PlannedRecord) -> Result<()> {
+        let draft = match &record.call {
+            Some((signature, arguments, target)) => self.call_draft(value, signature, *target, arguments, false)?,
+            None => Draft::of(Kind::StackMap),
+        };
+        let draft = self.with_record(draft, record)?;
+        self.emit(draft);
+        Ok(())
+    }
+
+    fn with_record(&mut self, mut draft: Draft<I::Op>, record: PlannedRecord) -> Result<Draft<I::Op>> {
+        let number = add_record(self, &mut draft.operands, IMPLICIT, record)?;
+        Ok(draft.immediate(number).with(Traits::USES_FRAME))
+    }
+
+    pub(super) fn call(&mut self, value: Value, is_tail: bool) -> Result<()> {
+        let signature = &self.module.signatures[self.function[value].signature()];
+        let operands = self.function.operands(value);
+        let is_safepoint = !is_tail && planish_gc::is_safepoint(self.module, self.function, value);
+        let is_patched = is_safepoint && signature.site.is_some_and(|site| site.patch_bytes != 0);
+        let mut draft =
+            self.call_draft(value, signature, (!is_patched).then_some(operands[0]), &operands[1..], is_tail)?;
+        if is_safepoint {
+            let record = self.plan_safepoint(value, signature);
+            draft = self.with_record(draft.with(Traits::SAFEPOINT), record)?;
+        }
+        self.emit(draft);
+        // A result in a register of the other class is copied here, or else by its `Extract`.
+        if let ([result], false) = (&signature.results[..], is_tail)
+            && self.is_misplaced(signature, 0)
+        {
+            let (to, from) = (self.reg(value), self.part(value, 0, Self::WORD));
+            self.copy_bytes(to, from, result.ty.bytes());
+        }
+        Ok(())
+    }
+
+    /// Whether a result arrives in an integer register, though it belongs in a vector register.
+    fn is_misplaced(&self, signature: &Signature, position: usize) -> bool {
+        I::class_of(signature.results[position].ty) == Class::Vector
+            && matches!(I::place(signature).results[position], Position::Reg(reg) if reg.class() == Class::Int)
+    }
+
+    /// Emits what passes the arguments on the stack, and gives the call itself. Without a target, its record says
+    /// what stands in its place.
+    fn call_draft(
+        &mut self,
+        value: Value,
+        signature: &Signature,
+        target: Option<Value>,
+        arguments: &[Value],
+        is_tail: bool,
+    ) -> Result<Draft<I::Op>> {
+        if matches!(signature.convention, Convention::Win64 | Convention::PreserveAll) {
+            return Err(Error::unsupported(format_args!(
+                "the calling convention {:?} on this target",
+                signature.convention
+            )));
+        }
+        let (inst, flags, placement) = (&self.function[value], self.call_flags(value), I::place(signature));
+        let callee = self.named_target(target.unwrap_or(Value::NONE));
+        let mut draft = Draft::of(Kind::Call { callee, is_tail, unwinding: self.unwinding(value, flags) });
+        if let Some(target) = target.filter(|_| callee == planish_ir::SymbolId::NONE) {
+            draft = draft.read(self.reg(target));
+            // The epilogue restores the preserved registers before the jump.
+            draft.operands[0].fixed = if is_tail { I::MACHINE.tail_target } else { Reg::NONE };
+        }
+        let area = if is_tail { Anchor::Incoming } else { Anchor::Outgoing };
+        let placed = || arguments.iter().zip(&signature.params).zip(&placement.params);
+        for ((&argument, param), &position) in placed() {
+            if let Position::Memory(offset) = position {
+                self.pass_on_stack(Address::of(area, offset as i32), argument, param);
+            }
+        }
+        for ((&argument, param), &position) in placed() {
+            draft = self.pass_in_register(draft, argument, param, position);
+        }
+        if signature.variadic_after.is_some() && inst.tail() == Tail::Must {
+            draft =
+                self.forwarded_registers().into_iter().fold(draft, |draft, (vreg, reg, _)| draft.fixed_use(vreg, reg));
+        }
+        let untouched =
+            if target.is_some() { self.untouched.by(self.module, self.function, value) } else { RegSet::EMPTY };
+        let clobbers =
+            (I::MACHINE.allocatable - I::preserved(signature.convention) - untouched) | placement.result_registers();
+        if is_tail {
+            self.findings.tail_clobbers |= clobbers;
+            return Ok(draft);
+        }
+        for (position, (result, &place)) in signature.results.iter().zip(&placement.results).enumerate() {
+            let Position::Reg(reg) = place else { continue };
+            let vreg = match reg.class() == I::class_of(result.ty) {
+                true => self.result_register(value, position, result.ty),
+                false if inst.op == Op::Invoke && inst.ty != Type::TUPLE => {
+                    return Err(Error::unsupported("an `invoke` whose float result is in an integer register"));
+                }
+                false => self.part(value, position as u32, Self::WORD),
+            };
+            draft = draft.fixed_def(vreg, reg);
+        }
+        self.note_call(&placement, flags);
+        let leaves = if inst.op == Op::Invoke { Traits::LEAVES } else { Traits::empty() };
+        Ok(draft.clobbers(clobbers).with(Traits::CALL | leaves))
+    }
+
+    /// The register that result `position` of a call or of inline assembly is to define.
+    pub fn result_register(&mut self, call: Value, position: usize, ty: Type) -> Vreg {
+        if self.function.ty(call) == Type::TUPLE { self.part(call, position as u32, ty) } else { self.reg(call) }
+    }
+
+    fn sent_register(&mut self, value: Value, param: &Param) -> Vreg {
+        match I::sent_extension(param) {
+            extension if extension.is_empty() || !Self::is_narrow(param.ty) => self.reg(value),
+            extension => self.extended_register(value, extension == Extension::SIGN),
+        }
+    }
+
+    /// Makes an instruction read an argument or a result, if that goes in a register.
+    pub(super) fn pass_in_register(
+        &mut self,
+        draft: Draft<I::Op>,
+        value: Value,
+        param: &Param,
+        position: Position,
+    ) -> Draft<I::Op> {
+        let Position::Reg(reg) = position else { return draft };
+        // A collector must be able to follow a reference.
+        let takes_garbage = !Self::is_narrow(param.ty) && param.ty.kind() != planish_ir::Kind::Ref;
+        if takes_garbage && matches!(self.function[value].op, Op::Undef | Op::Poison) {
+            return draft;
+        }
+        if reg.class() == I::class_of(param.ty) {
+            return draft.fixed_use(self.sent_register(value, param), reg);
+        }
+        let (bits, float) = (self.temp(Self::WORD), self.reg(value));
+        self.copy_bytes(bits, float, param.ty.bytes());
+        draft.fixed_use(bits, reg)
+    }
+
+    fn pass_on_stack(&mut self, address: Address, argument: Value, param: &Param) {
+        if let Some((bytes, _)) = copied_bytes(param).filter(|_| I::MACHINE.copies_to_stack) {
+            return self.copy_argument(address, argument, bytes);
+        }
+        let (bytes, register) = match Self::is_narrow(param.ty) {
+            true => (Self::WORD.bytes(), self.sent_register(argument, param)),
+            false => (param.ty.bytes(), self.stored_register(argument)),
+        };
+        self.access(Access::store(bytes), register, address);
+    }
+
+    fn copy_argument(&mut self, to: Address, pointer: Value, bytes: u32) {
+        if bytes > MAX_UNROLLED_COPY {
+            let arguments = [self.address_recipe(to.anchor, to.offset), self.reg(pointer), self.integer(bytes.into())];
+            return self.call_runtime("memmove", &arguments, None);
+        }
+        let (from, mut done) = (self.plain_address(pointer), 0);
+        while done < bytes {
+            let (piece, temp) = (Self::WORD.bytes().min(1 << (bytes - done).ilog2()), self.temp(Self::WORD));
+            self.access(Access::load(piece), temp, from.plus(done as i32));
+            self.access(Access::store(piece), temp, to.plus(done as i32));
+            done += piece;
+        }
+    }
+
+    /// Whether an `Extract` is just a register that its tuple defines.
+    pub(super) fn is_plain_part(&self, extract: Value) -> bool {
+        let (inst, tuple) = (&self.function[extract], self.function[extract].args[0]);
+        !(self.function[tuple].op.is_call()
+            && self.leaves_function(tuple)
+            && self.is_misplaced(&self.module.signatures[self.function[tuple].signature()], inst.payload() as usize))
+    }
+
+    pub(super) fn select_extract(&mut self, value: Value) {
+        let inst = &self.function[value];
+        let (to, from) = (self.reg(value), self.part(inst.args[0], inst.payload(), Self::WORD));
+        self.copy_bytes(to, from, inst.ty.bytes());
+    }
+
+    /// Calls a routine of the runtime with a few words.
+    pub fn call_runtime(&mut self, name: &str, arguments: &[Vreg], result: Option<Vreg>) {
+        let placement = I::place(&Signature::runtime(arguments.iter().map(|_| Self::WORD), &[Self::WORD]));
+        let callee = self.runtime_routine(name);
+        let mut draft = Draft::of(Kind::Call { callee, is_tail: false, unwinding: Unwinding::ToCaller });
+        for (&argument, &position) in arguments.iter().zip(&placement.params) {
+            if let Position::Reg(reg) = position {
+                draft = draft.fixed_use(argument, reg);
+            }
+        }
+        if let (Some(result), Position::Reg(reg)) = (result, placement.results[0]) {
+            draft = draft.fixed_def(result, reg);
+        }
+        self.emit(draft.clobbers(I::MACHINE.allocatable - I::preserved(Convention::C)).with(Traits::CALL));
+        self.findings.needs.makes_calls = true;
+    }
+}
