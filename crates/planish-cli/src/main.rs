@@ -17,6 +17,10 @@ use monitor::Monitor;
 use planish::{Emit, Error, Level, Result};
 use source::Source;
 
+/// Most compilations last a few milliseconds, of which the system allocator's page faults would take a fifth.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The exit status of a fault in Planish itself.
 const INTERNAL_ERROR: i32 = 70;
 

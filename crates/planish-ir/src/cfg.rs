@@ -1,6 +1,6 @@
 //! The reachable blocks of a function in reverse postorder, and their predecessors.
 
-use crate::{Block, Function, IdVec};
+use crate::{Block, Edge, Function, Id, IdVec};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -11,8 +11,6 @@ struct Node {
     number: u32,
     first_predecessor: u32,
     predecessor_count: u32,
-    /// The block last counted as a predecessor, so that parallel edges count once.
-    counted: Block,
 }
 
 /// A snapshot: it knows nothing of blocks and edges that are added after [`Cfg::compute`].
@@ -24,37 +22,35 @@ pub struct Cfg {
     /// The depth-first tree in preorder: each block, and the number of its parent.
     pub(crate) preorder: Vec<(Block, u32)>,
     stack: Vec<(Block, u32)>,
+    has_cycle: bool,
 }
 
 impl Cfg {
     pub fn compute(&mut self, function: &Function) {
-        let blank =
-            Node { position: 0, number: UNREACHED, first_predecessor: 0, predecessor_count: 0, counted: Block::NONE };
+        let blank = Node { position: 0, number: UNREACHED, first_predecessor: 0, predecessor_count: 0 };
         self.nodes.reset(function.block_count(), blank);
         self.search(function);
+        // Each block has room for all the edges into it, though parallel ones count once.
         let mut total = 0;
-        for (position, &block) in self.order.iter().enumerate() {
-            self.nodes[block].position = position as u32;
-            for successor in function.successors(block) {
-                let node = &mut self.nodes[successor];
-                node.predecessor_count += u32::from(std::mem::replace(&mut node.counted, block) != block);
-            }
-        }
-        for node in self.nodes.iter_mut() {
-            node.first_predecessor = total;
+        for (position, &block) in (0..).zip(&self.order) {
+            let node = &mut self.nodes[block];
+            (node.position, node.first_predecessor) = (position, total);
             total += std::mem::take(&mut node.predecessor_count);
-            node.counted = Block::NONE;
         }
         self.predecessors.resize(total as usize, Block::NONE);
-        for &block in &self.order {
+        let (nodes, predecessors, mut has_cycle) = (&mut *self.nodes, &mut self.predecessors[..], false);
+        for (position, &block) in (0..).zip(&self.order) {
             for successor in function.successors(block) {
-                let node = &mut self.nodes[successor];
-                if std::mem::replace(&mut node.counted, block) != block {
-                    self.predecessors[(node.first_predecessor + node.predecessor_count) as usize] = block;
+                let node = &mut nodes[successor.index()];
+                let end = (node.first_predecessor + node.predecessor_count) as usize;
+                has_cycle |= node.position <= position;
+                if node.predecessor_count == 0 || predecessors[end - 1] != block {
+                    predecessors[end] = block;
                     node.predecessor_count += 1;
                 }
             }
         }
+        self.has_cycle = has_cycle;
     }
 
     /// Takes the last edge of each block first, so that reverse postorder lists the first one's target first.
@@ -62,24 +58,31 @@ impl Cfg {
         self.order.clear();
         self.preorder.clear();
         self.preorder.push((Function::ENTRY, 0));
-        self.nodes[Function::ENTRY].number = 0;
-        self.stack.push((Function::ENTRY, function.edges(Function::ENTRY).len() as u32));
-        while let Some((block, edges_left)) = self.stack.last_mut() {
-            let block = *block;
-            if *edges_left == 0 {
+        let nodes = &mut *self.nodes;
+        nodes[0].number = 0;
+        let (mut block, mut edges) = (Function::ENTRY, function.edges(Function::ENTRY));
+        loop {
+            let Some(&Edge { target, .. }) = edges.split_off_last() else {
                 self.order.push(block);
-                self.stack.pop();
+                let Some((parent, left)) = self.stack.pop() else { break };
+                (block, edges) = (parent, &function.edges(parent)[..left as usize]);
                 continue;
-            }
-            *edges_left -= 1;
-            let target = function.edges(block)[*edges_left as usize].target;
-            if self.nodes[target].number == UNREACHED {
-                self.nodes[target].number = self.preorder.len() as u32;
-                self.preorder.push((target, self.nodes[block].number));
-                self.stack.push((target, function.edges(target).len() as u32));
+            };
+            let node = &mut nodes[target.index()];
+            node.predecessor_count += 1;
+            if node.number == UNREACHED {
+                node.number = self.preorder.len() as u32;
+                self.preorder.push((target, nodes[block.index()].number));
+                self.stack.push((block, edges.len() as u32));
+                (block, edges) = (target, function.edges(target));
             }
         }
         self.order.reverse();
+    }
+
+    #[inline]
+    pub fn has_cycle(&self) -> bool {
+        self.has_cycle
     }
 
     /// The reachable blocks in reverse postorder.

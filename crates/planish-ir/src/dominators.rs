@@ -62,7 +62,12 @@ impl Dominators {
         }));
         for (number, &(block, parent)) in cfg.preorder.iter().enumerate().skip(1).rev() {
             let mut semi = parent;
-            for &predecessor in cfg.predecessors(block) {
+            // An only predecessor is the parent.
+            let predecessors @ [_, _, ..] = cfg.predecessors(block) else {
+                self.search[number].least = semi;
+                continue;
+            };
+            for &predecessor in predecessors {
                 semi = semi.min(self.least_above(cfg.number(predecessor), number as u32));
             }
             (self.search[number].semi, self.search[number].least) = (semi, semi);

@@ -59,6 +59,7 @@ pub struct Function {
     phi_block_pool: Vec<Block>,
     constants: FxHashMap<(Op, Type, u64, u32), Value>,
     edge_version: u64,
+    may_have_slots: bool,
 }
 
 impl Index<Value> for Function {
@@ -100,6 +101,7 @@ impl Function {
         self.operand_pool.clear();
         self.phi_block_pool.clear();
         self.constants.clear();
+        self.may_have_slots = false;
     }
 
     /// Makes room for that many more values and blocks.
@@ -108,6 +110,16 @@ impl Function {
         self.links.raw().reserve(values);
         self.blocks.raw().reserve(blocks);
         self.edges.reserve(blocks * 3 / 2);
+    }
+
+    /// An empty function with room for about as much as `self` uses, given how many values and blocks that is.
+    pub fn with_room_like(&self, values: usize, blocks: usize) -> Function {
+        let mut other = Function { symbol: self.symbol, ..Function::default() };
+        other.reserve(values, blocks);
+        other.operand_pool.reserve(self.operand_pool.len().min(values));
+        other.phi_block_pool.reserve(self.phi_block_pool.len().min(values / 2));
+        other.constants.reserve(self.constants.len().min(values / 4));
+        other
     }
 
     /// One more than the greatest value id: the size of a side table.
@@ -124,8 +136,15 @@ impl Function {
     /// Creates a value that is in no block yet.
     #[inline]
     pub fn create(&mut self, inst: Inst) -> Value {
+        self.may_have_slots |= inst.op == Op::Slot;
         self.links.push(Link::default());
         self.insts.push(inst)
+    }
+
+    /// Whether a slot was ever created. It may have no uses left.
+    #[inline]
+    pub fn may_have_slots(&self) -> bool {
+        self.may_have_slots
     }
 
     /// An instruction whose operands are a list, ready for [`Function::create`]. Lists are never shared.

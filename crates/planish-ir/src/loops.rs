@@ -39,6 +39,11 @@ impl Loops {
         self.loops.raw().clear();
         self.places.reset(function.block_count(), (Loop::NONE, u32::MAX));
         self.is_irreducible = false;
+        if !cfg.has_cycle() {
+            self.order.clear();
+            self.order.extend_from_slice(cfg.order());
+            return (0..).zip(cfg.order()).for_each(|(position, &block)| self.places[block].1 = position);
+        }
         for &header in cfg.order() {
             let mut is_header = false;
             for &from in cfg.predecessors(header).iter().rev().take_while(|&&from| cfg.is_retreating(from, header)) {

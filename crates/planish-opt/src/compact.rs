@@ -14,11 +14,9 @@ pub struct Copier {
 impl Copier {
     /// A copy of a swept function, whose blocks are numbered in reverse postorder.
     pub fn compact(&mut self, from: &mut Function, cfg: &Cfg) -> Function {
-        let mut to = Function::default();
         // About one value in five is a constant or a slot.
-        let placed: usize = cfg.order().iter().map(|&block| from.insts(block).count()).sum();
-        to.reserve(from.params.len() + placed + placed / 4 + 4, cfg.order().len());
-        to.symbol = from.symbol;
+        let placed = from.values().filter(|&value| from.block_of(value).is_some()).count();
+        let mut to = from.with_room_like(from.params.len() + placed + placed / 4 + 4, cfg.order().len());
         to.debug = std::mem::take(&mut from.debug);
         let params: SmallVec<[Value; 8]> = from.params.iter().map(|&param| to.add_param(from.ty(param))).collect();
         self.copy(from, cfg.order().iter().copied(), &mut to, &params, |loc| loc);
@@ -67,13 +65,16 @@ impl Copier {
     }
 
     /// The copy of a value. Constants and slots are copied when first used.
-    #[inline]
+    #[inline(always)]
     fn value(&mut self, from: &Function, to: &mut Function, value: Value) -> Value {
-        if self.values[value] == Value::NONE {
-            let inst = from[value];
-            debug_assert!(inst.op.is_floating(), "{value:?} is used before it is defined: {inst:?}");
-            self.values[value] = if inst.op == Op::Slot { to.create(inst) } else { to.constant(inst) };
-        }
+        self.values[value].some().unwrap_or_else(|| self.copy_floating(from, to, value))
+    }
+
+    #[inline(never)]
+    fn copy_floating(&mut self, from: &Function, to: &mut Function, value: Value) -> Value {
+        let inst = from[value];
+        debug_assert!(inst.op.is_floating(), "{value:?} is used before it is defined: {inst:?}");
+        self.values[value] = if inst.op == Op::Slot { to.create(inst) } else { to.constant(inst) };
         self.values[value]
     }
 }

@@ -68,18 +68,10 @@ impl Edit for Function {
         self.resolve(self[value].args[position])
     }
 
-    #[inline]
+    #[inline(always)]
     fn resolve_operands(&mut self, value: Value) {
-        if self.operands(value).iter().all(|&operand| self[operand].op != Op::Nop) {
-            return;
-        }
-        for position in 0..self.operands(value).len() {
-            let mut link = self.operands(value)[position];
-            let end = self.resolve(link);
-            while link != end {
-                link = std::mem::replace(&mut self[link].args[0], end);
-            }
-            self.operands_mut(value)[position] = end;
+        if self.operands(value).iter().any(|&operand| self[operand].op == Op::Nop) {
+            shorten_chains(self, value);
         }
     }
 
@@ -250,6 +242,21 @@ impl Edit for Function {
     #[inline]
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
         (self[value].op == op).then(|| Some((self.arg(value, 0), self.as_word(self.arg(value, 1))?)))?
+    }
+}
+
+/// Resolves the operands of `value`, and points each `Nop` on the way straight at its end.
+#[inline(never)]
+pub fn shorten_chains(f: &mut Function, value: Value) {
+    for position in 0..f.operands(value).len() {
+        let mut link = f.operands(value)[position];
+        let end = f.resolve(link);
+        if link != end {
+            f.operands_mut(value)[position] = end;
+        }
+        while link != end {
+            link = std::mem::replace(&mut f[link].args[0], end);
+        }
     }
 }
 

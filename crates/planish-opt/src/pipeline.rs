@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use planish_ir::{Function, Result, Signature, Value};
+use planish_ir::{Function, Op, Result, Signature, Value};
 
 use crate::analysis::{Flow, MemoryGraph};
 use crate::branches::{Brancher, Stage, thread};
@@ -82,7 +82,7 @@ impl Worker {
         self.flow.forget();
         for round in 0..if optimizes { INLINING_ROUNDS } else { FORCED_INLINING_ROUNDS } {
             let inlined = self.pass(cx, f, "inline", |this, f| {
-                this.inliner.run(cx, f, &this.flow.update_cfg(f).cfg, callees, &mut this.copier, round)
+                this.inliner.run(cx, f, &mut this.flow, callees, &mut this.copier, round)
             })?;
             if optimizes && (inlined || round == 0) {
                 if !inlined {
@@ -102,7 +102,8 @@ impl Worker {
             self.shrink_loops(cx, f)?;
             self.remove_allocations(cx, f)?;
             self.pass(cx, f, "results", |this, f| {
-                results::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
+                this.sweeper.census.has_any([Op::MemCopy])
+                    && results::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
             })?;
             self.pass(cx, f, "stores", |this, f| {
                 dead_stores::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
@@ -316,7 +317,9 @@ impl Worker {
     }
 
     fn promote(&mut self, cx: Context, f: &mut Function) -> Result<bool> {
-        self.pass(cx, f, "promote", |this, f| this.splitter.run(cx, f, &mut this.flow, &mut this.ssa))
+        self.pass(cx, f, "promote", |this, f| {
+            this.sweeper.census.has_any([Op::Slot]) && this.splitter.run(cx, f, &mut this.flow, &mut this.ssa)
+        })
     }
 
     fn simplify(&mut self, cx: Context, f: &mut Function) -> Result<bool> {

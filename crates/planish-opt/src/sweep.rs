@@ -1,24 +1,42 @@
 //! Tidies a function after a pass: resolves replaced operands, empties unreachable blocks, drops the phi operands of
 //! edges that are gone, removes what nothing needs, and counts the uses of what is left.
 
-use planish_ir::{Block, Cfg, Function, IdSet, IdVec, Op, Value};
+use planish_ir::{Block, Cfg, Function, Id, IdVec, Op, Value};
 
 use crate::analysis::Call;
 use crate::context::Context;
-use crate::edit::{Cursor, Edit};
+use crate::edit::{Cursor, Edit, shorten_chains};
 
 /// How many operands name each value. Passes do not keep it exact, so only the start of one may rely on it.
 pub type Uses = IdVec<Value, u32>;
 
+/// The count of an instruction that had no use when the walk passed it. A phi may yet revive it.
+const PASSED: u32 = u32::MAX;
+
 #[derive(Default)]
 pub struct Sweeper {
     pub uses: Uses,
-    /// Instructions that had no use when the walk passed them. A phi may yet revive one.
+    /// What kinds of instruction are left. Like the counts, this is for the start of a pass.
+    pub census: Census,
     unused: Vec<Value>,
-    passed: IdSet<Value>,
     revived: Vec<Value>,
     /// For each block, the last block that it was found to precede.
     precedes: IdVec<Block, Block>,
+}
+
+/// Which operations a function has, as instructions or as their operands. It lets passes skip most functions.
+pub struct Census([bool; Op::ALL.len()]);
+
+impl Default for Census {
+    fn default() -> Census {
+        Census([false; Op::ALL.len()])
+    }
+}
+
+impl Census {
+    pub fn has_any<const N: usize>(&self, ops: [Op; N]) -> bool {
+        ops.iter().any(|&op| self.0[op as usize])
+    }
 }
 
 impl Sweeper {
@@ -28,43 +46,37 @@ impl Sweeper {
         }
         self.precedes.reset(f.block_count(), Block::NONE);
         for &block in cfg.order() {
-            self.prune_phis(f, block, cfg.predecessors(block));
+            if f.has_phis(block) {
+                self.prune_phis(f, block, cfg.predecessors(block));
+            }
         }
         self.uses.reset(f.value_count(), 0);
-        self.passed.clear();
+        self.census = Census::default();
+        let mut counter = Counter { uses: &mut self.uses, census: &mut self.census, revived: &mut self.revived };
         for &block in cfg.order().iter().rev() {
             let mut cursor = f.last(block);
             while let Some(value) = cursor {
                 cursor = f.previous(value);
-                if self.uses[value] != 0 || is_needed(cx, f, value) {
-                    self.count_operands(f, value);
+                if counter.uses[value.index()] != 0 || is_needed(cx, f, value) {
+                    counter.count_operands(f, value);
                 } else {
-                    self.passed.insert(value);
+                    counter.uses[value.index()] = PASSED;
                     self.unused.push(value);
                 }
             }
         }
-        while let Some(value) = self.revived.pop() {
-            self.count_operands(f, value);
+        while let Some(value) = counter.revived.pop() {
+            counter.count_operands(f, value);
         }
         for value in self.unused.drain(..) {
-            let is_marker = matches!(f[value].op, Op::LifetimeStart | Op::LifetimeEnd);
-            let subject = if is_marker { f.arg(value, 0) } else { value };
-            if self.uses[subject] == 0 || (is_marker && f[subject].op != Op::Slot) {
-                f.remove(value);
-            } else if is_marker {
-                f[value].args[0] = subject;
+            if self.uses[value] != PASSED {
+                continue;
             }
-        }
-    }
-
-    #[inline]
-    fn count_operands(&mut self, f: &mut Function, value: Value) {
-        f.resolve_operands(value);
-        for &operand in f.operands(value) {
-            self.uses[operand] += 1;
-            if self.uses[operand] == 1 && self.passed.contains(operand) {
-                self.revived.push(operand);
+            self.uses[value] = 0;
+            let is_marker = matches!(f[value].op, Op::LifetimeStart | Op::LifetimeEnd);
+            match is_marker.then(|| f.arg(value, 0)) {
+                Some(slot) if f[slot].op == Op::Slot && self.uses[slot] != 0 => f[value].args[0] = slot,
+                _ => f.remove(value),
             }
         }
     }
@@ -83,6 +95,33 @@ impl Sweeper {
             if let [only] = *f.operands(phi) {
                 f.replace(phi, only);
             }
+        }
+    }
+}
+
+struct Counter<'a> {
+    uses: &'a mut [u32],
+    census: &'a mut Census,
+    revived: &'a mut Vec<Value>,
+}
+
+impl Counter<'_> {
+    #[inline(always)]
+    fn count_operands(&mut self, f: &mut Function, value: Value) {
+        let mut is_stale = false;
+        self.census.0[f[value].op as usize] = true;
+        for &operand in f.operands(value) {
+            let resolved = f.resolve(operand);
+            is_stale |= resolved != operand;
+            self.census.0[f[resolved].op as usize] = true;
+            let count = &mut self.uses[resolved.index()];
+            *count = count.checked_add(1).unwrap_or_else(|| {
+                self.revived.push(resolved);
+                1
+            });
+        }
+        if is_stale {
+            shorten_chains(f, value);
         }
     }
 }

@@ -14,9 +14,6 @@ use planish_ir::{Block, Function, Module, Op};
 pub use self::references::find_bases;
 pub use self::sink::Sinker;
 
-/// The `aux` of a terminator whose weights only count the cases of a switch, and say nothing of loop exits.
-pub(crate) const GUESSED_WEIGHTS: u8 = 1;
-
 /// Changes the control flow, so it comes before the analysis of it.
 pub fn shape_control_flow(module: &Module, function: &mut Function, optimize: bool) {
     let mut indirect_jumps = Vec::new();

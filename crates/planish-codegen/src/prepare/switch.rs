@@ -1,9 +1,9 @@
 //! Lowers a switch to a search tree whose leaves are comparisons, bit tests and jump tables.
 
-use planish_ir::{Block, Builder, Edge, Function, Inst, IntCond, Module, Op, Type, Value};
+use planish_ir::{Block, Builder, Edge, Function, GUESSED_WEIGHTS, Inst, IntCond, Module, Op, Type, Value};
 use smallvec::SmallVec;
 
-use super::{GUESSED_WEIGHTS, replace_predecessor};
+use super::replace_predecessor;
 
 const MIN_TABLE_RUNS: usize = 4;
 /// A table has at most this many entries for each run of cases in it.

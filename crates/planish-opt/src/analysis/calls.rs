@@ -25,7 +25,7 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn of(cx: Context<'a>, f: &Function, call: Value) -> Call<'a> {
         let site = &cx.module.signatures[f[call].signature()];
         let (flags, memory, is_pinned) = (site.flags, site.memory, f[call].tail() == Tail::Must);
@@ -73,6 +73,11 @@ impl<'a> Call<'a> {
         let copies = || self.site.params.iter().any(|param| param.flags.contains(ParamFlags::BY_VALUE));
         let reads = self.memory.contains(Memory::READ_ARGUMENTS) || copies();
         if reads { self.memory | Memory::READ_ARGUMENTS } else { self.memory }
+    }
+
+    #[inline]
+    pub fn writes(&self) -> bool {
+        self.memory.intersects(Memory::WRITE)
     }
 
     /// What is promised about the argument at `position`.

@@ -61,7 +61,7 @@ impl Escapes {
         self.holdings.clear();
         self.holders.clear();
         self.causes.clear();
-        (self.clock, self.has_objects) = (1, self.follows_parameters);
+        (self.clock, self.has_objects) = (1, self.follows_parameters || f.may_have_slots());
         for (&param, declared) in f.params.iter().zip(&cx.signature(f).params) {
             let is_object = declared.flags.intersects(ParamFlags::NO_ALIAS | ParamFlags::BY_VALUE);
             self.entries[param] = Entry { time: 0, is_object, ..BLANK };
@@ -74,14 +74,13 @@ impl Escapes {
         self.block_times[block] = self.clock;
     }
 
-    #[inline]
-    pub fn visit(&mut self, f: &Function, value: Value, call: Option<&Call>) {
-        let inst = &f[value];
-        let is_object = inst.op == Op::DynamicAlloca
-            || (inst.ty.is_pointer() && call.is_some_and(|call| call.result_has(ParamFlags::NO_ALIAS)));
-        self.entries[value] = Entry { time: self.clock, is_object, ..BLANK };
+    /// `is_object` tells that the instruction makes a new object.
+    #[inline(always)]
+    pub fn visit(&mut self, f: &Function, value: Value, is_object: bool) {
+        let (inst, entry) = (&f[value], &mut self.entries[value]);
+        (entry.time, entry.is_object) = (self.clock, is_object);
         self.clock += 1;
-        self.has_objects |= is_object || f.operands(value).iter().any(|&operand| f[operand].op == Op::Slot);
+        self.has_objects |= is_object;
         match inst.op {
             Op::Phi | Op::Select if inst.ty.is_pointer() => self.merges.push(value),
             Op::Store if f.ty(inst.args[1]).is_pointer() => self.leaks.push(value),
@@ -108,6 +107,7 @@ impl Escapes {
             let mut call = None;
             for (position, &operand) in f.operands(leak).iter().enumerate() {
                 let is_exempt = !f.ty(operand).is_pointer()
+                    || f[operand].op.is_constant()
                     || (position == 0 && matches!(f[leak].op, Op::Store | Op::AtomicRmw | Op::CompareExchange))
                     || self
                         .origin(f, operand)

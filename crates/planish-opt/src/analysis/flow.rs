@@ -53,7 +53,6 @@ impl Flow {
 
     /// Whether the graph has a cycle. This is cheaper than finding its loops.
     pub fn has_cycle(&mut self, f: &Function) -> bool {
-        let cfg = &self.update_cfg(f).cfg;
-        cfg.order().iter().any(|&to| cfg.predecessors(to).last().is_some_and(|&from| cfg.is_retreating(from, to)))
+        self.update_cfg(f).cfg.has_cycle()
     }
 }

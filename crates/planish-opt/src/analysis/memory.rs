@@ -2,7 +2,7 @@
 //!
 //! Instructions may be removed or changed while the graph is in use, as long as none comes to write more.
 
-use planish_ir::{Block, Function, IdVec, Memory, Op, Ordering, Value, define_id};
+use planish_ir::{Block, Function, IdVec, Op, Ordering, ParamFlags, Value, define_id};
 
 use super::{Aliases, Call, Flow, Location};
 use crate::context::Context;
@@ -54,15 +54,20 @@ impl MemoryGraph {
             self.aliases.escapes.enter(block);
             for value in f.insts(block) {
                 let inst = &f[value];
-                let call = inst.op.is_call().then(|| Call::of(cx, f, value));
-                self.aliases.escapes.visit(f, value, call.as_ref());
-                let writes = match (&call, inst.op) {
-                    (Some(call), _) => call.memory().intersects(Memory::WRITE),
-                    (_, Op::Load) => inst.flags.ordering() > Ordering::Unordered,
-                    (_, op) => {
-                        (Op::Store..=Op::LifetimeEnd).contains(&op) || (Op::StackRestore..=Op::VaArg).contains(&op)
+                let (writes, is_new) = match inst.op {
+                    Op::Call | Op::Invoke | Op::AsmGoto => {
+                        let call = Call::of(cx, f, value);
+                        (call.writes(), inst.ty.is_pointer() && call.result_has(ParamFlags::NO_ALIAS))
+                    }
+                    Op::Load => (inst.flags.ordering() > Ordering::Unordered, false),
+                    Op::DynamicAlloca => (false, true),
+                    op => {
+                        let writes =
+                            (Op::Store..=Op::LifetimeEnd).contains(&op) || (Op::StackRestore..=Op::VaArg).contains(&op);
+                        (writes, false)
                     }
                 };
+                self.aliases.escapes.visit(f, value, is_new);
                 if writes {
                     state = self.states.push(StateData { writer: value, block, above: state, seen: 0 });
                 }

@@ -63,6 +63,11 @@ impl Summary {
             ..summary
         }
     }
+
+    /// Whether it is worth inlining even where it is seldom called.
+    pub fn is_tiny(&self) -> bool {
+        self.size <= COLD_THRESHOLD
+    }
 }
 
 fn cost(f: &Function, value: Value) -> u32 {
@@ -112,8 +117,8 @@ impl Estimator {
             Level::O3 => THRESHOLD + 5,
             _ => THRESHOLD,
         };
-        let straight = if callee.block_count() == 1 { usual / 2 } else { 0 };
-        let last = if site.is_last && !site.is_full { LAST_CALL_THRESHOLD } else { 0 };
+        let straight = if callee.block_count() == 1 && !site.is_cold { usual / 2 } else { 0 };
+        let last = if site.is_last && !site.is_full && !site.is_cold { LAST_CALL_THRESHOLD } else { 0 };
         let limit = usual + straight + last + cost(f, site.call);
         if summary.has_dynamic_frame || summary.size <= limit || summary.size > limit * MAX_SHRINKAGE {
             return !summary.has_dynamic_frame && summary.size <= limit;

@@ -3,17 +3,18 @@
 mod cost;
 mod splice;
 
-use planish_ir::{Block, Cfg, FnFlags, Function, IdSet, IdVec, Op, ParamFlags, SymbolId, Tail, Value};
+use planish_ir::{Block, FnFlags, Frequencies, Function, IdVec, Op, ParamFlags, SymbolId, Tail, Value};
 
 pub use self::cost::Summary;
 use self::cost::{Estimator, Site};
-use crate::Level;
-use crate::analysis::Call;
+use crate::analysis::{Call, Flow};
 use crate::compact::Copier;
 use crate::context::Context;
 
 /// A function with more values than this takes in only callees that are no larger than their calls.
 const MAX_CALLER_SIZE: usize = 60_000;
+/// A call is cold if it is made less often than this for each call of its function.
+const COLD_FREQUENCY: f32 = 0.02;
 
 /// What the inliner may see of the other functions.
 #[derive(Clone, Copy)]
@@ -29,7 +30,8 @@ pub struct Callees<'a> {
 pub struct Inliner {
     estimator: Estimator,
     sites: Vec<(Value, SymbolId)>,
-    cold: IdSet<Block>,
+    frequencies: Frequencies,
+    has_frequencies: bool,
     /// The calls that the last run left, each with its callee and the reason.
     refusals: Vec<(Value, SymbolId, &'static str)>,
 }
@@ -40,15 +42,16 @@ impl Inliner {
         &mut self,
         cx: Context,
         f: &mut Function,
-        cfg: &Cfg,
+        flow: &mut Flow,
         callees: Callees,
         copier: &mut Copier,
         round: usize,
     ) -> bool {
-        self.find_cold_blocks(cx, f, cfg);
+        self.has_frequencies = false;
         self.refusals.clear();
         let (mut size, optimizes) = (f.value_count(), cx.optimizes(f));
-        for &block in cfg.order() {
+        for position in 0..flow.update_cfg(f).cfg.order().len() {
+            let block = flow.cfg.order()[position];
             for call in f.insts(block).filter(|&value| matches!(f[value].op, Op::Call | Op::Invoke)) {
                 let Some((symbol, callee)) =
                     f.callee(call).and_then(|symbol| Some((symbol, callees.bodies.get(symbol)?.as_deref()?)))
@@ -75,7 +78,7 @@ impl Inliner {
                 let site = Site {
                     call,
                     flags: site.flags,
-                    is_cold: self.cold.contains(block),
+                    is_cold: !is_forced && !summary.is_tiny() && self.is_cold(cx, f, flow, block),
                     is_last,
                     is_full: size > MAX_CALLER_SIZE,
                 };
@@ -113,37 +116,14 @@ impl Inliner {
             .for_each(|&(call, callee, reason)| crate::explain::not_inlined(cx, f, call, callee, reason));
     }
 
-    /// Finds the blocks that only lead to a failure, and those that only unwinding or an unlikely edge leads to.
-    fn find_cold_blocks(&mut self, cx: Context, f: &Function, cfg: &Cfg) {
-        self.cold.clear();
-        if cx.level() == Level::O0 {
-            return;
+    fn is_cold(&mut self, cx: Context, f: &Function, flow: &mut Flow, block: Block) -> bool {
+        if block == Function::ENTRY {
+            return false;
         }
-        for &block in cfg.order().iter().rev() {
-            let edges = f.edges(block);
-            let is_end = f[f.terminator(block)].op == Op::Unreachable;
-            if is_end || (!edges.is_empty() && edges.iter().all(|edge| self.cold.contains(edge.target))) {
-                self.cold.insert(block);
-            }
+        if !std::mem::replace(&mut self.has_frequencies, true) {
+            self.frequencies.compute(cx.module, f, &flow.update_loops(f).loops);
         }
-        // A function that never returns, such as a `main` that calls `exit`, still has its work to do.
-        if self.cold.contains(Function::ENTRY) {
-            self.cold.clear();
-        }
-        for &block in &cfg.order()[1..] {
-            let is_unlikely = |&from: &Block| {
-                let edges = f.edges(from);
-                let is_rare =
-                    |side: usize| edges[side].target == block && edges[side].weight < edges[1 - side].weight / 64;
-                cfg.is_retreating(from, block)
-                    || self.cold.contains(from)
-                    || (f[f.terminator(from)].op == Op::Invoke && edges[1].target == block)
-                    || (edges.len() == 2 && (is_rare(0) || is_rare(1)))
-            };
-            if cfg.predecessors(block).iter().all(is_unlikely) {
-                self.cold.insert(block);
-            }
-        }
+        self.frequencies[block] < COLD_FREQUENCY
     }
 }
 

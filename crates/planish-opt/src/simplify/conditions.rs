@@ -57,6 +57,12 @@ impl Knowledge {
         self.facts.get((if entry.learnt != 0 { entry.learnt } else { entry.defined } as usize).wrapping_sub(1))
     }
 
+    /// Whether the value can be only one thing here.
+    #[inline(always)]
+    pub fn is_settled(&self, value: Value) -> bool {
+        self.facts(value).is_some_and(|facts| facts.umin == facts.umax)
+    }
+
     /// Notes what holds wherever the value is available.
     #[inline]
     pub fn define(&mut self, value: Value, facts: Facts) {

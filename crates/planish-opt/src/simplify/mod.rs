@@ -116,9 +116,12 @@ impl Reducer<'_> {
         if op == Op::Phi {
             return self.visit_phi(value);
         }
-        for position in 0..self.f.operands(value).len() {
-            let operand = self.f.operands(value)[position];
-            self.f.operands_mut(value)[position] = self.current(operand);
+        let is_stale = |&operand: &Value| self.f[operand].op == Op::Nop || self.known.is_settled(operand);
+        if self.f.operands(value).iter().any(is_stale) {
+            for position in 0..self.f.operands(value).len() {
+                let operand = self.f.operands(value)[position];
+                self.f.operands_mut(value)[position] = self.current(operand);
+            }
         }
         if op.is_pure() {
             let mut inst = self.f[value];
