@@ -5,7 +5,7 @@
 const long default_size = 400;
 
 typedef struct { word header; long value; } Box;
-typedef struct { word header; Box GC *first, GC *second; } Pair;
+typedef struct { word header; Box GC *first, *second; } Pair;
 typedef struct { word header; long next, end; } Range;
 typedef struct Cell { word header; struct Cell GC *next; Box GC *item; } Cell;
 typedef struct { word header; Cell GC *rest; } Walker;
@@ -77,7 +77,7 @@ static Vector GC *scaled(Vector GC *a, double by) { return vector(a->x * by, a->
 
 /* Boxed arithmetic, with a boxed accumulator. */
 __attribute__((noinline)) static long polynomial(long count) {
-    Box GC *total = box(0), GC *x;
+    Box GC *total = box(0), *x;
     for (Range GC *xs = range(0, count); (x = range_next(xs));)
         total = add(total, add(times(x, add(x, box(3))), box(7)));
     return total->value;
@@ -88,7 +88,7 @@ __attribute__((noinline)) static Cell GC *round_numbers(long count) {
     Cell GC *found = 0;
     Box GC *x;
     for (Range GC *xs = range(1, count); (x = range_next(xs));) {
-        Pair GC *low = divide(x, box(10)), GC *high = divide(low->first, box(7));
+        Pair GC *low = divide(x, box(10)), *high = divide(low->first, box(7));
         if (low->second->value + high->second->value == 1) found = cons(x, found);
     }
     return found;
@@ -105,7 +105,7 @@ __attribute__((noinline)) static long weighted_sum(Cell GC *list) {
 
 /* Immutable values that are carried around a loop. */
 __attribute__((noinline)) static long flight(long steps) {
-    Vector GC *position = vector(0, 0, 0), GC *velocity = vector(3, 40, 5);
+    Vector GC *position = vector(0, 0, 0), *velocity = vector(3, 40, 5);
     for (long step = 0; step < steps; step++) {
         position = plus(position, scaled(velocity, 1. / 64));
         velocity = plus(velocity, scaled(vector(0, -8, 0), 1. / 64));

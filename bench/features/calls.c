@@ -79,7 +79,7 @@ Summary absorb(Summary so_far, const Sample *next, void *context) {
 
 KERNEL(advance,
     Body body = {{0, 10, 0}, {1, 0, 2}};
-    for (long step = 0; step < count; step++) body = call(body, (Vector){step & 1 ? 1 : -1, -8, 0}, 1. / 1024);
+    for (long step = 0; step < count; step++) body = call(body, (Vector){step & 1 ? 1 : -1, -8, 0}, (1 + (step & 1)) / 1024.);
     return body.position.x + body.position.z;
 )
 

@@ -71,8 +71,9 @@ fn remarks_are_ordered_by_cost_and_can_be_filtered() {
 #[test]
 fn conventions_are_explained() {
     let project = project();
-    let split = ["`blend` is split", "result comes back in registers, as 3", "argument 1 is passed", "2 is unused"];
-    let text = project.run("planish explain callback.c").replace("has a private body for direct calls", "is split");
+    let split =
+        ["`blend` is split", "result comes back in registers, as 3", "argument 1 holds is passed", "2 is unused"];
+    let text = project.run("planish explain callback.c");
     assert_has(&text, &split);
     assert_has(&project.run("planish explain --no-trampolines callback.c"), &["`blend` keeps", "turned off"]);
     let shared = project.run(&format!("{FRONT_END} -fPIC interposable.c; planish explain interposable.bc"));

@@ -20,6 +20,8 @@ define_id!(
 
 /// The source program's scopes, types and variables, in DWARF's terms. Only those that are asked for are decoded.
 pub trait Description: Send + Sync {
+    /// False if it only serves to give remarks their places.
+    fn asks_for_output(&self) -> bool;
     /// The unit, with the children that it has even if nothing refers to them.
     fn unit(&self) -> Entry<'_>;
     fn entry(&self, id: EntryId) -> Entry<'_>;

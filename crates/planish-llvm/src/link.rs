@@ -312,6 +312,10 @@ impl Descriptions {
 }
 
 impl Description for Descriptions {
+    fn asks_for_output(&self) -> bool {
+        self.described().any(|(_, description)| description.asks_for_output())
+    }
+
     fn unit(&self) -> Entry<'_> {
         let mut units = self.described().map(|(numbering, description)| numbering.lift_entry(description.unit()));
         let mut first = units.next().unwrap_or_default();

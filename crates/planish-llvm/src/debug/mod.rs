@@ -114,13 +114,13 @@ impl<'a> Node<'a> {
 }
 
 impl Tables {
-    /// `held` has the debug attachments of each variable that has a symbol. `None` if no unit asks for any output.
+    /// `held` has the debug attachments of each variable that has a symbol. `None` if there is no unit.
     pub fn new(module: Arc<Metadata>, units: &[NodeId], held: &[(NodeId, SymbolId)]) -> Option<Tables> {
         let (functions, next_id) = (boxcar::Vec::new(), Mutex::new(module.end()));
         let mut tables =
             Tables { module, functions, next_id, units: Vec::new(), globals: Vec::new(), constants: Vec::new() };
         let units: Vec<_> = units.iter().map(|unit| tables.node(EntryId(unit.0))).collect();
-        let units = units.iter().filter(|unit| unit.code == UNIT && unit.number("emissionKind") != 0);
+        let units = units.iter().filter(|unit| unit.code == UNIT);
         let held: rustc_hash::FxHashMap<_, _> = held.iter().copied().collect();
         let (mut globals, mut constants) = (Vec::new(), Vec::new());
         for global in units.clone().flat_map(|unit| unit.list("globals")) {
@@ -169,6 +169,10 @@ impl Tables {
 }
 
 impl Description for Tables {
+    fn asks_for_output(&self) -> bool {
+        self.units.iter().any(|unit| self.node(EntryId(unit.0)).number("emissionKind") != 0)
+    }
+
     fn unit(&self) -> Entry<'_> {
         entries::unit(&self.units.iter().map(|unit| self.node(EntryId(unit.0))).collect::<Vec<_>>())
     }

@@ -60,7 +60,9 @@ fn line_string(text: &[u8], otherwise: &[u8]) -> LineString {
 
 impl Layout<'_> {
     pub(crate) fn add_debug_information(&mut self) -> Result<()> {
-        let Some(description) = self.module.debug.description.as_deref() else { return Ok(()) };
+        let Some(description) = self.module.debug.description.as_deref().filter(|it| it.asks_for_output()) else {
+            return Ok(());
+        };
         let mut writer = Writer::new(self, description);
         writer.functions();
         writer.globals();

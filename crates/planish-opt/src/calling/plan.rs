@@ -20,7 +20,7 @@ const PRIVATE_RESULTS: [usize; 2] = [6, 8];
 /// The fewest values that must stay out of memory for a split to pay for its entry.
 const MIN_SPLIT_GAIN: usize = 2;
 /// A body of at most this many instructions is copied into its entry, which is then no slower than before.
-const MAX_COPIED_SIZE: u32 = 24;
+const MAX_COPIED_SIZE: u32 = 300;
 /// How many writes to look past for each read.
 const WRITE_BUDGET: u32 = 64;
 

@@ -32,7 +32,7 @@ pub fn plan(cx: Context, f: &Function, plan: &Plan) {
                     format!("its result comes back in registers, as {}", values(outputs.len()))
                 }
                 Passing::Pieces { inputs, .. } => {
-                    format!("argument {number} is passed in registers, as the {} read from it", values(inputs.len()))
+                    format!("what argument {number} holds is passed in registers, as {}", values(inputs.len()))
                 }
                 Passing::Dropped if is_slot(position) => "its return slot is unused, and is not passed".to_owned(),
                 Passing::Dropped => format!("argument {number} is unused, and is not passed"),
@@ -44,7 +44,7 @@ pub fn plan(cx: Context, f: &Function, plan: &Plan) {
         let predicate = match plan.entry {
             Entry::None => "has a private convention, since all its callers are known",
             Entry::Adapter => "is split into a private body, and an entry that calls it",
-            Entry::Copy => "has a private body for direct calls, and a copy for its entry",
+            Entry::Copy => "is split into a private body, and an entry with a copy of it",
         };
         (predicate.to_owned(), notes)
     });
