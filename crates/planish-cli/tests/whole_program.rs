@@ -53,7 +53,7 @@ fn what_is_not_exported_is_folded_merged_and_dropped() {
     ]);
     assert_eq!(project.run("planish compile library.c main.c --export main -o p.o; cc p.o -o p; ./p"), "7 10 4 30\n");
     let ir = project.run("planish compile library.c main.c --export main --emit llvm-ir");
-    assert_eq!(ir.matches("define ").count(), 2, "{ir}");
+    assert_eq!(ir.matches("mul ").count(), 1, "{ir}");
     assert!(!ir.contains("unused") && !ir.contains("@scale") && !ir.contains("call i32 %"), "{ir}");
     assert_eq!(project.run("nm -gj --defined-only p.o"), "main\n");
 }

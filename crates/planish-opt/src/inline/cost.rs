@@ -64,6 +64,10 @@ impl Summary {
         }
     }
 
+    pub fn is_small(&self) -> bool {
+        self.size <= HINTED_THRESHOLD
+    }
+
     /// Whether it is worth inlining even where it is seldom called.
     pub fn is_tiny(&self) -> bool {
         self.size <= COLD_THRESHOLD

@@ -248,7 +248,11 @@ impl Reducer<'_> {
         if !is_exact || !self.is_sole(sum) || i32::try_from(inst.ty.sign_extend(c)).is_err() {
             return None;
         }
-        let index = self.resize(x, self.ty(offset), if is_signed { Op::SExt } else { Op::ZExt });
+        let index = match extension {
+            // What is less than a sum without a sign has none either.
+            Op::ZExt if !is_signed => self.emit(Inst { args: [x, Value::NONE, Value::NONE], ..self.f[index] }),
+            _ => self.resize(x, self.ty(offset), Op::SExt),
+        };
         let scaled = self.op_word(Op::Mul, index, scale);
         let indexed = self.op(Op::PtrAdd, base, scaled);
         Some(self.op_word(Op::PtrAdd, indexed, c))
