@@ -5,7 +5,7 @@ use std::time::Instant;
 use planish_ir::{Function, Op, Result, Signature, Value};
 
 use crate::analysis::{Flow, MemoryGraph};
-use crate::branches::{Brancher, Stage, thread};
+use crate::branches::{Brancher, Stage, thread, twins};
 use crate::compact::Copier;
 use crate::context::{Context, Fuel, Session};
 use crate::duplicate::Duplicator;
@@ -105,9 +105,7 @@ impl Worker {
                 this.sweeper.census.has_any([Op::MemCopy])
                     && results::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
             })?;
-            self.pass(cx, f, "stores", |this, f| {
-                dead_stores::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
-            })?;
+            self.remove_dead_stores(cx, f)?;
         }
         let signature = (optimizes && is_called && !cx.is_runtime(f.symbol))
             .then(|| attributes::infer(cx, f, &mut self.flow, &mut self.memory))
@@ -153,6 +151,7 @@ impl Worker {
             self.pass(cx, f, "lower", |this, f| {
                 lower::for_code_generation(cx, f, this.flow.update_cfg(f).cfg.order())
             })?;
+            self.pass(cx, f, "twins", |this, f| twins::run(cx, f, &this.flow.update_cfg(f).cfg))?;
             self.branches(cx, f, Stage::Last)?;
         } else if !answered {
             return Ok(());
@@ -237,10 +236,7 @@ impl Worker {
             self.remove_allocations(quiet, f)?;
             self.settle(quiet, f, true)?;
             self.speed_up(quiet, f, false)?;
-            self.pass(quiet, f, "stores", |this, f| {
-                dead_stores::run(quiet, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
-            })
-            .map(drop)
+            self.remove_dead_stores(quiet, f).map(drop)
         })
     }
 
@@ -281,11 +277,26 @@ impl Worker {
             })?;
             is_stale |= self.pass(cx, f, "strength", |this, f| strength::run(cx, f, &mut this.flow))?;
         }
-        is_stale |= self.pass(cx, f, "loads", |this, f| loads::run(cx, f, &mut this.flow, &mut this.memory))?;
-        if is_stale {
+        let has_new_phis = self.pass(cx, f, "loads", |this, f| loads::run(cx, f, &mut this.flow, &mut this.memory))?;
+        // A tag that went through memory may now settle a branch, and then nothing may read it there.
+        let is_threaded = has_new_phis && self.thread(cx, f)?;
+        if is_stale || has_new_phis {
             self.simplify(cx, f)?;
         }
+        if is_threaded {
+            self.branches(cx, f, Stage::Joining)?;
+        }
+        if has_new_phis && self.sweeper.census.has_any([Op::Slot]) {
+            self.remove_dead_stores(cx, f)?;
+        }
         Ok(())
+    }
+
+    fn remove_dead_stores(&mut self, cx: Context, f: &mut Function) -> Result<bool> {
+        self.pass(cx, f, "stores", |this, f| {
+            this.sweeper.census.has_any([Op::Store, Op::MemCopy, Op::MemMove, Op::MemSet])
+                && dead_stores::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
+        })
     }
 
     fn canonicalize(&mut self, cx: Context, f: &mut Function) -> Result<bool> {

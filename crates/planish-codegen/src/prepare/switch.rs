@@ -120,8 +120,10 @@ pub fn lower(module: &Module, function: &mut Function, block: Block) {
     let is_guessed = edges.iter().all(|edge| edge.weight == 0);
     let weight = |edge: &Edge| if is_guessed { 16 } else { u64::from(edge.weight) + 1 };
     let (value, default, default_weight) = (operands[0], edges[0].target, weight(&edges[0]));
+    // Opcodes and characters are dense as unsigned numbers.
+    let is_byte = function.ty(value) == Type::I8 && operands.len() > MIN_TABLE_RUNS;
     let case = |(&constant, edge): (&Value, &Edge)| {
-        let low = function.as_signed(constant).unwrap_or(0);
+        let low = if is_byte { function[constant].word() as i64 } else { function.as_signed(constant).unwrap_or(0) };
         Run { low, high: low, target: edge.target, weight: weight(edge) }
     };
     let mut runs: Vec<Run> =
@@ -143,10 +145,15 @@ pub fn lower(module: &Module, function: &mut Function, block: Block) {
     let allows_tables = runs.len() >= MIN_TABLE_RUNS && attributes.get("no-jump-tables") != Some("true");
     let loc = function[switch].loc;
     function.remove(switch);
-    let builder = Builder { loc, ..Builder::at_end(module, function, block) };
+    let mut builder = Builder { loc, ..Builder::at_end(module, function, block) };
+    let limit = (builder.ty(value).mask() >> 1) as i64;
+    let (value, bounds) = match is_byte {
+        true => (builder.cast(Op::ZExt, module.size_type(), value), (0, u8::MAX.into())),
+        false => (value, (-limit - 1, limit)),
+    };
     let aux = if is_guessed { GUESSED_WEIGHTS } else { 0 };
     let mut lowering = Lowering { builder, value, default, is_exhaustive, aux, edges: Vec::new() };
-    lowering.search(&mut clusters(&runs, module.pointer_bits, allows_tables), default_weight);
+    lowering.search(&mut clusters(&runs, module.pointer_bits, allows_tables), bounds, default_weight);
 
     let mut edges = lowering.edges;
     edges.sort_unstable();
@@ -175,10 +182,16 @@ impl Lowering<'_> {
         self.builder.function[branch].aux = self.aux;
     }
 
-    fn search(&mut self, clusters: &mut [Cluster], default_weight: u64) {
-        let ty = self.builder.ty(self.value);
-        let limit = (ty.mask() >> 1) as i64;
-        let mut pending = vec![(clusters, (-limit - 1, limit), default_weight, self.builder.block)];
+    fn search(&mut self, clusters: &mut [Cluster], bounds: (i64, i64), default_weight: u64) {
+        // A table that covers most of a small range covers it all, and needs no test.
+        if let [only] = clusters
+            && only.test == Test::Table
+            && !self.is_exhaustive
+            && only.high.abs_diff(only.low) > bounds.1.abs_diff(bounds.0) / 2
+        {
+            (only.low, only.high) = bounds;
+        }
+        let mut pending = vec![(clusters, bounds, default_weight, self.builder.block)];
         while let Some((clusters, bounds, default_weight, block)) = pending.pop() {
             self.builder.move_to_end(block);
             if clusters.len() <= MAX_CHAIN {
@@ -296,6 +309,9 @@ impl Lowering<'_> {
             let cases = run.high.abs_diff(run.low) + 1;
             let edge = self.edge(run.target, run.weight / cases);
             entries.extend((0..cases).map(|_| edge));
+        }
+        while entries.len() as u64 <= cluster.high.abs_diff(base) {
+            entries.push(self.edge(filler, 1));
         }
         let table: Inst = self.builder.function.list_inst(Op::Switch, Type::VOID, &[index]);
         self.builder.add(table.with_aux(self.aux));

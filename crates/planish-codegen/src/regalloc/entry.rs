@@ -68,7 +68,8 @@ impl Walk<'_> {
         let data = self.code.blocks[self.block];
         let mut phis = std::mem::take(&mut self.buffers.candidates);
         phis.clear();
-        for phi in self.code.phis(self.block) {
+        for (index, phi) in (0..).zip(self.code.phis(self.block)) {
+            self.buffers.values[phi.vreg].position = index;
             let arrives_in =
                 self.code.argument(phi, position).map_or(Reg::NONE, |argument| self.buffers.values[argument].reg);
             self.buffers.values[phi.vreg].arrives_in = arrives_in;
@@ -154,7 +155,10 @@ impl Walk<'_> {
             let arrives_in = self.buffers.values[phi].arrives_in;
             let first_use = self.inst.saturating_add(distance as u32).min(self.block_end());
             let meets_call = self.liveness.calls_in(Span { start: self.inst, end: first_use }) > 0.0;
-            if arrives_in == Reg::NONE && self.home(phi) == Reg::NONE && (meets_call || first_use == self.block_end()) {
+            // What only goes on to another phi counts as used by the jump.
+            let ends_in_jump = self.code.insts[self.block_end() as usize - 1].traits.contains(crate::Traits::JUMP);
+            let is_used_soon = !meets_call && first_use + u32::from(ends_in_jump) < self.block_end();
+            if self.home(phi) == Reg::NONE && self.is_better_in_memory(phi, is_used_soon) {
                 continue;
             }
             let reg = (allowed - self.occupied).contains(arrives_in).then_some(arrives_in);
@@ -162,6 +166,30 @@ impl Walk<'_> {
                 self.hold(reg, phi, false);
             }
         }
+    }
+
+    /// Whether so many paths bring a phi's value in its slot that loading it on each would be a waste.
+    fn is_better_in_memory(&self, phi: Vreg, is_used_soon: bool) -> bool {
+        if !is_used_soon && self.buffers.values[phi].arrives_in == Reg::NONE {
+            return true;
+        }
+        let data = &self.code.phis(self.block)[self.buffers.values[phi].position as usize];
+        let (mut total, mut in_slot) = (0.0, 0.0);
+        for (position, edge) in
+            (0..).zip(self.code.predecessors(self.block)).filter(|(_, edge)| edge.block < self.block)
+        {
+            total += edge.frequency;
+            let Some(argument) = self.code.argument(data, position) else { continue };
+            let holdings = &self.buffers.holdings[self.buffers.blocks[edge.block].exit.range()];
+            let is_stored = holdings
+                .iter()
+                .find(|holding| holding.vreg == argument)
+                .is_none_or(|held| held.is_stored && !is_used_soon);
+            if is_stored && self.webs.of(argument) == self.webs.of(phi) {
+                in_slot += edge.frequency;
+            }
+        }
+        in_slot > total * if is_used_soon { 0.75 } else { 0.3 }
     }
 
     /// Lists, with their weights in the loop, the values that it uses and that exist when it starts. Gives the

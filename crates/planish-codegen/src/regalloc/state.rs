@@ -46,6 +46,8 @@ pub struct ValueState {
     pub is_stored_everywhere: bool,
     /// For a phi, the register of its argument on the most frequent edge.
     pub arrives_in: Reg,
+    /// For a phi, its place among those of its block.
+    pub position: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -112,6 +114,7 @@ impl<'a> Walk<'a> {
             tallied_for: MBlock::NONE,
             is_stored_everywhere: false,
             arrives_in: Reg::NONE,
+            position: 0,
         };
         buffers.values.reset(code.vregs.len(), blank);
         buffers.blocks.reset(code.blocks.len(), BlockRecord::default());

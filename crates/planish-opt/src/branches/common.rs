@@ -6,6 +6,9 @@ use super::Graph;
 use crate::analysis::split_offset;
 use crate::edit::Edit;
 
+/// How much arithmetic may follow an access that counts as the last thing in its block.
+const MAX_TRAILING: usize = 4;
+
 impl Graph<'_> {
     pub(super) fn hoist_common(&mut self, block: Block) -> bool {
         let [yes, no] = [0, 1].map(|side| self.f.edges(block)[side].target);
@@ -34,17 +37,21 @@ impl Graph<'_> {
         changed
     }
 
-    /// The plain store that a block ends with, before its jump.
-    fn last_store(&self, block: Block) -> Option<Value> {
-        let end = Some(self.f.terminator(block)).filter(|&end| self.f[end].op == Op::Jump)?;
-        self.f.previous(end).filter(|&store| self.f[store].op == Op::Store && self.f[store].flags.is_plain_access())
+    /// The plain `op`, a load or a store, that is the last thing a block does with memory before its jump.
+    pub(super) fn last_access(&self, block: Block, op: Op) -> Option<Value> {
+        (self.f.end_op(block) == Op::Jump).then_some(())?;
+        let mut body = self.f.insts_reversed(block).skip(1).take(MAX_TRAILING);
+        let access = body.find(|&value| !self.f.is_speculatable(value))?;
+        (self.f[access].op == op && self.f[access].flags.is_plain_access()).then_some(access)
     }
 
     /// Stores a choice of values after a join, where both of its predecessors stored to one place.
     pub(super) fn sink_common(&mut self, block: Block) -> bool {
         let join = self.f.edges(block)[0].target;
         let [left, right] = self.predecessors[join][..] else { return false };
-        let (Some(a), Some(b)) = (self.last_store(left), self.last_store(right)) else { return false };
+        let (Some(a), Some(b)) = (self.last_access(left, Op::Store), self.last_access(right, Op::Store)) else {
+            return false;
+        };
         let [(base, offset), other] = [a, b].map(|store| split_offset(self.f, self.f[store].args[0]));
         let [x, y] = [a, b].map(|store| self.f.arg(store, 1));
         if !self.makes_selects() || (base, offset) != other || self.f.ty(x) != self.f.ty(y) || self.is_header(join) {

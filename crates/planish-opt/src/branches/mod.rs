@@ -4,6 +4,7 @@ mod common;
 mod selects;
 mod switches;
 pub mod thread;
+pub mod twins;
 
 use planish_ir::{Block, Builder, Cfg, Function, IdVec, Inst, Op, Type, Value};
 use smallvec::SmallVec;

@@ -37,8 +37,11 @@ impl Graph<'_> {
 
     /// The loads that both sides end with, which may be one load from a choice of addresses.
     fn paired_loads(&self, sides: [Block; 2]) -> Option<[Value; 2]> {
-        let is_load = |&last: &Value| self.f[last].op == Op::Load && self.f[last].flags.is_plain_access();
-        let [a, b] = sides.map(|side| self.f.previous(self.f.terminator(side)).filter(is_load));
+        let is_unused_here = |side: Block, load: Value| {
+            let uses = |value: Value| self.f.operands(value).iter().any(|&operand| self.f.resolve(operand) == load);
+            !self.f.insts_reversed(side).take_while(|&value| value != load).any(uses)
+        };
+        let [a, b] = sides.map(|side| self.last_access(side, Op::Load).filter(|&load| is_unused_here(side, load)));
         let types = |load: Value| (self.f.ty(load), self.f.ty(self.f[load].args[0]));
         (types(a?) == types(b?)).then_some([a?, b?])
     }

@@ -28,6 +28,8 @@ pub struct Summary {
     pub is_inlinable: bool,
     pub is_recursive: bool,
     pub has_large_frame: bool,
+    /// Whether it has taken in its own callees. One in a cycle of calls may not have yet.
+    pub is_combined: bool,
     has_dynamic_frame: bool,
     size: u32,
 }
@@ -116,13 +118,15 @@ impl Estimator {
     ) -> bool {
         let usual = match cx.level() {
             _ if site.is_full => 0,
+            _ if !summary.is_combined => COLD_THRESHOLD,
             _ if site.is_cold || site.flags.contains(FnFlags::COLD) || cx.prefers_size(f) => COLD_THRESHOLD,
             _ if site.flags.contains(FnFlags::INLINE_HINT) => HINTED_THRESHOLD,
             Level::O3 => THRESHOLD + 5,
             _ => THRESHOLD,
         };
         let straight = if callee.block_count() == 1 && !site.is_cold { usual / 2 } else { 0 };
-        let last = if site.is_last && !site.is_full && !site.is_cold { LAST_CALL_THRESHOLD } else { 0 };
+        let last =
+            if site.is_last && !site.is_full && !site.is_cold && summary.is_combined { LAST_CALL_THRESHOLD } else { 0 };
         let limit = usual + straight + last + cost(f, site.call);
         if summary.has_dynamic_frame || summary.size <= limit || summary.size > limit * MAX_SHRINKAGE {
             return !summary.has_dynamic_frame && summary.size <= limit;

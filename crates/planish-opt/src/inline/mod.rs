@@ -15,6 +15,7 @@ use crate::context::Context;
 const MAX_CALLER_SIZE: usize = 60_000;
 /// A call is cold if it is made less often than this for each call of its function.
 const COLD_FREQUENCY: f32 = 0.02;
+const LOOP_COLD_SCALE: f32 = 0.25;
 
 /// What the inliner may see of the other functions.
 #[derive(Clone, Copy)]
@@ -130,7 +131,9 @@ impl Inliner {
         if !std::mem::replace(&mut self.has_frequencies, true) {
             self.frequencies.compute(cx.module, f, &flow.update_loops(f).loops);
         }
-        self.frequencies[block] < COLD_FREQUENCY
+        // Each case of an interpreter's loop is rare, but together they are the whole of its work.
+        let scale = if flow.update_loops(f).loops.depth(block) > 0 { LOOP_COLD_SCALE } else { 1.0 };
+        self.frequencies[block] < COLD_FREQUENCY * scale
     }
 }
 

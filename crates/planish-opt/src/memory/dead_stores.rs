@@ -30,9 +30,6 @@ struct Remover<'a> {
 }
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGraph, uses: &Uses) -> bool {
-    if !f.values().any(|value| is_write(f, value)) {
-        return false;
-    }
     let flow = flow.update_loops(f);
     memory.compute(cx, f, flow);
     let aliases = &memory.aliases;

@@ -115,6 +115,7 @@ pub fn bottom_up(
             for_each_reference(&outcome.body, |target| references[target] += 1);
             released.extend(&edges[id]);
             summaries[id] = outcome.summary;
+            summaries[id].is_combined = true;
             if let Some(signature) = outcome.signature {
                 set_signature(&mut program.module, id, &signature);
                 improved.insert(id);
