@@ -11,14 +11,23 @@ use crate::monitor::Monitor;
 
 /// A fast optimizing compiler for LLVM IR
 #[derive(Parser)]
-#[command(name = "planish", version, args_override_self = true)]
+#[command(name = "planish", version, args_override_self = true, after_help = examples::ALL)]
 pub enum Command {
     /// Compile a module to an object file, assembly or optimized IR
+    #[command(after_help = examples::COMPILE)]
     Compile(Compile),
     /// Compile a module into memory and call its `main`
+    #[command(after_help = examples::RUN)]
     Run(Run),
-    /// Say which objects escape, why, and at what cost, and what else the optimizer could not do.
+    /// Say which objects escape, why, and at what cost, and what else the optimizer could not do
+    #[command(after_help = examples::EXPLAIN)]
     Explain(crate::explain::Explain),
+    /// Print assembly between the source lines that it came from
+    #[command(after_help = examples::SHOW)]
+    Show(crate::show::Show),
+    /// Write a page with the source, the IR after each pass and the assembly, side by side
+    #[command(after_help = examples::EXPLORE)]
+    Explore(crate::explore::Explore),
     /// Stand in for `cc`, with clang as the front end
     Cc { words: Vec<OsString> },
     /// Stand in for `c++`
@@ -32,6 +41,56 @@ pub enum Command {
         #[arg(required = true)]
         inputs: Vec<PathBuf>,
     },
+    /// Print the script that completes these commands in a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The tests run each of these.
+mod examples {
+    pub const ALL: &str = "\
+Examples:
+  planish compile module.ll -o module.o
+  planish run main.c -- first second
+  planish show main.c
+  planish help compile";
+
+    pub const COMPILE: &str = "\
+Examples:
+  planish compile module.ll -o module.o
+  planish compile module.ll main.c --export main -o program.o    # as one program
+  planish compile main.c --emit asm --cpu x86-64-v3 -- -DNDEBUG";
+
+    pub const RUN: &str = "\
+Examples:
+  planish run main.c -- first second
+  planish run --interpret -O0 main.c    # stops at undefined behaviour";
+
+    pub const EXPLAIN: &str = "\
+Examples:
+  planish explain main.c
+  planish explain main.c --kind not-inlined,not-vectorized --format json";
+
+    pub const SHOW: &str = "\
+Examples:
+  planish show main.c
+  planish show main.c main --cpu native -- -DNDEBUG";
+
+    pub const EXPLORE: &str = "\
+Examples:
+  planish explore main.c -o page.html
+  planish explore main.c --no-clang --also=aarch64    # quicker, for a large file";
+
+    pub const COMPLETIONS: &str = "\
+Examples:
+  planish completions bash > planish.bash    # then source it from ~/.bashrc
+  planish completions zsh > _planish         # in a folder of $fpath";
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut <Command as clap::CommandFactory>::command(), "planish", &mut script);
+    script
 }
 
 #[derive(Args)]
@@ -50,7 +109,7 @@ pub struct Compile {
     pub emit: Output,
     /// The target triple [default: the module's]
     #[arg(long, alias = "mtriple", value_name = "TRIPLE")]
-    target: Option<String>,
+    pub target: Option<String>,
     /// What the object may be linked into [default: the module's, or else pie]
     #[arg(long, value_name = "MODEL")]
     relocation_model: Option<Relocation>,
@@ -63,6 +122,9 @@ pub struct Compile {
     /// Give each variable a section of its own
     #[arg(long)]
     data_sections: bool,
+    /// Flags for clang or rustc, such as `-I` and `-D`
+    #[arg(last = true)]
+    pub front_end_flags: Vec<String>,
     #[command(flatten)]
     pub settings: Settings,
 }
@@ -211,7 +273,7 @@ impl Settings {
             unkept_return_slots: self.assume_unkept_return_slots.as_deref(),
             verify_each: self.verify_each,
             fuel: self.fuel,
-            monitor: (self.time_passes || !self.print_after.is_empty()).then_some(monitor),
+            monitor: monitor.is_needed().then_some(monitor),
             ..Options::default()
         }
     }

@@ -28,3 +28,14 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     file.persist(path)?;
     Ok(())
 }
+
+/// The same, with an error that names the file.
+pub fn save(path: &Path, bytes: &[u8]) -> planish::Result<()> {
+    let name = if path == "-" { Path::new("<stdout>") } else { path };
+    write(path, bytes)
+        .map_err(|error| planish::Error::new(format_args!("cannot write: {error}")).in_file(name.display()))
+}
+
+pub fn print(bytes: &[u8]) -> planish::Result<()> {
+    save(Path::new("-"), bytes)
+}

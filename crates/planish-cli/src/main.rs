@@ -3,9 +3,12 @@
 mod arguments;
 mod driver;
 mod explain;
+mod explore;
 mod files;
 mod gc_arguments;
 mod monitor;
+mod progress;
+mod show;
 mod source;
 
 use std::ffi::CString;
@@ -14,8 +17,8 @@ use std::process::ExitCode;
 
 use arguments::{Command, Compile, Output, Run};
 use monitor::Monitor;
-use planish::{Emit, Error, Level, Result};
-use source::Source;
+use planish::{Emit, Level, Result};
+use source::{FrontEnd, Source};
 
 /// Most compilations last a few milliseconds, of which the system allocator's page faults would take a fifth.
 #[global_allocator]
@@ -34,6 +37,9 @@ fn main() -> ExitCode {
         Command::Cxx { words } => vec![driver::finish(driver::cc::main(words, true))],
         Command::Cargo { words } => vec![driver::finish(driver::cargo::main(words))],
         Command::Explain(arguments) => vec![explain::run(&arguments)],
+        Command::Show(arguments) => vec![show::run(&arguments)],
+        Command::Explore(arguments) => vec![explore::run(&arguments)],
+        Command::Completions { shell } => vec![files::print(&arguments::completions(shell))],
         Command::Verify { inputs } => inputs.iter().map(|input| verify(input)).collect(),
     };
     let mut status = ExitCode::SUCCESS;
@@ -64,7 +70,9 @@ fn inputs_of(sources: &[Source]) -> Vec<planish::Input<'_>> {
 }
 
 fn compile(arguments: &Compile) -> Result<()> {
-    let sources = read_all(&arguments.inputs, arguments.settings.level())?;
+    let (level, target) = (arguments.settings.level(), arguments.target.as_deref());
+    let front_end = FrontEnd { level, target, flags: &arguments.front_end_flags, ..FrontEnd::default() };
+    let sources = arguments.inputs.iter().map(|path| Source::read_with(path, front_end)).collect::<Result<Vec<_>>>()?;
     let monitor = Monitor::new(&arguments.settings);
     let emit = match arguments.emit {
         Output::Obj | Output::Null => Emit::Object,
@@ -81,8 +89,7 @@ fn compile(arguments: &Compile) -> Result<()> {
         (None, Some(name)) if emit == Emit::Object && name != "-" => Path::new(name).with_extension("o"),
         (None, _) => PathBuf::from("-"),
     };
-    files::write(&path, &output)
-        .map_err(|error| Error::new(format_args!("cannot write: {error}")).in_file(path.display()))
+    files::save(&path, &output)
 }
 
 fn run(arguments: Run) -> Result<()> {

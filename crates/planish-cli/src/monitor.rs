@@ -1,4 +1,4 @@
-//! `--print-after` and `--time-passes`.
+//! `--print-after`, `--time-passes`, and progress on a terminal.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use planish::ir::{Function, Module};
 
 use crate::arguments::Settings;
+use crate::progress::Progress;
 
 pub struct Monitor<'a> {
     settings: &'a Settings,
     start: Instant,
+    progress: Option<Progress>,
     /// In order of first appearance.
     times: Mutex<Vec<(&'static str, Duration)>>,
     passes: Mutex<Vec<&'static str>>,
@@ -17,6 +19,7 @@ pub struct Monitor<'a> {
 
 impl planish::Monitor for Monitor<'_> {
     fn after_pass(&self, pass: &'static str, module: &Module, function: &Function) {
+        self.progress.iter().for_each(|progress| progress.after_pass(pass, module, function));
         if self.settings.print_after.iter().any(|wanted| wanted == pass || wanted == "all") {
             eprintln!("; after {pass}\n{}", planish::print_function(module, function));
         }
@@ -24,6 +27,10 @@ impl planish::Monitor for Monitor<'_> {
         if !passes.contains(&pass) {
             passes.push(pass);
         }
+    }
+
+    fn generated(&self, total: usize) {
+        self.progress.iter().for_each(|progress| progress.generated(total));
     }
 
     fn spent(&self, phase: &'static str, elapsed: Duration) {
@@ -37,10 +44,16 @@ impl planish::Monitor for Monitor<'_> {
 
 impl<'a> Monitor<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Monitor { settings, start: Instant::now(), times: Mutex::default(), passes: Mutex::default() }
+        let progress = Progress::new().filter(|_| settings.print_after.is_empty());
+        Monitor { settings, start: Instant::now(), progress, times: Mutex::default(), passes: Mutex::default() }
+    }
+
+    pub fn is_needed(&self) -> bool {
+        self.settings.time_passes || !self.settings.print_after.is_empty() || self.progress.is_some()
     }
 
     pub fn finish(&self) {
+        self.progress.iter().for_each(Progress::erase);
         let passes = self.passes.lock().unwrap_or_else(PoisonError::into_inner);
         for wanted in
             self.settings.print_after.iter().filter(|wanted| *wanted != "all" && !passes.contains(&&***wanted))

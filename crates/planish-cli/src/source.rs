@@ -11,34 +11,58 @@ use planish::{Error, Input, Level, Result};
 pub struct Source {
     name: String,
     bytes: Vec<u8>,
+    is_ir: bool,
+}
+
+/// What to ask of clang or rustc, if the input needs one.
+#[derive(Clone, Copy, Default)]
+pub struct FrontEnd<'a> {
+    /// A front end describes more of the program when it knows that this optimizes.
+    pub level: Level,
+    pub target: Option<&'a str>,
+    /// The user's own.
+    pub flags: &'a [String],
+    pub wants_debug_information: bool,
+    /// Even a Rust function that is small, or that nothing calls, is to have code.
+    pub wants_every_function: bool,
+    /// Its messages are not shown, but its first error is part of ours.
+    pub is_quiet: bool,
+}
+
+impl<'a> FrontEnd<'a> {
+    /// For a person who wants to see what became of the source.
+    pub fn for_reading(level: Level, target: Option<&'a str>, flags: &'a [String]) -> Self {
+        FrontEnd { level, target, flags, wants_debug_information: true, wants_every_function: true, is_quiet: false }
+    }
+
+    fn level(&self) -> String {
+        format!("{:?}", self.level).split_off(1)
+    }
 }
 
 impl Source {
-    /// A front end describes more of the program when it knows that `level` optimizes.
     pub fn read(path: &Path, level: Level) -> Result<Source> {
-        Source::read_with(path, level, &[])
+        Source::read_with(path, FrontEnd { level, ..FrontEnd::default() })
     }
 
     /// Like [`Source::read`], with debug information from a front end.
     pub fn read_described(path: &Path, level: Level) -> Result<Source> {
-        Source::read_with(path, level, &["-g"])
+        Source::read_with(path, FrontEnd { level, wants_debug_information: true, ..FrontEnd::default() })
     }
 
-    fn read_with(path: &Path, level: Level, flags: &[&str]) -> Result<Source> {
+    pub fn read_with(path: &Path, front_end: FrontEnd) -> Result<Source> {
         let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
-        let level = match level {
-            Level::O0 => "0",
-            Level::O1 => "1",
-            Level::O2 => "2",
-            Level::O3 => "3",
-            Level::Os => "s",
+        let (bytes, is_ir) = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("c" | "i" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "ii") => (clang(path, front_end), false),
+            Some("rs") => (rustc(path, front_end), false),
+            _ => (read_file(path).map_err(|error| Error::new(format_args!("cannot read: {error}"))), true),
         };
-        let bytes = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("c" | "i" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "ii") => clang(path, level, flags),
-            Some("rs") => rustc(path, level, flags),
-            _ => read_file(path).map_err(|error| Error::new(format_args!("cannot read: {error}"))),
-        };
-        Ok(Source { bytes: bytes.map_err(|error| error.in_file(&name))?, name })
+        Ok(Source { bytes: bytes.map_err(|error| error.in_file(&name))?, name, is_ir })
+    }
+
+    /// Whether it went through no front end.
+    pub fn is_ir(&self) -> bool {
+        self.is_ir
     }
 
     pub fn input(&self) -> Input<'_> {
@@ -55,32 +79,33 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn clang(path: &Path, level: &str, flags: &[&str]) -> Result<Vec<u8>> {
+fn clang(path: &Path, front_end: FrontEnd) -> Result<Vec<u8>> {
     let mut clang = Command::new(crate::driver::find_clang()?);
-    clang.arg(format!("-O{level}")).args(flags).args([
-        "-Xclang",
-        "-disable-llvm-passes",
-        "-emit-llvm",
-        "-c",
-        "-o",
-        "-",
-        "--",
-    ]);
-    output_of(clang.arg(path))
+    clang.arg(format!("-O{}", front_end.level())).args(front_end.wants_debug_information.then_some("-g"));
+    clang.args(front_end.target.map(|triple| format!("--target={triple}"))).args(front_end.flags);
+    clang.args(["-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", "-", "--"]);
+    output_of(clang.arg(path), front_end.is_quiet)
 }
 
 /// A file that has a `main` is a program, which expects the standard library as a shared one.
-fn rustc(path: &Path, level: &str, flags: &[&str]) -> Result<Vec<u8>> {
+fn rustc(path: &Path, front_end: FrontEnd) -> Result<Vec<u8>> {
     let is_program = std::fs::read_to_string(path).is_ok_and(|text| text.contains("fn main("));
     let mut rustc = Command::new("rustc");
     rustc
-        .arg(format!("-Copt-level={level}"))
-        .args(flags)
+        .arg(format!("-Copt-level={}", front_end.level()))
         .args(["--crate-type", if is_program { "bin" } else { "lib" }]);
-    rustc.args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic", "--edition=2024"]);
+    rustc.args(front_end.wants_debug_information.then_some("-g"));
+    rustc.args(front_end.wants_every_function.then_some("-Clink-dead-code"));
+    rustc.args(front_end.target.map(|triple| match triple.split_once("-linux") {
+        Some((processor @ ("x86_64" | "aarch64"), system)) => format!("--target={processor}-unknown-linux{system}"),
+        Some(("riscv64", system)) => format!("--target=riscv64gc-unknown-linux{system}"),
+        _ => format!("--target={triple}"),
+    }));
+    rustc.args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic"]).args(front_end.flags);
+    rustc.args((!front_end.flags.iter().any(|flag| flag.starts_with("--edition"))).then_some("--edition=2024"));
     // rustc leaves its temporary files beside its output.
     let folder = tempfile::tempdir().map_err(Error::new)?;
-    output_of(rustc.args(["--emit=llvm-bc=-", "--out-dir"]).arg(folder.path()).arg("--").arg(path))
+    output_of(rustc.args(["--emit=llvm-bc=-", "--out-dir"]).arg(folder.path()).arg("--").arg(path), front_end.is_quiet)
 }
 
 /// Loads Rust's standard library into this process, if `path` is a Rust source file.
@@ -88,8 +113,9 @@ pub fn load_runtime(path: &Path) -> Result<()> {
     if path.extension().is_none_or(|extension| extension != "rs") {
         return Ok(());
     }
-    let folder =
-        OsString::from_vec(output_of(Command::new("rustc").arg("--print=target-libdir"))?.trim_ascii_end().into());
+    let folder = OsString::from_vec(
+        output_of(Command::new("rustc").arg("--print=target-libdir"), false)?.trim_ascii_end().into(),
+    );
     let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let library =
         files.find(|file| file.to_string_lossy().contains("/libstd-") && file.extension() == Some("so".as_ref()));
@@ -101,12 +127,16 @@ pub fn load_runtime(path: &Path) -> Result<()> {
     }
 }
 
-/// The output of a front end. Its messages go straight to the user.
-fn output_of(command: &mut Command) -> Result<Vec<u8>> {
+/// The output of a front end. Its messages go straight to the user, unless it `is_quiet`.
+fn output_of(command: &mut Command, is_quiet: bool) -> Result<Vec<u8>> {
     let program = command.get_program().display().to_string();
-    match command.stderr(Stdio::inherit()).output() {
+    match command.stderr(if is_quiet { Stdio::piped() } else { Stdio::inherit() }).output() {
         Ok(output) if output.status.success() => Ok(output.stdout),
-        Ok(_) => Err(Error::new(format_args!("`{program}` could not compile it"))),
+        Ok(output) => {
+            let messages = String::from_utf8_lossy(&output.stderr);
+            let first = messages.lines().find(|line| line.contains("error")).map(|line| format!(": {line}"));
+            Err(Error::new(format_args!("`{program}` could not compile it{}", first.unwrap_or_default())))
+        }
         Err(error) => Err(Error::new(format_args!("cannot run `{program}`, the front end of this language: {error}"))),
     }
 }

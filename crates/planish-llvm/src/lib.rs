@@ -15,7 +15,7 @@ use planish_ir::{BodyDecoder, BodySource, Function, Module, Result, SymbolId};
 
 pub use bitcode::is_bitcode;
 pub use link::read_together;
-pub use print::{print, print_function};
+pub use print::{print, print_function, print_lines};
 
 /// Reads a module from bitcode or text. Each function's body is imported and verified when the source is asked for it.
 pub fn read(bytes: &[u8]) -> Result<(Module, Box<dyn BodySource + '_>)> {

@@ -55,6 +55,7 @@ impl Worker {
     /// Runs on each function as it is decoded, and needs no other.
     pub fn prepare(&mut self, cx: Context, f: &mut Function) -> Result<Function> {
         self.flow.forget();
+        self.pass(cx, f, "input", |_, _| false)?;
         self.pass(cx, f, "promote", |this, f| {
             if cx.optimizes(f) || cx.is_managed(f) {
                 this.splitter.run(cx, f, &mut this.flow, &mut this.ssa);

@@ -53,6 +53,7 @@ pub(crate) fn functions(
     for wave in waves(module, jobs, settings.optimize) {
         let compiled = parallel::map(&mut backends, wave, |backend, (position, mut body)| {
             let compiled = backend.compile(module, &mut body, &settings);
+            options.monitor.into_iter().for_each(|monitor| monitor.generated(functions.len()));
             compiled.map(|it| (position, it)).map_err(|error| error.in_function(&module[body.symbol].name))
         });
         for outcome in compiled {

@@ -30,6 +30,7 @@ mod exports;
 mod generate;
 mod interpret;
 mod jit;
+pub mod listing;
 mod options;
 mod target;
 

@@ -95,11 +95,14 @@ pub struct Options<'a> {
 
 /// Watches a compilation, from any of its threads.
 pub trait Monitor: Sync {
-    /// Sees a function after an IR pass.
-    fn after_pass(&self, pass: &'static str, module: &Module, function: &Function);
+    /// Sees a function as it was read, under the name `input`, and after each IR pass.
+    fn after_pass(&self, _pass: &'static str, _module: &Module, _function: &Function) {}
 
     /// Learns of time spent in a pass or phase, which may be reported in many pieces.
-    fn spent(&self, phase: &'static str, elapsed: Duration);
+    fn spent(&self, _phase: &'static str, _elapsed: Duration) {}
+
+    /// Learns that one more function, of `total`, has its machine code.
+    fn generated(&self, _total: usize) {}
 }
 
 impl Options<'_> {

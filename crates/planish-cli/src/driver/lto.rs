@@ -71,9 +71,12 @@ pub fn link(linker: &dyn Fn() -> Command, words: &[OsString], folder: &Path, job
         .iter()
         .filter_map(|object| Some(Input { name: &object.name, bytes: planish::attached_input(&object.bytes)? }));
     let level = if options.level == Level::O0 { Level::O2 } else { options.level };
-    let options = Options { level, exports: Some(&exports), keeps_input: false, ..options };
+    let progress = crate::progress::Progress::new();
+    let monitor = progress.as_ref().map(|progress| progress as _);
+    let options = Options { level, exports: Some(&exports), keeps_input: false, monitor, ..options };
     let combined = folder.join("combined.o");
     write(&combined, &jobs.compile(inputs.collect::<Vec<_>>(), Emit::Object, options)?)?;
+    drop(progress);
 
     let mut replaced = words.to_vec();
     replaced.insert(first, combined.into());

@@ -60,7 +60,10 @@ impl Printer<'_> {
     fn blocks(&mut self, body: &Function) {
         self.cfg.compute(body);
         self.last_statepoint = None;
-        let blocks: Vec<_> = body.blocks().filter(|&block| self.cfg.is_reachable(block)).collect();
+        let blocks: Vec<_> = match self.locs {
+            Some(_) => self.cfg.order().to_vec(),
+            None => body.blocks().filter(|&block| self.cfg.is_reachable(block)).collect(),
+        };
         let mut slots = IdSet::default();
         let operands = blocks.iter().flat_map(|&block| body.insts(block)).flat_map(|value| body.operands(value));
         operands.filter(|&&operand| body[operand].op == Op::Slot).for_each(|&slot| _ = slots.insert(slot));
@@ -82,6 +85,7 @@ impl Printer<'_> {
             }
             let mut invoked = self.statepoint_into(body, block);
             for value in body.insts(block) {
+                self.locs.iter_mut().for_each(|locs| locs.push((self.text.len(), body[value].loc)));
                 let arriving_from = invoked.take_if(|_| body[value].op != Op::Phi);
                 if let Some(call) = arriving_from.filter(|_| body[value].op != Op::LandingPad) {
                     self.statepoint_result(body, call);

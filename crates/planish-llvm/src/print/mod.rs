@@ -12,8 +12,8 @@ mod statepoints;
 use std::collections::BTreeMap;
 
 use planish_ir::{
-    AddressUse, Block, Cfg, Function, IdSet, Initializer, Keep, Linkage, Module, Program, RelocationModel, Structor,
-    Symbol, SymbolId, SymbolKind, TbaaId, TlsModel, Variable, Visibility,
+    AddressUse, Block, Cfg, Function, IdSet, Initializer, Keep, Linkage, Loc, Module, Program, RelocationModel,
+    Structor, Symbol, SymbolId, SymbolKind, TbaaId, TlsModel, Variable, Visibility,
 };
 use rustc_hash::FxHashMap;
 
@@ -57,6 +57,8 @@ struct Printer<'a> {
     cfg: Cfg,
     /// The explicit statepoint, or the landing pad of one, that was printed last.
     last_statepoint: Option<planish_ir::Value>,
+    /// If it is wanted, the source location of the text from each offset on.
+    locs: Option<Vec<(usize, Loc)>>,
 }
 
 /// The live part of a program, as a whole module.
@@ -94,10 +96,33 @@ pub fn print_function(module: &Module, function: &Function) -> String {
     printer.text
 }
 
+/// The lines of one function, each with its source location. Blocks come in reverse postorder.
+pub fn print_lines(module: &Module, function: &Function) -> Vec<(String, Loc)> {
+    let mut printer = Printer { locs: Some(vec![(0, Loc::NONE)]), ..Printer::new(module) };
+    printer.note_labels(function);
+    printer.function(function.symbol, Some(function));
+    let (text, locs) = (printer.text, printer.locs.unwrap_or_default());
+    let ends = locs.iter().skip(1).map(|next| next.0).chain([text.len()]);
+    let lines =
+        locs.iter().zip(ends).flat_map(|(&(start, loc), end)| text[start..end].lines().map(move |it| (it, loc)));
+    lines.filter(|line| !line.0.is_empty()).map(|(line, loc)| (line.to_owned(), loc)).collect()
+}
+
 impl<'a> Printer<'a> {
     fn new(module: &'a Module) -> Self {
         let (text, attribute_groups, nodes, tbaa_nodes, type_sizes, labels, cfg) = Default::default();
-        Printer { module, text, attribute_groups, nodes, tbaa_nodes, type_sizes, labels, cfg, last_statepoint: None }
+        Printer {
+            module,
+            text,
+            attribute_groups,
+            nodes,
+            tbaa_nodes,
+            type_sizes,
+            labels,
+            cfg,
+            last_statepoint: None,
+            locs: None,
+        }
     }
 
     fn note_labels(&mut self, function: &Function) {
