@@ -136,7 +136,12 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
     let target =
         callee.map_or("an indirect call".to_owned(), |callee| format!("`{}`", names::demangle(&module[callee].name)));
     let is_visible = callee.is_some_and(|callee| module[callee].is_defined() && module[callee].linkage.is_exact());
-    let doubt = if is_visible { "which keeps it or passes it on" } else { "which may keep it" };
+    let is_shared = callee.is_some_and(|callee| module[callee].is_defined()) && !is_visible;
+    let doubt = match (is_visible, is_shared) {
+        (true, _) => "which keeps it or passes it on",
+        (_, true) => "which is not inlined, and whose copy here the linker may replace",
+        _ => "which may keep it",
+    };
     let cause = match (f[leak].op, argument(leak)) {
         _ if return_slot(leak).is_some() => format!("its address is the return slot of {target}, {doubt}"),
         (_, Some(position)) => format!("its address is argument {} of {target}, {doubt}", position + 1),
@@ -144,6 +149,9 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
         _ => match memory.aliases.object_of(f, f[leak].args[0]).origin {
             crate::analysis::Root::Symbol(global) => {
                 format!("its address is stored in `{}`", names::demangle(&module[global].name))
+            }
+            crate::analysis::Root::Value(holder) if holder == object => {
+                "it holds its own address, as a container with inline storage does".to_owned()
             }
             crate::analysis::Root::Value(holder) if f[holder].op == Op::Slot => {
                 let name = names::variables(module, f, holder, true)
@@ -154,6 +162,17 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
             _ => "its address is stored in memory that other code may read".to_owned(),
         },
     };
+    // An address in a local object is published by what lets that object out.
+    let holder =
+        (f[leak].op == Op::Store).then(|| memory.aliases.object_of(f, f[leak].args[0]).origin.value()).flatten();
+    let onward = holder.filter(|&holder| f[holder].op == Op::Slot).and_then(|holder| {
+        let mut calls = memory.aliases.leaks().into_iter().filter(|it| it.0 == holder && f[it.1].op.is_call());
+        let call = calls.next()?.1;
+        let name = f
+            .callee(call)
+            .map_or("an indirect call".to_owned(), |it| format!("`{}`", names::demangle(&module[it].name)));
+        Some(Note { place: names::place(module, f, f[call].loc), text: format!("that object is given to {name}") })
+    });
     let elider = cx.session.elisions.of(f, object).filter(|_| leaks.iter().all(|leak| return_slot(leak.1).is_some()));
     let place =
         variables.first().and_then(|variable| variable.place.clone()).or_else(|| names::place(module, f, f[leak].loc));
@@ -163,6 +182,7 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
     remark.notes.extend(
         inlined.map(|(name, place)| Note { place, text: format!("that is in `{name}`, which is inlined here") }),
     );
+    remark.notes.extend(onward);
     if let Some(elider) = elider.map(|elider| names::demangle(&module[elider].name)) {
         let twin = variables.get(1).map_or("its result".to_owned(), |variable| format!("`{}`", variable.name));
         remark.kind = RemarkKind::CopyElision;
@@ -173,12 +193,15 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
             "in `{elider}`, return a named local with `std::move`, so that the two have their own addresses"
         ));
     }
-    if callee.is_some() && !is_visible {
+    if is_shared {
+        remark.fixes.push(format!("give {target} internal linkage, or link with -flto"));
+    } else if callee.is_some() && !is_visible {
         remark
             .fixes
             .push(format!("let the compiler see the one definition of {target}, by compiling the two together"));
     }
     match type_name {
+        Some(name) if is_visible || points_into_itself(name) => {}
         Some(name) => remark.fixes.push(format!(
             "if no function keeps the address of a `{name}` that it returns, pass --assume-unkept-return-slots={name}"
         )),
@@ -189,4 +212,10 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
         None => {}
     }
     remark
+}
+
+/// Whether values of a standard type are known to hold their own address.
+fn points_into_itself(name: &str) -> bool {
+    const KNOWN: [&str; 6] = ["string", "list", "map", "set", "stream", "buf"];
+    name.starts_with("std::") && KNOWN.iter().any(|end| name.ends_with(end))
 }
