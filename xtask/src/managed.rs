@@ -171,6 +171,7 @@ impl Kit {
     fn mmtk(&self, expected: &[String]) -> Result<()> {
         let (example, target) = (root().join("examples/mmtk"), root().join("target/mmtk"));
         process::show(cargo().current_dir(&example).args(["build", "--release", "--target-dir"]).arg(&target))?;
+        process::show(cargo().args(["test", "--package", "planish-lisp", "--features", "mmtk"]))?;
         let library = target.join("release/libplanish_mmtk.a");
         let hooks = format!("-DHOOKS=\"{}\"", example.join("hooks.h").display());
         let run = |name: &str, size: &str, plan: &str, threads: &str| {

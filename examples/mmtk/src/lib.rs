@@ -1,4 +1,5 @@
-//! A runtime for the managed programs in `xtask/managed`, on MMTk. `cargo xtask gc` builds and runs it.
+//! A runtime on MMTk, for the managed programs in `xtask/managed` and for `examples/lisp`. `cargo xtask gc --mmtk`
+//! builds and runs both. A reference whose lowest bit is set is an integer, and is left alone.
 //!
 //! | Variable | Meaning |
 //! | --- | --- |
@@ -6,17 +7,20 @@
 //! | `GC_STRESS=N` | Collect at every Nth allocation of each thread |
 //! | `GC_THREADS=N` | Run the program on this many threads at once |
 
+#[cfg(feature = "main")]
+mod managed;
 mod objects;
 mod threads;
 
-use std::ffi::{CStr, c_char};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
+use mmtk::util::alloc::AllocatorInfo;
 use mmtk::util::{Address, ObjectReference, VMThread};
 use mmtk::vm::VMBinding;
 use mmtk::vm::slot::{SimpleSlot, UnimplementedMemorySlice};
 use mmtk::{AllocationSemantics, MMTK, MMTKBuilder, memory_manager};
 use threads::Thread;
+pub use threads::{run, statistics};
 
 #[derive(Default)]
 pub struct Runtime;
@@ -34,18 +38,36 @@ impl VMBinding for Runtime {
     const MAX_ALIGNMENT: usize = 8;
 }
 
-static HEAP: LazyLock<Box<MMTK<Runtime>>> = LazyLock::new(|| {
-    let mut builder = MMTKBuilder::new();
-    builder.set_option("gc_trigger", "FixedHeapSize:256m");
-    builder.set_option("threads", "1");
-    memory_manager::mmtk_init(&builder)
-});
-
+static HEAP: OnceLock<Box<MMTK<Runtime>>> = OnceLock::new();
 static STRESS: LazyLock<Option<u64>> = LazyLock::new(|| setting("GC_STRESS"));
 
-unsafe extern "C" {
-    static default_size: i64;
-    fn managed_entry(size: i64) -> u64;
+fn heap() -> &'static MMTK<Runtime> {
+    HEAP.get().expect("`start` has been called")
+}
+
+/// Makes the heap, with these of MMTk's options.
+pub fn start(options: &[(&str, &str)]) {
+    let mut builder = MMTKBuilder::new();
+    for (name, value) in [("gc_trigger", "FixedHeapSize:256m"), ("threads", "1")].iter().chain(options) {
+        assert!(builder.set_option(name, value), "MMTk refuses the option {name}={value}");
+    }
+    memory_manager::initialize_collection(
+        HEAP.get_or_init(|| memory_manager::mmtk_init(&builder)),
+        VMThread::UNINITIALIZED,
+    );
+}
+
+/// The start and the end of the zeroed memory that this thread may take small objects from, under a copying plan.
+pub fn bump_pointer() -> *const [usize; 2] {
+    let allocator = memory_manager::get_allocator_mapping(heap(), AllocationSemantics::Default);
+    let AllocatorInfo::BumpPointer { bump_pointer_offset } = AllocatorInfo::new::<Runtime>(allocator) else {
+        panic!("the plan does not allocate by bumping a pointer");
+    };
+    (Address::from_ref(Thread::current().mutator()) + bump_pointer_offset).to_ptr()
+}
+
+fn is_integer(value: usize) -> bool {
+    value & 1 != 0
 }
 
 fn setting(name: &str) -> Option<u64> {
@@ -53,13 +75,13 @@ fn setting(name: &str) -> Option<u64> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn mmtk_allocate(bytes: usize, header: usize) -> Address {
+pub extern "C" fn mmtk_allocate(bytes: usize, header: usize) -> Address {
     let thread = Thread::current();
     thread.allocations += 1;
     if STRESS.is_some_and(|period| thread.allocations.is_multiple_of(period)) {
-        HEAP.handle_user_collection_request(thread.id(), true, false);
+        heap().handle_user_collection_request(thread.id(), true, false);
     }
-    let is_large = bytes > HEAP.get_plan().constraints().max_non_los_default_alloc_bytes;
+    let is_large = bytes > heap().get_plan().constraints().max_non_los_default_alloc_bytes;
     let semantics = if is_large { AllocationSemantics::Los } else { AllocationSemantics::Default };
     let address = memory_manager::alloc(thread.mutator(), bytes, 8, 0, semantics);
     // SAFETY: this many bytes were just allocated.
@@ -73,24 +95,10 @@ extern "C" fn mmtk_allocate(bytes: usize, header: usize) -> Address {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn mmtk_remember(object: ObjectReference, field: Address, value: Address) {
+pub extern "C" fn mmtk_remember(object: ObjectReference, field: Address, value: Address) {
+    if is_integer(value.as_usize()) {
+        return;
+    }
     let (field, value) = (SimpleSlot::from_address(field), ObjectReference::from_raw_address(value));
     memory_manager::object_reference_write_post(Thread::current().mutator(), object, field, value);
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn main(count: i32, arguments: *const *const c_char) -> i32 {
-    // SAFETY: these are the arguments of a C program, and every managed program defines the variable.
-    let size = unsafe {
-        let given = (count > 1).then(|| CStr::from_ptr(*arguments.add(1)).to_string_lossy().parse().ok());
-        given.flatten().unwrap_or(default_size)
-    };
-    planish_runtime::register_loaded().expect("the maps are of this release");
-    memory_manager::initialize_collection(&HEAP, VMThread::UNINITIALIZED);
-    // SAFETY: the program takes any size.
-    let sums = threads::run(setting("GC_THREADS").unwrap_or(1), || unsafe { managed_entry(size) });
-    let (collections, stops_at_polls) = threads::statistics();
-    eprintln!("collections={collections} stops_at_polls={stops_at_polls}");
-    println!("{:016x}", sums[0]);
-    i32::from(sums.iter().any(|&sum| sum != sums[0]))
 }

@@ -6,8 +6,8 @@ use mmtk::util::{Address, ObjectReference, VMWorkerThread};
 use mmtk::vm::slot::SimpleSlot;
 use mmtk::vm::*;
 
-use crate::Runtime;
 use crate::threads::Thread;
+use crate::{Runtime, is_integer};
 
 fn header(object: ObjectReference) -> usize {
     // SAFETY: every object starts with its header.
@@ -89,7 +89,11 @@ impl Scanning<Runtime> for Runtime {
         visitor: &mut Visitor,
     ) {
         for field in 1..=(header(object) as u32 >> 8) as usize {
-            visitor.visit_slot(SimpleSlot::from_address(object.to_raw_address() + 8 * field));
+            let address = object.to_raw_address() + 8 * field;
+            // SAFETY: the header counts this field.
+            if !is_integer(unsafe { address.load() }) {
+                visitor.visit_slot(SimpleSlot::from_address(address));
+            }
         }
     }
 
@@ -98,7 +102,7 @@ impl Scanning<Runtime> for Runtime {
         mutator: &'static mut Mutator<Runtime>,
         mut factory: impl RootsWorkFactory<SimpleSlot>,
     ) {
-        let roots = Thread::of(mutator.mutator_tls).roots.iter_mut();
+        let roots = Thread::of(mutator.mutator_tls).roots.iter_mut().filter(|root| !is_integer(**root));
         factory.create_process_roots_work(
             roots.map(|root| SimpleSlot::from_address(Address::from_mut_ptr(root))).collect(),
         );

@@ -11,7 +11,7 @@ use mmtk::util::{Address, OpaquePointer, VMMutatorThread, VMThread, VMWorkerThre
 use mmtk::vm::{ActivePlan, Collection, GCThreadContext};
 use mmtk::{Mutator, memory_manager};
 
-use crate::{HEAP, Runtime};
+use crate::{Runtime, heap};
 
 /// What `gc.safepoint_poll` tests.
 #[unsafe(export_name = "gc_poll_requested")]
@@ -94,22 +94,22 @@ extern "C" fn mmtk_park() {
 }
 
 /// Runs `program` on each of `count` mutator threads.
-pub fn run(count: u64, program: impl Fn() -> u64 + Sync) -> Vec<u64> {
+pub fn run<T: Send>(count: u64, program: impl Fn() -> T + Sync) -> Vec<T> {
     let bind = |_| {
         let thread = Box::leak(Box::<Thread>::default());
-        thread.mutator = Some(memory_manager::bind_mutator(&HEAP, thread.id()));
+        thread.mutator = Some(memory_manager::bind_mutator(heap(), thread.id()));
         thread.id()
     };
     let ids: Vec<_> = (0..count).map(bind).collect();
     *world() = World { threads: ids.clone(), running: ids.len(), collections: 0, stops_at_polls: 0 };
     let run_one = |id: VMMutatorThread| {
         CURRENT.set(Some(id));
-        let sum = program();
+        let result = program();
         // A finished thread stays bound, as one that is parked for good with no roots.
         Thread::current().roots.clear();
         world().running -= 1;
         CHANGED.notify_all();
-        sum
+        result
     };
     std::thread::scope(|scope| {
         let handles: Vec<_> = ids.into_iter().map(|id| scope.spawn(move || run_one(id))).collect();
@@ -144,7 +144,7 @@ impl Collection<Runtime> for Runtime {
 
     fn spawn_gc_thread(_: VMThread, GCThreadContext::Worker(worker): GCThreadContext<Runtime>) {
         let id = VMWorkerThread(VMThread(OpaquePointer::from_address(Address::from_ref(&*worker))));
-        std::thread::spawn(move || memory_manager::start_worker(&HEAP, id, worker));
+        std::thread::spawn(move || memory_manager::start_worker(heap(), id, worker));
     }
 }
 

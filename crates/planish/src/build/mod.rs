@@ -215,6 +215,25 @@ impl Module {
         state.mistake = state.mistake.take().or(result.err());
     }
 
+    /// Gives a function one of LLVM's string attributes, such as `target-features` or `gc-skip-fresh`.
+    #[track_caller]
+    pub fn set_attribute(&self, function: Symbol, key: &str, value: &str) {
+        let state = &mut *self.state.borrow_mut();
+        match self.id_of(function).map(|id| (id, state.ir[id].as_function().map(|function| function.attributes))) {
+            Ok((id, Some(old))) => {
+                let others = state.ir.attributes[old].0.iter().filter(|(name, _)| **name != *key).cloned();
+                let mut all: Vec<_> = others.chain([(key.into(), value.into())]).collect();
+                all.sort_unstable();
+                let new = state.ir.attributes.intern(&ir::Attributes(all));
+                if let SymbolKind::Function(function) = &mut state.ir[id].kind {
+                    function.attributes = new;
+                }
+            }
+            Ok((_, None)) => _ = state.mistake.get_or_insert(mistake("the symbol is no function")),
+            Err(error) => _ = state.mistake.get_or_insert(error),
+        }
+    }
+
     /// Starts the body of a function, in its entry block.
     #[track_caller]
     pub fn define(&self, function: Symbol) -> Body<'_> {
