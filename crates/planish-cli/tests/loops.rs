@@ -26,7 +26,7 @@ fn element(random: &mut Random) -> String {
     format!(
         "{}[i{}]",
         random.pick(&["a", "b", "c"]),
-        random.pick(&["", "", "", "", "", " + 1", " - 1", " + 9", " * 0"])
+        random.pick(&["", "", "", "", "", " + 1", " - 1", " + 9", " * 0", " * 2", " * 2 + 1", " * 3 + 2"])
     )
 }
 
@@ -68,10 +68,26 @@ fn kernel(random: &mut Random, name: usize) -> String {
     for _ in 0..1 + random.below(2) {
         let depth = random.below(3) as u32;
         let value = expression(random, depth, is_float);
-        let _ = match random.below(if is_float { 6 } else { 12 }) {
+        let _ = match random.below(if is_float { 6 } else { 14 }) {
             0 => write!(body, "if (k & 1) {} = {value}; ", element(random)),
             1 => write!(body, "if (i == k) break; {} = {value}; ", element(random)),
             2 => write!(body, "{} = 0; ", element(random)),
+            3 => {
+                let (fields, target) = (2 + random.below(3), random.pick(&["a", "b"]));
+                let value = value.replace("[i]", &format!("[i * {fields} + $]"));
+                let field =
+                    |field| format!("{target}[i * {fields} + {field}] = {}; ", value.replace('$', &format!("{field}")));
+                write!(body, "{}", (0..fields).map(field).collect::<String>())
+            }
+            10 => {
+                let [test, first, second] = [0, 2, 1].map(|depth| expression(random, depth, false));
+                let target = random.pick(&["sum +", "sum ^", "a[i] "]);
+                write!(
+                    body,
+                    "{{ unsigned x = {first}, y = {second}; {target}= {test} & 4 ? x * x + y : x > y ? (x ^ y) + k : y >> 1; }} "
+                )
+            }
+            11 => write!(body, "if ({} & 1) sum += {value}; ", element(random)),
             6 | 7 => write!(body, "sum {}= {value}; ", random.pick(&["+", "-", "^", "|"])),
             8 => write!(body, "if ({value} > sum) sum = {value}; "),
             9 => write!(body, "a[-3] += {value}; "),
@@ -107,8 +123,8 @@ fn program(seed: u64) -> String {
     format!(
         "#pragma STDC FP_CONTRACT OFF
          int printf(const char *, ...);
-         static char memory[7][2600] __attribute__((aligned(8)));
-         static float floats[330];
+         static char memory[7][4400] __attribute__((aligned(8)));
+         static float floats[550];
          {kernels}
          static unsigned long (*const all[])(int, int) = {{ {names} }};
          int main(void) {{
@@ -116,11 +132,11 @@ fn program(seed: u64) -> String {
            typedef unsigned long __attribute__((may_alias)) word;
            for (int f = 0; f < {KERNELS}; f++) {{
              word hash = f, *words = (word *)memory;
-             for (int i = 0; i < 7 * 325; i++) words[i] = hash = hash * 6364136223846793005 + 1442695040888963407;
-             for (int i = 0; i < 330; i++) floats[i] = i * 7 % 23;
+             for (int i = 0; i < 7 * 550; i++) words[i] = hash = hash * 6364136223846793005 + 1442695040888963407;
+             for (int i = 0; i < 550; i++) floats[i] = i * 7 % 23;
              for (int at = 0; at < 8; at++) hash = hash * 31 + all[f](cases[at][0], cases[at][1]);
-             for (int i = 0; i < 7 * 325; i++) hash = hash * 31 + words[i];
-             for (int i = 0; i < 330; i++) hash = hash * 31 + (long)(floats[i] * 64);
+             for (int i = 0; i < 7 * 550; i++) hash = hash * 31 + words[i];
+             for (int i = 0; i < 550; i++) hash = hash * 31 + (long)(floats[i] * 64);
              printf(\"f%d %lx\\n\", f, hash);
            }}
          }}"

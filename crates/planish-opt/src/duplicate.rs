@@ -95,6 +95,11 @@ impl Duplicator {
         self.copies.push((original, copy));
     }
 
+    /// The most recent copy of an instruction that has one.
+    pub fn latest(&self, value: Value) -> Value {
+        self.latest[value]
+    }
+
     /// The most recent copy of a block that has one.
     pub fn latest_block(&self, block: Block) -> Block {
         self.latest_blocks[block]

@@ -4,7 +4,7 @@
 //! name the `Nop`; a phi may likewise keep an operand for an edge that is gone. The sweep that follows each pass
 //! tidies both, so a pass starts with neither and needs [`Edit::resolve`] only for its own changes.
 
-use planish_ir::{Block, Edge, Function, Inst, Kind, Op, Type, Value};
+use planish_ir::{Block, Edge, Function, Inst, IntCond, Kind, Op, Type, Value};
 
 pub trait Edit {
     /// What stands for `value` now.
@@ -52,6 +52,8 @@ pub trait Edit {
     fn is_speculatable(&self, value: Value) -> bool;
     /// The operands of `value` if it is `op`, resolved, with the second as a constant word.
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)>;
+    /// For `(a > b) - (a < b)`: the condition of its second test, and the two operands.
+    fn as_three_way(&self, value: Value) -> Option<(IntCond, Value, Value)>;
 }
 
 impl Edit for Function {
@@ -242,6 +244,17 @@ impl Edit for Function {
     #[inline]
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
         (self[value].op == op).then(|| Some((self.arg(value, 0), self.as_word(self.arg(value, 1))?)))?
+    }
+
+    fn as_three_way(&self, value: Value) -> Option<(IntCond, Value, Value)> {
+        let operand = |value: Value, op: Op, side: usize| (self[value].op == op).then(|| self.arg(value, side));
+        let test = |side: usize| {
+            let test = operand(operand(value, Op::Sub, side)?, Op::ZExt, 0)?;
+            let (a, b, cond) = (operand(test, Op::ICmp, 0)?, self.arg(test, 1), self[test].int_cond());
+            Some(if matches!(cond, IntCond::Ugt | IntCond::Sgt) { (cond.swapped(), b, a) } else { (cond, a, b) })
+        };
+        let (less, a, b) = test(1).filter(|test| matches!(test.0, IntCond::Ult | IntCond::Slt))?;
+        (test(0)? == (less, b, a)).then_some((less, a, b))
     }
 }
 

@@ -17,6 +17,7 @@ mod options;
 mod pipeline;
 mod program;
 mod simplify;
+mod slp;
 mod sroa;
 mod ssa;
 mod sweep;

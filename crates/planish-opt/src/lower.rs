@@ -107,7 +107,7 @@ pub fn settled_branches(f: &mut Function) {
     }
 }
 
-/// Drops assumptions, and computes choices between truth values with logic.
+/// Drops assumptions, computes choices between truth values with logic, and branches on orders directly.
 pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bool {
     let mut changed = false;
     for &block in order {
@@ -128,10 +128,32 @@ pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bo
                     let result = builder.op(op, [condition, other]);
                     f.replace(value, result);
                 }
+                Op::Switch if let Some(operands) = f.as_three_way(f.operands(value)[0]) => {
+                    branch_on_order(cx, f, block, operands)
+                }
                 _ => continue,
             }
             changed = true;
         }
     }
     changed
+}
+
+/// Replaces the switch that ends `block`, on a three-way comparison, with two branches on its operands.
+fn branch_on_order(cx: Context, f: &mut Function, block: Block, (less, a, b): (IntCond, Value, Value)) {
+    let (switch, second) = (f.terminator(block), f.add_block());
+    let [below, equal, above] = [-1, 0, 1].map(|result| {
+        let case = f.operands(switch)[1..].iter().position(|&case| f.as_signed(case) == Some(result));
+        f.edges(block)[case.map_or(0, |at| at + 1)].target
+    });
+    let mut builder = Builder::before(cx.module, f, switch);
+    let is_equal = builder.icmp(IntCond::Eq, a, b);
+    builder.move_to_end(second);
+    let is_below = builder.icmp(less, a, b);
+    builder.branch(is_below, below, above);
+    f.copy_incoming(below, block, second);
+    if above != below {
+        f.copy_incoming(above, block, second);
+    }
+    f.set_branch(block, is_equal, [equal.into(), second.into()]);
 }

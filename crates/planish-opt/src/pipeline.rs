@@ -10,14 +10,14 @@ use crate::compact::Copier;
 use crate::context::{Context, Fuel, Session};
 use crate::duplicate::Duplicator;
 use crate::inline::{self, Callees, Inliner, Summary};
-use crate::loops::{self, hoist, remove, rotate, strength, unroll, unswitch, vectorize, widen};
+use crate::loops::{self, hoist, remove, repeat, rotate, strength, unroll, unswitch, vectorize, widen};
 use crate::memory::{collected, dead_stores, heap, loads, rare, results};
 use crate::program::attributes;
 use crate::simplify::Simplifier;
 use crate::sroa::Splitter;
 use crate::ssa::SsaBuilder;
 use crate::sweep::Sweeper;
-use crate::{explain, lower, tail};
+use crate::{explain, lower, slp, tail};
 
 /// How many times a function may take in callees. Later rounds find the calls that earlier ones made direct.
 const INLINING_ROUNDS: usize = 4;
@@ -277,6 +277,9 @@ impl Worker {
                 vectorize::run(cx, f, &mut this.flow, &mut this.memory, repair, &this.sweeper.uses)
             })?;
             is_stale |= self.pass(cx, f, "strength", |this, f| strength::run(cx, f, &mut this.flow))?;
+            is_stale |= self.pass(cx, f, "repeat", |this, f| {
+                repeat::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa)
+            })?;
         }
         let has_new_phis = self.pass(cx, f, "loads", |this, f| loads::run(cx, f, &mut this.flow, &mut this.memory))?;
         // A tag that went through memory may now settle a branch, and then nothing may read it there.
@@ -290,6 +293,10 @@ impl Worker {
         if has_new_phis && self.sweeper.census.has_any([Op::Slot]) {
             self.remove_dead_stores(cx, f)?;
         }
+        self.pass(cx, f, "pack", |this, f| {
+            this.sweeper.census.has_any([Op::Store])
+                && slp::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
+        })?;
         Ok(())
     }
 

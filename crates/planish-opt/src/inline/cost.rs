@@ -3,6 +3,7 @@
 //! Sizes are in machine instructions, roughly.
 
 use planish_ir::{Block, FnFlags, Function, IdSet, IdVec, Op, Tail, Value, eval};
+use smallvec::SmallVec;
 
 use crate::Level;
 use crate::analysis::{Call, size_of_inst, split_offset};
@@ -94,8 +95,8 @@ pub struct Site {
 enum Known {
     Nothing,
     Word(u64),
-    /// A constant offset in one of the caller's slots, which inlining may let be promoted.
-    Slot,
+    /// A constant offset in the caller's slot that this argument points to, which inlining may let be promoted.
+    Slot(usize),
     Symbol,
 }
 
@@ -131,13 +132,13 @@ impl Estimator {
         if summary.has_dynamic_frame || summary.size <= limit || summary.size > limit * MAX_SHRINKAGE {
             return !summary.has_dynamic_frame && summary.size <= limit;
         }
-        let of_argument = |&argument: &Value| match f[split_offset(f, argument).0].op {
+        let of_argument = |(position, &argument): (usize, &Value)| match f[split_offset(f, argument).0].op {
             Op::Const => f.as_word(argument).map_or(Known::Nothing, Known::Word),
-            Op::Slot => Known::Slot,
+            Op::Slot => Known::Slot(position),
             Op::Symbol => Known::Symbol,
             _ => Known::Nothing,
         };
-        let arguments = f.operands(site.call)[1..].iter().map(of_argument);
+        let arguments = f.operands(site.call)[1..].iter().enumerate().map(of_argument);
         if arguments.clone().all(|known| known == Known::Nothing) {
             return false;
         }
@@ -155,6 +156,8 @@ impl Estimator {
         self.live.clear();
         self.live.insert(Function::ENTRY);
         self.taken.reset(callee.block_count(), Block::NONE);
+        // For each argument, what promoting its slot would save, unless the callee prevents that.
+        let mut saved: SmallVec<[Option<u32>; 8]> = callee.params.iter().map(|_| Some(0)).collect();
         let mut size = 0;
         for block in callee.blocks() {
             if !self.live.contains(block) {
@@ -165,9 +168,22 @@ impl Estimator {
                 let [a, b] =
                     [0, 1].map(|at| operands.get(at).map_or(Known::Nothing, |&operand| self.get(callee, operand)));
                 self.known[value] = self.result(callee, block, value, [a, b]);
+                let is_known = self.known[value] != Known::Nothing;
+                let accessed = match inst.op {
+                    Op::Load | Op::Store | Op::MemSet => 1,
+                    Op::MemCopy | Op::MemMove => 2,
+                    _ => 0,
+                };
+                for &operand in operands.iter().skip(accessed).filter(|_| !is_known) {
+                    if let Known::Slot(argument) = self.known[operand] {
+                        size += saved[argument].take().unwrap_or(0);
+                    }
+                }
                 match (inst.op, a) {
-                    _ if self.known[value] != Known::Nothing => {}
-                    (Op::Load | Op::Store, Known::Slot) => {}
+                    _ if is_known => {}
+                    (Op::Load | Op::Store, Known::Slot(argument)) if let Some(saved) = &mut saved[argument] => {
+                        *saved += 1
+                    }
                     (Op::Branch, Known::Word(word)) => {
                         self.taken[block] = callee.edges(block)[usize::from(word == 0)].target
                     }
@@ -206,8 +222,8 @@ impl Estimator {
                     .filter(|&first| matches!(first, Known::Word(_)) && inputs.all(|other| other == first))
                     .unwrap_or(Known::Nothing)
             }
-            (Op::PtrAdd, Known::Slot, Known::Word(_)) => Known::Slot,
-            (Op::ICmp, Known::Slot | Known::Symbol, Known::Word(0)) if inst.int_cond().is_equality() => {
+            (Op::PtrAdd, Known::Slot(_), Known::Word(_)) => a,
+            (Op::ICmp, Known::Slot(_) | Known::Symbol, Known::Word(0)) if inst.int_cond().is_equality() => {
                 Known::Word(inst.aux.into())
             }
             (Op::Select, Known::Word(outcome), _) => self.get(callee, inst.args[if outcome != 0 { 1 } else { 2 }]),

@@ -4,6 +4,7 @@ pub mod hoist;
 mod induction;
 mod linear;
 pub mod remove;
+pub mod repeat;
 pub mod rotate;
 pub mod strength;
 pub mod unroll;

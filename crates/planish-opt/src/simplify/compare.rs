@@ -1,11 +1,12 @@
 //! Rules for comparisons of integers and pointers of at most 64 bits.
 
 use planish_ir::IntCond::{self, *};
-use planish_ir::{AddressUse, Flags, Inst, Op, SymbolKind, Type, Value};
+use planish_ir::{AddressUse, Flags, Inst, Op, SymbolKind, Type, Value, eval};
 
 use super::Reducer;
 use super::conditions::implies;
 use crate::analysis::{Facts, split_offset};
+use crate::edit::Edit;
 
 impl Reducer<'_> {
     pub(super) fn compare_rules(&mut self, inst: &mut Inst) -> Option<Value> {
@@ -102,6 +103,10 @@ impl Reducer<'_> {
             }
             (_, Op::Select) if let Some(chosen) = self.compare_arms(cond, a, inst.args[1]) => chosen,
             _ if ty.is_pointer() => return None,
+            (_, Op::Sub) if let Some((less, p, q)) = self.f.as_three_way(a) => {
+                let holds = |result: u64| eval::words(inst, ty, [result & ty.mask(), c, 0]) == Ok(1);
+                self.compare_by_outcomes(less, p, q, [u64::MAX, 0, 1].map(holds))
+            }
             // The bounds themselves were decided already, so these do not wrap.
             (Ule, _) => self.icmp_word(Ult, a, after),
             (Uge, _) => self.icmp_word(Ugt, a, before),
@@ -164,6 +169,20 @@ impl Reducer<'_> {
         })
     }
 
+    /// The test of `a` and `b` that holds as told where `a` is less, equal and greater.
+    pub(super) fn compare_by_outcomes(&mut self, less: IntCond, a: Value, b: Value, outcomes: [bool; 3]) -> Value {
+        let cond = match outcomes {
+            [true, false, false] => less,
+            [false, true, true] => less.negated(),
+            [false, false, true] => less.swapped(),
+            [true, true, false] => less.swapped().negated(),
+            [false, true, false] => Eq,
+            [true, false, true] => Ne,
+            [always, ..] => return self.truth(always),
+        };
+        self.icmp(cond, a, b)
+    }
+
     /// Compares each arm of a select instead, if that settles one of them.
     fn compare_arms(&mut self, cond: IntCond, select: Value, constant: Value) -> Option<Value> {
         let [condition, yes, no] = self.f[select].args;
@@ -201,7 +220,12 @@ impl Reducer<'_> {
                 (Some(false), _) => Some(self.truth(op == Op::Or)),
                 (Some(true), _) => Some(a),
                 (_, Some(true)) => Some(b),
-                _ => None,
+                _ => {
+                    let less = if p.is_signed() || q.is_signed() { Slt } else { Ult };
+                    let holds = |order: IntCond| Some((implies(order, p)? && implies(order, q)?) == (op == Op::And));
+                    let (outcomes, [x, y, _]) = ([holds(less)?, holds(Eq)?, holds(less.swapped())?], self.f[a].args);
+                    Some(self.compare_by_outcomes(less, x, y, outcomes))
+                }
             };
         }
         let ((x, first, first_count), (y, second, second_count)) = (self.as_range_test(a)?, self.as_range_test(b)?);

@@ -118,6 +118,12 @@ impl Selector<'_> {
         let ty = self.function.ty(left);
         match (cond, self.immediate(right)) {
             (IntCond::Eq | IntCond::Ne, Some(0)) => return self.test_nonzero(left).negated_if(cond == IntCond::Eq),
+            // Only the least integer overflows when 1 is taken from it. Rust marks absent values with it.
+            (IntCond::Eq | IntCond::Ne, None) if self.function.as_signed(right) == Some(i64::MIN) => {
+                let draft = Draft::new(&forms::CMP.constant, 8).rm(self.source(left)).immediate(1);
+                self.emit(draft);
+                return Cond::OVERFLOW.negated_if(cond == IntCond::Ne);
+            }
             (IntCond::Slt | IntCond::Sge, Some(0)) | (IntCond::Sgt | IntCond::Sle, Some(-1)) => {
                 self.test_zero(left);
                 return Cond::SIGN.negated_if(matches!(cond, IntCond::Sge | IntCond::Sgt));

@@ -127,6 +127,12 @@ impl Vectors<'_, '_> {
         }
     }
 
+    /// The lanes of 16 bits that `value` is the sign extension of, if nothing else needs that.
+    fn extended_words(&self, value: Value) -> Option<Value> {
+        let [words, ..] = self.selector.as_private(Op::SExt, value)?;
+        (self.selector.function.ty(words).bits() == 16).then_some(words)
+    }
+
     /// An instruction with three sources, whose result replaces the first.
     pub fn fused(&mut self, form: &'static crate::form::Form, [first, second, third]: [Value; 3]) -> Input {
         let (first, second, third) = (self.reg(first), self.reg(second), self.rm(form, third.into()));
@@ -198,6 +204,10 @@ impl Vectors<'_, '_> {
                 self.or(even, odd)
             }
             16 => self.commuting(&PMULLW, left, right),
+            32 if let [Some(first), Some(second)] = [left, right].map(|factor| self.extended_words(factor)) => {
+                let [first, second] = [first, second].map(|words| self.extend(ty, words, false));
+                self.commuting(&PMADDWD, first, second)
+            }
             // The upper words add nothing to the sum of products, if those of one factor are zero.
             32 if let (Some(first), Some(second)) = (self.as_short(left), self.as_short(right)) => {
                 if first || second {

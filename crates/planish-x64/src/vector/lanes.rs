@@ -99,7 +99,7 @@ impl<'a> Vectors<'_, 'a> {
         self.unary_from(form, source, 0)
     }
 
-    fn extend(&mut self, to: Type, operand: Value, signed: bool) -> Input {
+    pub fn extend(&mut self, to: Type, operand: Value, signed: bool) -> Input {
         let (function, from) = (self.selector.function, self.selector.function.ty(operand));
         let inst = &function[operand];
         let is_mask = matches!(inst.op, Op::ICmp | Op::FCmp);

@@ -10,8 +10,9 @@ define internal void @gc.safepoint_poll() {
 }
 
 ; ir: define ...@unbounded
-; ir: load volatile
+; ir: br label
 ; ir: @slow
+; ir: br i1
 define void @unbounded(ptr %flag) gc "statepoint-example" {
   br label %loop
 loop:

@@ -9,13 +9,19 @@ use crate::loops::Shape;
 use crate::loops::linear::Linear;
 
 const MAX_CHECKS: usize = 12;
+/// The most elements in a record of an interleaved array.
+const MAX_FIELDS: i64 = 4;
 
-/// A load or store that goes through an array element by element, or a load from one place.
+/// A load or store that goes through an array, forwards or backwards, or a load from one place.
 pub struct Stream {
     pub access: Value,
     pub first: Linear,
     pub stride: i64,
     pub size: i64,
+    /// Where the array interleaves several fields: the stream of the lowest that is accessed alike, and which
+    /// field this is, counted from that one.
+    pub leader: usize,
+    pub field: u32,
 }
 
 impl Stream {
@@ -25,12 +31,48 @@ impl Stream {
         (inst.flags.is_plain_access() && is_lane(ty))
             .then_some(())
             .ok_or("it accesses memory in a way that vectors cannot")?;
-        let (size, stream) = (i64::from(ty.bytes()), shape.stream(f, inst.args[0]));
-        let (first, stride) = stream
-            .filter(|&(_, stride)| stride == size || (stride == 0 && is_load))
-            .ok_or("it accesses elements that are not adjacent")?;
-        Ok(Stream { access, first, stride, size })
+        let size = i64::from(ty.bytes());
+        let is_regular = |stride: i64| stride % size == 0 && (-1..=MAX_FIELDS).contains(&(stride / size));
+        let (first, stride) = (shape.stream(f, inst.args[0]))
+            .filter(|&(_, stride)| is_regular(stride) && (stride != 0 || is_load))
+            .ok_or("it accesses elements that are far apart")?;
+        Ok(Stream { access, first, stride, size, leader: 0, field: 0 })
     }
+
+    /// How many elements it steps over in each iteration.
+    pub fn fields(&self) -> u32 {
+        (self.stride / self.size).max(1) as u32
+    }
+
+    /// How far `self` is ahead of `other` in every iteration, if that is a constant.
+    pub fn distance_from(&self, other: &Stream, f: &Function) -> Option<i64> {
+        self.first.distance_from(&other.first, f).filter(|_| self.stride == other.stride)
+    }
+}
+
+/// Gives each stream its leader. Stores to an interleaved array must write each of its fields once.
+pub fn form_groups(f: &Function, streams: &mut [Stream]) -> Result<()> {
+    let moved = |stream: &Stream| {
+        let inst = &f[stream.access];
+        (inst.op, if inst.op == Op::Load { inst.ty } else { f.ty(inst.args[1]) })
+    };
+    for index in 0..streams.len() {
+        let own = &streams[index];
+        let ahead_of = |(position, other): (usize, &Stream)| {
+            let distance = own.distance_from(other, f).filter(|_| moved(own) == moved(other))?;
+            let is_field = (0..own.stride).contains(&distance) && distance % own.size == 0 && own.fields() > 1;
+            is_field.then_some(((distance / own.size) as u32, position))
+        };
+        (streams[index].field, streams[index].leader) =
+            streams.iter().enumerate().filter_map(ahead_of).max().unwrap_or((0, index));
+    }
+    let is_whole = |own: &Stream| {
+        let members = streams.iter().filter(|other| other.leader == own.leader);
+        members.clone().count() == own.fields() as usize
+            && (0..own.fields()).all(|field| members.clone().any(|member| member.field == field))
+    };
+    let has_gaps = streams.iter().any(|stream| f[stream.access].op == Op::Store && !is_whole(stream));
+    if has_gaps { Err("it stores to only some fields of each element") } else { Ok(()) }
 }
 
 /// The pairs of streams, earlier first, that must be checked before the vector loop runs.
@@ -47,19 +89,30 @@ pub fn checks(
     };
     let mut checks: Vec<(usize, usize)> = Vec::new();
     for (later, b) in streams.iter().enumerate() {
-        for (earlier, a) in streams[..later].iter().enumerate() {
+        for a in &streams[..later] {
             if [a, b].iter().all(|stream| f[stream.access].op == Op::Load)
+                || a.leader == b.leader
                 || !aliases.may_alias(cx, f, &whole(a), &whole(b))
             {
                 continue;
             }
-            match b.first.distance_from(&a.first, f).filter(|_| a.stride == b.stride) {
-                // The later access must not touch what the earlier one does in a following iteration of the group.
-                Some(distance) if (1..a.stride * i64::from(lanes)).contains(&distance) => {
-                    return Err("an iteration depends on what a recent one stored or read");
+            let reach = a.stride.abs() * i64::from(lanes);
+            let depends = match b.distance_from(a, f).filter(|_| a.size == b.size) {
+                // Fields are stored together, at the last of them, so no access to an element may follow its store.
+                Some(distance) if a.fields() > 1 => {
+                    let is_read_first = distance == 0 && f[a.access].op == Op::Load;
+                    distance % a.stride == 0 && distance.abs() < reach && !is_read_first || distance % a.size != 0
                 }
-                Some(_) => {}
-                None => checks.push((earlier, later)),
+                // The later access must not touch what the earlier one does in a following iteration of the group.
+                Some(distance) => (1..reach).contains(&distance.wrapping_mul(a.stride.signum())),
+                None if checks.contains(&(a.leader, b.leader)) => false,
+                None => {
+                    checks.push((a.leader, b.leader));
+                    false
+                }
+            };
+            if depends {
+                return Err("an iteration depends on what a recent one stored or read");
             }
         }
     }
@@ -70,14 +123,21 @@ pub fn checks(
 pub fn build_check(b: &mut Builder, ends: [(&Stream, Value); 2], count: Value, lanes: u32) -> Value {
     let [(earlier, _), (later, _)] = ends;
     let [from, to] = ends.map(|(_, first)| b.cast(Op::PtrToInt, b.ty(count), first));
-    if earlier.stride == later.stride {
-        let distance = b.op(Op::Sub, [to, from]);
+    if earlier.stride == later.stride && [earlier, later].iter().all(|stream| stream.size == stream.stride.abs()) {
+        let distance = b.op(Op::Sub, if earlier.stride > 0 { [to, from] } else { [from, to] });
         let less_one = b.op_int(Op::Add, distance, -1);
-        return b.icmp_int(IntCond::Uge, less_one, earlier.stride * i64::from(lanes) - 1);
+        return b.icmp_int(IntCond::Uge, less_one, earlier.size * i64::from(lanes) - 1);
     }
-    let [before, after] = [(earlier, from, to), (later, to, from)].map(|(stream, start, other)| {
-        let length =
-            if stream.stride == 0 { b.int(b.ty(count), stream.size) } else { b.op_int(Op::Mul, count, stream.stride) };
+    let [first, second] = [(earlier, from), (later, to)].map(|(stream, start)| {
+        let length = if stream.stride == 0 {
+            b.int(b.ty(count), stream.size)
+        } else {
+            b.op_int(Op::Mul, count, stream.stride.abs())
+        };
+        let end = b.op_int(Op::Add, start, stream.size);
+        (if stream.stride < 0 { b.op(Op::Sub, [end, length]) } else { start }, length)
+    });
+    let [before, after] = [(first, second.0), (second, first.0)].map(|((start, length), other)| {
         let room = b.op(Op::Sub, [other, start]);
         b.icmp(IntCond::Uge, room, length)
     });

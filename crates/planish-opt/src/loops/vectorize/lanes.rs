@@ -3,9 +3,10 @@
 //! Values are built on demand, in the narrowest lanes that hold the bits that are asked for.
 
 use planish_ir::eval::{Datum, Lane};
-use planish_ir::{Block, Builder, Flags, Inst, Op, Type, Value};
+use planish_ir::{AccessId, Block, Builder, Flags, Inst, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
+use super::dependences::Stream;
 use super::{Plan, Result, is_lane};
 use crate::analysis::{size_of_inst, strip_promises};
 use crate::edit::Edit;
@@ -23,6 +24,8 @@ pub struct Widener<'a, 'b> {
     index: Value,
     /// Each scalar's vector, by the type of its lanes.
     vectors: FxHashMap<(Value, Type), Value>,
+    /// The lanes that run each block that not all do.
+    masks: FxHashMap<Block, Value>,
     register: u32,
     cost: u32,
 }
@@ -38,7 +41,17 @@ impl<'a, 'b> Widener<'a, 'b> {
         b.move_to_end(body);
         let zero = b.int(b.module.size_type(), 0);
         let index = b.phi(b.ty(zero), [(setup, zero)]);
-        Widener { b, plan, firsts, setup, index, vectors: FxHashMap::default(), register, cost: 2 }
+        Widener {
+            b,
+            plan,
+            firsts,
+            setup,
+            index,
+            vectors: FxHashMap::default(),
+            masks: FxHashMap::default(),
+            register,
+            cost: 2,
+        }
     }
 
     /// Gives what each reduction has gathered.
@@ -54,21 +67,13 @@ impl<'a, 'b> Widener<'a, 'b> {
             let phi = self.b.phi(self.b.ty(start), [(self.setup, start)]);
             self.vectors.insert((reduction.phi, ty), phi);
         }
-        for (stream, &first) in plan.streams.iter().zip(self.firsts) {
-            let inst = strip_promises(self.b.module, self.b.function[stream.access]);
-            let offset = self.b.op_int(Op::Mul, self.index, stream.stride);
-            let address = self.b.op(Op::PtrAdd, [first, offset]);
-            if inst.op == Op::Store {
-                let value = self.whole(inst.args[1])?;
-                self.add(Inst { args: [address, value, inst.args[2]], ..inst }, 1);
-                continue;
+        for (position, stream) in plan.streams.iter().enumerate() {
+            let is_last_field = plan.streams[position + 1..].iter().all(|later| later.leader != stream.leader);
+            match self.b.function[stream.access].op {
+                Op::Load => self.load(stream),
+                _ if is_last_field => self.store(stream)?,
+                _ => {}
             }
-            let mut load = Inst { args: [address, Value::NONE, inst.args[2]], ..inst };
-            if stream.stride == 0 {
-                load = Inst::new(Op::Splat, inst.ty, [self.b.add(load)]);
-            }
-            let vector = self.add(Inst { ty: inst.ty.vector(plan.lanes), ..load }, 1);
-            self.vectors.insert((stream.access, inst.ty), vector);
         }
         let total = |reduction: &super::Reduction| {
             let next = self.whole(reduction.next)?;
@@ -79,6 +84,114 @@ impl<'a, 'b> Widener<'a, 'b> {
         plan.reductions.iter().map(total).collect()
     }
 
+    /// The access of a stream's whole group, at the lowest address of this turn, without its type and value.
+    fn group_access(&mut self, stream: &Stream) -> Inst {
+        let mut inst = strip_promises(self.b.module, self.b.function[self.plan.streams[stream.leader].access]);
+        let offset = self.b.op_int(Op::Mul, self.index, stream.stride);
+        let address = self.b.op(Op::PtrAdd, [self.firsts[stream.leader], offset]);
+        inst.args[0] = self.b.offset(address, stream.stride.min(0) * i64::from(self.plan.lanes - 1));
+        if stream.fields() > 1 { inst.with_payload(AccessId::NONE.0) } else { inst }
+    }
+
+    fn load(&mut self, stream: &Stream) {
+        let (mut load, lanes, fields) = (self.group_access(stream), self.plan.lanes, stream.fields());
+        let lane = load.ty;
+        if stream.stride == 0 {
+            load = Inst::new(Op::Splat, lane, [self.b.add(load)]);
+        }
+        // The fields' loads are equal, and become one later.
+        let mut vector = self.add(Inst { ty: lane.vector(lanes * fields), ..load }, u32::from(stream.field == 0));
+        if stream.stride < 0 {
+            vector = self.shuffle([vector; 2], (0..lanes).rev(), 1);
+        } else if fields > 1 {
+            vector = self.shuffle([vector; 2], (0..lanes).map(|lane| lane * fields + stream.field), fields);
+        }
+        self.vectors.insert((stream.access, lane), vector);
+    }
+
+    fn store(&mut self, stream: &Stream) -> Result<()> {
+        let (lanes, fields) = (self.plan.lanes, stream.fields());
+        let mut members: Vec<&Stream> =
+            self.plan.streams.iter().filter(|other| other.leader == stream.leader).collect();
+        members.sort_by_key(|member| member.field);
+        let values = members.iter().map(|member| self.whole(self.b.function[member.access].args[1]));
+        let mut values = values.collect::<Result<Vec<_>>>()?;
+        if fields > 2 {
+            let pairs = [[values[0], values[1]], [values[2], values[fields as usize - 1]]];
+            values = pairs.map(|pair| self.shuffle(pair, 0..2 * lanes, 0)).into();
+        }
+        let value = match values[..] {
+            [left, right] => {
+                self.shuffle([left, right], (0..lanes * fields).map(|at| at % fields * lanes + at / fields), fields)
+            }
+            _ if stream.stride < 0 => self.shuffle([values[0]; 2], (0..lanes).rev(), 1),
+            _ => values[0],
+        };
+        let mut store = self.group_access(stream);
+        store.args[1] = value;
+        self.add(store, 1);
+        Ok(())
+    }
+
+    /// Picks lanes of two vectors that interleave `fields` fields, or with 0 only joins them.
+    fn shuffle(&mut self, sources: [Value; 2], mask: impl Iterator<Item = u32>, fields: u32) -> Value {
+        let (mask, lane): (Vec<u32>, _) = (mask.collect(), self.b.ty(sources[0]).lane());
+        let weight = match (fields, lane.bits()) {
+            (0, _) => 0,
+            (_, 32..) => 1,
+            (2 | 4, _) => 2,
+            (_, 16) => 4,
+            _ => 9,
+        };
+        let shuffle = Inst::new(Op::Shuffle, lane.vector(mask.len() as u32), sources);
+        self.add(shuffle.with_payload(self.b.module.masks.intern(&mask).0), weight)
+    }
+
+    /// The lanes that go from one block to another. `None` is all of them.
+    fn edge_mask(&mut self, from: Block, to: Block) -> Result<Option<Value>> {
+        let (f, shape) = (&*self.b.function, self.plan.shape);
+        let (condition, is_taken) = (f[f.terminator(from)].args[0], f.edges(from)[0].target == to);
+        let is_choice = f.successors(from).any(|target| target != to && shape.contains(target));
+        let reaching = self.block_mask(from)?;
+        if !is_choice {
+            return Ok(reaching);
+        }
+        // In a lane that does not reach the branch, its condition may be poison.
+        let condition = self.whole(condition)?;
+        let mut own = if reaching.is_some() { self.b.op(Op::Freeze, [condition]) } else { condition };
+        if !is_taken {
+            own = self.b.op_int(Op::Xor, own, -1);
+        }
+        self.cost += u32::from(reaching.is_some()) * 2;
+        Ok(Some(reaching.map_or(own, |reaching| self.b.op(Op::And, [reaching, own]))))
+    }
+
+    fn block_mask(&mut self, block: Block) -> Result<Option<Value>> {
+        if self.plan.shape.always_runs(block) || self.masks.contains_key(&block) {
+            return Ok(self.masks.get(&block).copied());
+        }
+        let mut any = None;
+        for &from in self.plan.shape.flow.cfg.predecessors(block) {
+            let own = self.edge_mask(from, block)?.ok_or(UNSUPPORTED)?;
+            any = Some(any.map_or(own, |any| self.b.op(Op::Or, [any, own])));
+        }
+        self.masks.extend(any.map(|mask| (block, mask)));
+        Ok(any)
+    }
+
+    /// A phi where branches join chooses, in each lane, by the way that the lane came.
+    fn blend(&mut self, phi: Value, lane: Type) -> Result<Value> {
+        let (f, mut chosen) = (&*self.b.function, None);
+        let (block, incoming): (_, Vec<_>) = (f.block_of(phi).ok_or(UNSUPPORTED)?, f.incoming(phi).collect());
+        for (from, value) in incoming {
+            let own = self.vector(value, lane)?;
+            let Some(other) = chosen.replace(own) else { continue };
+            let mask = self.edge_mask(from, block)?.ok_or(UNSUPPORTED)?;
+            chosen = Some(self.add(Inst::new(Op::Select, self.b.ty(own), [mask, own, other]), 3));
+        }
+        chosen.ok_or(UNSUPPORTED)
+    }
+
     /// Gives the index and the builder, if the vector loop is clearly the faster.
     pub fn finish(self) -> Result<(Value, Builder<'b>)> {
         let f = &*self.b.function;
@@ -86,8 +199,13 @@ impl<'a, 'b> Widener<'a, 'b> {
             !matches!(f[value].op, Op::PtrAdd | Op::Branch)
                 && (f[value].op != Op::Shl || f.ty(value) != f.ty(self.index))
         };
-        let scalar: u32 = self.plan.shape.insts(f).filter(is_work).map(|value| size_of_inst(f, value)).sum();
-        let is_faster = 3 * self.cost <= 2 * scalar * self.plan.lanes;
+        // In halves: what is behind a branch runs half of the time, and the branch may be mispredicted.
+        let shape = self.plan.shape;
+        let of_block = |&block: &Block| {
+            let work: u32 = f.insts(block).filter(is_work).map(|value| size_of_inst(f, value)).sum();
+            if shape.always_runs(block) { 2 * work } else { work + 3 }
+        };
+        let is_faster = 3 * self.cost <= shape.blocks().iter().map(of_block).sum::<u32>() * self.plan.lanes;
         is_faster.then_some((self.index, self.b)).ok_or("vectors would not be faster")
     }
 
@@ -178,6 +296,9 @@ impl<'a, 'b> Widener<'a, 'b> {
         let is_narrow = lane != inst.ty;
         match inst.op {
             _ if is_narrow && lane == Type::I1 => {}
+            Op::Phi if self.b.function.block_of(value) != Some(self.plan.shape.header) => {
+                return self.blend(value, lane);
+            }
             Op::Trunc => return self.vector(a, lane),
             Op::ZExt | Op::SExt if self.b.ty(a).bits() >= lane.bits() => return self.vector(a, lane),
             Op::ZExt | Op::SExt => return self.whole(a).map(|source| self.resize(source, lane, inst.op)),

@@ -1,4 +1,4 @@
-//! Vectorizes innermost, counted loops whose body is one straight path.
+//! Vectorizes innermost, counted loops whose branches, if they have any, can become selects.
 //!
 //! A vector loop goes in front of the original, and runs as many whole groups of iterations as none of the exits is
 //! taken in. The original does the rest, and everything if the arrays turn out to overlap. Each lane computes what
@@ -6,11 +6,13 @@
 
 mod dependences;
 mod lanes;
+mod reductions;
 
 use planish_ir::{Block, Builder, Flags, Function, Inst, IntCond, Op, Type, Value};
 
 use self::dependences::Stream;
 use self::lanes::Widener;
+use self::reductions::Reduction;
 use super::Shape;
 use super::induction::{Counter, Test};
 use crate::analysis::{Flow, MemoryGraph};
@@ -26,14 +28,6 @@ const MAX_LANES: u32 = 64;
 
 /// Why a loop is left alone.
 type Result<T> = std::result::Result<T, &'static str>;
-
-/// A phi that only gathers a value from each iteration.
-#[derive(Clone, Copy)]
-struct Reduction {
-    phi: Value,
-    next: Value,
-    op: Op,
-}
 
 struct Plan<'a> {
     shape: Shape<'a>,
@@ -85,12 +79,15 @@ pub fn run(
 impl<'a> Plan<'a> {
     fn of(f: &Function, shape: Shape<'a>, uses: &Uses, register: u32) -> Result<Plan<'a>> {
         shape.size_within(f, MAX_SIZE).ok_or("it is too large")?;
-        let latch = shape
-            .latch
-            .filter(|_| shape.blocks().iter().all(|&block| shape.always_runs(block)))
-            .ok_or("it has branches that are not exits")?;
+        let is_plain = |&block: &Block| matches!(f.end_op(block), Op::Jump | Op::Branch);
+        let is_ordered = |&block: &Block| {
+            f.successors(block)
+                .all(|to| to == shape.header || !shape.flow.cfg.is_retreating(block, to) || !shape.contains(to))
+        };
+        let latch = (shape.latch.filter(|_| shape.blocks().iter().all(|block| is_plain(block) && is_ordered(block))))
+            .ok_or("its branches cannot become selects")?;
         let mut tests = Vec::new();
-        for &block in shape.blocks().iter().filter(|&&block| f.end_op(block) != Op::Jump) {
+        for &block in shape.blocks().iter().filter(|&&block| f.successors(block).any(|to| !shape.contains(to))) {
             tests.push(
                 shape
                     .test(f, block)
@@ -108,26 +105,48 @@ impl<'a> Plan<'a> {
                 _ => {}
             }
         }
+        let is_certain = |stream: &Stream| f.block_of(stream.access).is_some_and(|block| shape.always_runs(block));
+        for stream in streams.iter().filter(|stream| !is_certain(stream)) {
+            let covers = |other: &Stream| {
+                is_certain(other) && stream.distance_from(other, f) == Some(0) && other.size >= stream.size
+            };
+            match f[stream.access].op {
+                Op::Store => return Err("it stores in only some iterations"),
+                _ if !streams.iter().any(covers) => {
+                    return Err("it loads, in only some iterations, what may not exist");
+                }
+                _ => {}
+            }
+        }
+        dependences::form_groups(f, &mut streams)?;
         let inside: Vec<Value> = shape.insts(f).flat_map(|value| f.operands(value)).copied().collect();
         let uses_inside = |value: Value| inside.iter().filter(|&&operand| operand == value).count();
         let (counters, mut reductions) = (shape.counters(f).to_vec(), Vec::new());
         for phi in f.phis(shape.header).filter(|&phi| counters.iter().all(|counter| counter.phi != phi)) {
             let next = f.incoming_from(phi, latch).unwrap_or(phi);
-            reductions.push(
-                Reduction::of(f, phi, next, &uses_inside).ok_or("a value is carried from one iteration to the next")?,
-            );
+            reductions
+                .push(Reduction::of(f, &shape, phi, next).ok_or("a value is carried from one iteration to the next")?);
             lane_bits.push(f.ty(phi).bits());
         }
         let is_known =
             |value: Value| counters.iter().any(|it| it.next == value) || reductions.iter().any(|it| it.next == value);
+        // A load of interleaved fields reads up to the next element, so there must be one.
+        let overreads =
+            |own: &Stream| !streams.iter().any(|other| other.leader == own.leader && other.field + 1 == own.fields());
+        let has_overread = streams.iter().any(overreads);
+        if has_overread && (tests.len() > 1 || f.end_op(latch) != Op::Branch) {
+            return Err("it reads only some fields of each element, and has several exits");
+        }
         let may_finish = tests.len() == 1
+            && !has_overread
             && f.end_op(latch) == Op::Branch
             && shape.insts(f).all(|value| is_known(value) || uses[value] as usize == uses_inside(value));
         lane_bits.extend(streams.iter().filter(|stream| stream.stride != 0).map(|stream| 8 * stream.size as u32));
         let (narrowest, widest) =
             lane_bits.iter().min().zip(lane_bits.iter().max()).ok_or("it has nothing to do in vectors")?;
         // The widest values take at least two registers, which hides their latency and halves the loop's overhead.
-        let lanes = (8 * register / narrowest).max(16 * register / widest).min(MAX_LANES);
+        let fields = streams.iter().map(Stream::fields).max().unwrap_or(1);
+        let lanes = (8 * register / narrowest).max(16 * register / widest / fields.next_power_of_two()).min(MAX_LANES);
         if tests.is_empty() || tests.iter().any(|test| test.constant_passes(f, u64::from(lanes) - 2).is_some()) {
             return Err("it has too few iterations");
         }
@@ -181,7 +200,9 @@ impl<'a> Plan<'a> {
             resumed.push((counter.phi, counter.next, counter.build_after(&mut b, count)));
         }
         for (reduction, total) in self.reductions.iter().zip(totals) {
-            let (ty, flags) = (b.ty(reduction.phi), b.function[reduction.next].flags & Flags::FAST_MATH);
+            let flags =
+                if reduction.op == Op::FAdd { Flags::REASSOCIATE | Flags::NO_SIGNED_ZEROS } else { Flags::empty() };
+            let ty = b.ty(reduction.phi);
             let gathered = b.add(Inst::new(Op::Reduce, ty, [total]).with_aux(reduction.op as u8).with_flags(flags));
             let start = b.function.incoming_from(reduction.phi, preheader).unwrap_or(gathered);
             resumed.push((reduction.phi, reduction.next, b.op(reduction.op, [gathered, start])));
@@ -199,38 +220,6 @@ impl<'a> Plan<'a> {
         resumed.iter().for_each(|&(phi, _, value)| f.add_incoming(phi, middle, value));
         f.set_jump(preheader, guard);
         Ok(())
-    }
-}
-
-impl Reduction {
-    fn of(f: &Function, phi: Value, next: Value, uses_inside: &impl Fn(Value) -> usize) -> Option<Reduction> {
-        let kind = |value: Value| match f[value].op {
-            Op::Add | Op::Sub => Some(Op::Add),
-            op @ (Op::And | Op::Or | Op::Xor | Op::UMin | Op::UMax | Op::SMin | Op::SMax) => Some(op),
-            Op::FAdd | Op::FSub | Op::FMulAdd
-                if f[value].flags.contains(Flags::REASSOCIATE | Flags::NO_SIGNED_ZEROS) =>
-            {
-                Some(Op::FAdd)
-            }
-            _ => None,
-        };
-        let (op, ty) = (kind(next)?, f.ty(phi));
-        // Each link of the chain is used only by the next, on a side where it is gathered.
-        let mut pending = vec![(next, 8u32)];
-        while let Some((link, depth)) = pending.pop() {
-            if link == phi {
-                return (uses_inside(phi) == 1 && is_lane(ty)).then_some(Reduction { phi, next, op });
-            }
-            if depth > 0 && kind(link) == Some(op) && uses_inside(link) == 1 {
-                let sides = match f[link].op {
-                    Op::Sub | Op::FSub => 0..1,
-                    Op::FMulAdd => 2..3,
-                    _ => 0..2,
-                };
-                pending.extend(f[link].args[sides].iter().map(|&operand| (operand, depth - 1)));
-            }
-        }
-        None
     }
 }
 
