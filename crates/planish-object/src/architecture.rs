@@ -10,6 +10,7 @@ pub enum Architecture {
     X86_64,
     Aarch64,
     Riscv64,
+    Mrisc32,
 }
 
 /// What all call-frame information of an architecture has in common.
@@ -82,12 +83,29 @@ const RISCV64: Facts = Facts {
     preamble: "\t.option\tnorelax\n\t.option\tpic\n\t.option\tarch, +m, +a, +f, +d, +c, +zba, +zbb, +zbs",
 };
 
+const MRISC32: Facts = Facts {
+    pointer_bytes: 4,
+    code_filler: 0,
+    frame_rules: FrameRules { data_alignment: -4, return_address: 30, at_entry: &[] },
+    elf_machine: elf::Machine(0xc001),
+    elf_flags: 0,
+    absolute: [None, None, Some(elf::RelocationType(1)), None],
+    relative: [None; 4],
+    preamble: "",
+};
+
 impl Architecture {
+    /// Whether data can hold the distance to another section, as unwind tables do.
+    pub(crate) fn has_relative_data(self) -> bool {
+        self.facts().relative[2].is_some()
+    }
+
     pub(crate) fn facts(self) -> &'static Facts {
         match self {
             Architecture::X86_64 => &X86_64,
             Architecture::Aarch64 => &AARCH64,
             Architecture::Riscv64 => &RISCV64,
+            Architecture::Mrisc32 => &MRISC32,
         }
     }
 

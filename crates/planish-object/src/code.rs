@@ -11,7 +11,8 @@ pub struct CompiledFunction {
     pub relocations: Vec<Relocation>,
     /// Read-only data that the code loads. Equal constants are shared between functions.
     pub constants: Vec<Constant>,
-    /// For each table, the offsets of its targets. An entry is 32 bits: the target's address less the table's.
+    /// For each table, the offsets of its targets. An entry is 32 bits: the target's address less the table's,
+    /// or on MRISC32 that address itself.
     pub jump_tables: Vec<Vec<u32>>,
     /// The offset of each of the function's [labels](planish_ir::Function::labels) that is reachable.
     pub labels: Vec<(u32, u32)>,

@@ -12,6 +12,11 @@ use crate::{CallSite, Clause, LandingPad};
 
 impl Layout<'_> {
     pub(crate) fn add_exception_tables(&mut self) -> Result<()> {
+        if !self.architecture.has_relative_data()
+            && self.functions.iter().any(|it| !it.function.landing_pads.is_empty())
+        {
+            return Err(planish_ir::Error::unsupported("exception handling on this target"));
+        }
         let (mut personalities, mut types) = (FxHashMap::default(), FxHashMap::default());
         for item in self.functions.ids() {
             let function = self.functions[item].function;

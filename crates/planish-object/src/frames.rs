@@ -23,6 +23,9 @@ pub(crate) fn push_signed(bytes: &mut Vec<u8>, value: i64) {
 impl Layout<'_> {
     pub(crate) fn needs_frame_entry(&self, code: &Code) -> bool {
         let flags = self.module.signature_of(code.function.symbol).flags;
+        if !self.architecture.has_relative_data() {
+            return false;
+        }
         let is_debugged = !code.function.lines.is_empty();
         !flags.contains(FnFlags::NO_UNWIND)
             || flags.contains(FnFlags::UNWIND_TABLE)

@@ -147,8 +147,11 @@ impl<'a> Layout<'a> {
         for targets in &function.jump_tables {
             let key = self.section_beside(item, ".rodata");
             let table = self.add_data(key, Align::of(4), vec![0; targets.len() * 4], Vec::new());
-            let entry =
-                |(index, &target)| Fixup::distance(index * 4, Address::Item(item, target), Address::Item(table, 0));
+            let base = self.architecture.has_relative_data().then_some(Address::Item(table, 0));
+            let entry = |(index, &target)| Fixup {
+                base,
+                ..Fixup::new(index * 4, FixupKind::Absolute(4), Address::Item(item, target))
+            };
             self.items[table].fixups = targets.iter().enumerate().map(entry).collect();
             self.functions[item].jump_tables.push(table);
         }

@@ -108,7 +108,7 @@ impl Lowering<'_> {
         if from.bits() > 2 * word.bits() {
             return self.huge_integer_to_float(to, value, signed);
         }
-        if signed || from != word || to == Type::F128 {
+        if signed || from != word || to == Type::F128 || !self.limits.is_legal(to) {
             return self.call(
                 &format!("__float{}{}{}", if signed { "" } else { "un" }, mode(from), mode(to)),
                 to,
@@ -173,7 +173,7 @@ impl Lowering<'_> {
         if to.bits() > 2 * word.bits() {
             return self.float_to_huge_integer(to, value);
         }
-        if signed || to != word || from == Type::F128 {
+        if signed || to != word || from == Type::F128 || !self.limits.is_legal(from) {
             return self.call(
                 &format!("__fix{}{}{}", if signed { "" } else { "uns" }, mode(from), mode(to)),
                 to,

@@ -1,6 +1,6 @@
 //! Loads, stores and bit casts of illegal types, and operations on blocks of memory.
 
-use planish_ir::{Flags, Inst, IntCond, Op, Type, Value};
+use planish_ir::{Align, Flags, Function, Inst, IntCond, Module, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::build::{Access, Scratch};
@@ -9,6 +9,8 @@ use super::{Lowering, Values};
 
 /// The most loads that a copy becomes, and half the most stores that a fill becomes.
 const MAX_PIECES: u64 = 8;
+/// How many constant offsets are stepped over on the way to an address's object.
+const MAX_OFFSETS: usize = 3;
 
 /// Covers `length` bytes with powers of two up to `widest`, as offsets and sizes. With `may_overlap`, one last piece
 /// takes the place of several small ones.
@@ -39,6 +41,7 @@ impl Lowering<'_> {
     pub(super) fn lower_load(&mut self, inst: Inst) -> Option<Value> {
         let (ty, access) = (inst.ty, Access::of(&inst));
         let parts: Values = match self.limits.shape(ty) {
+            Shape::Scalar if ty.bytes() > 1 => return Some(self.load_halves(ty, access)),
             _ if self.limits.is_legal(ty) => return None,
             Shape::Words { part, count } | Shape::Registers { part, count } => {
                 let offsets = (0..count).map(|position| position * part.bytes());
@@ -54,6 +57,27 @@ impl Lowering<'_> {
         };
         let value = self.join(ty, &parts);
         Some(if ty.bits().is_multiple_of(8) { value } else { self.normalize(value) })
+    }
+
+    /// Loads a legal scalar whose address is not aligned enough for the target.
+    fn load_halves(&mut self, ty: Type, access: Access) -> Value {
+        let half = Type::int(ty.bits() / 2);
+        let [low, high] = [0, half.bytes()].map(|offset| {
+            let piece = self.load_at(half, access, offset.into());
+            self.resize(piece, ty.as_int(), false)
+        });
+        let high = self.op_int(Op::Shl, high, half.bits().into());
+        let bits = self.op(Op::Or, [low, high]);
+        self.int_as(ty, bits)
+    }
+
+    fn store_halves(&mut self, value: Value, access: Access) {
+        let (half, bits) = (Type::int(self.ty(value).bits() / 2), self.as_int(value));
+        for offset in [0, half.bytes()] {
+            let shifted = self.op_int(Op::LShr, bits, (8 * offset).into());
+            let piece = self.resize(shifted, half, false);
+            self.store_at(access, offset.into(), piece);
+        }
     }
 
     /// Reads at most `available` bytes into the low end of a legal value.
@@ -91,6 +115,7 @@ impl Lowering<'_> {
         let (value, access) = (inst.args[1], Access::of(&inst));
         let ty = self.ty(value);
         match self.limits.shape(ty) {
+            Shape::Scalar if ty.bytes() > 1 => self.store_halves(value, access),
             _ if self.limits.is_legal(ty) => return None,
             Shape::Words { part, .. } | Shape::Registers { part, .. } => {
                 for (part, offset) in self.parts(value).into_iter().zip((0..).step_by(part.bytes() as usize)) {
@@ -250,4 +275,19 @@ impl Lowering<'_> {
 /// The integer with as many bits as all the lanes of `ty`.
 pub(super) fn packed(ty: Type) -> Option<Type> {
     (ty.total_bits() <= Type::MAX_BITS).then(|| Type::int(ty.total_bits()))
+}
+
+/// The alignment that a memory operation states, or a greater one that its address plainly has.
+pub fn known_alignment(module: &Module, function: &Function, inst: &Inst) -> Align {
+    let (mut base, mut offset) = (&function[inst.args[0]], 0u64);
+    for _ in 0..MAX_OFFSETS {
+        let step = (base.op == Op::PtrAdd).then(|| function.as_word(base.args[1])).flatten();
+        let Some(step) = step else { break };
+        (base, offset) = (&function[base.args[0]], offset.wrapping_add(step));
+    }
+    inst.align().max(match base.op {
+        Op::Slot => base.align().at_offset(offset),
+        Op::Symbol => module[base.symbol()].align.at_offset(offset.wrapping_add(base.word())),
+        _ => Align::ONE,
+    })
 }

@@ -32,6 +32,7 @@ use planish_ir::{
 use rustc_hash::FxHashMap;
 
 pub use masked::Addressing;
+pub use memory::known_alignment;
 pub use parts::Values;
 
 /// The reduction that gathers a vector's sign bits.

@@ -23,7 +23,8 @@ impl DataLayout {
     pub fn new(text: &str, triple: &str) -> Result<DataLayout> {
         let text = match (text, triple.split('-').next()) {
             ("", Some("aarch64" | "riscv64")) => "e-m:e-i64:64-i128:128-n32:64-S128",
-            ("", Some("mrisc32" | "riscv32")) => "e-m:e-p:32:32-i64:64-n32",
+            ("", Some("mrisc32")) => "e-m:e-S32-p:32:32-i64:32-f64:32-v64:32-v128:32-n32",
+            ("", Some("riscv32")) => "e-m:e-p:32:32-i64:64-n32",
             ("", _) => "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
             _ => text,
         };
