@@ -1,6 +1,7 @@
 //! Runs the project's tests, benchmarks and campaigns.
 
 mod bench;
+mod embedding;
 mod features;
 mod fuzz;
 mod managed;
@@ -31,11 +32,14 @@ enum Task {
     Bench(bench::Arguments),
     /// Measures escape analysis or trampolines beside LLVM.
     Feature(features::Arguments),
+    /// Measures the library, or tries the packages.
+    Embed(embedding::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test => test(),
+        Task::Embed(arguments) => embedding::run(&arguments),
         Task::Feature(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| features::run(&arguments)),
         Task::Fuzz(arguments) => packages::install(packages::FOR_FUZZING).and_then(|()| fuzz::run(&arguments)),
         Task::Gc(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| managed::run(&arguments)),

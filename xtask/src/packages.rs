@@ -6,7 +6,7 @@ use crate::{Result, process};
 
 pub const FOR_TESTS: &[&str] = &[
     "clang-22", "llvm-22", "lld-22", "binutils", "g++", "gdb", "make", "cmake", "meson", "ccache", "sccache", "distcc",
-    "clang-16", "clang-19",
+    "clang-16", "clang-19", "chromium", "bsdutils",
 ];
 pub const FOR_FUZZING: &[&str] = &["clang-22", "gcc", "csmith", "libcsmith-dev"];
 pub const FOR_BENCHMARKS: &[&str] = &["clang-22", "llvm-22", "lld-22", "g++", "dpkg-dev", "perl"];

@@ -44,7 +44,7 @@ static void compiles(const char *path) {
 
     planish_input wrong = module("define i32 @f() {\n ret i64 1\n}");
     fails(planish_verify(&wrong), "test.ll:2:2: in function `f`");
-    fails(planish_compile(&wrong, 1, PLANISH_ASSEMBLY, options, &output), "test.ll:2:");
+    fails(planish_compile(&wrong, 1, PLANISH_ASSEMBLY, NULL, &output), "test.ll:2:");
     assert(!output.bytes && !output.size);
     fails(planish_options_set(options, "level", "9"), "one of: 0 1 2 3 s");
     fails(planish_options_set(options, "speed", "9"), "no option `speed`");

@@ -161,3 +161,7 @@ fn timed<T>(options: &Options, phase: &'static str, work: impl FnOnce() -> T) ->
     options.monitor.into_iter().for_each(|monitor| monitor.spent(phase, start.elapsed()));
     result
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Manual;

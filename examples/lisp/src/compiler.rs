@@ -292,7 +292,7 @@ impl<'a> Function<'a, '_> {
     }
 
     fn object(&mut self, kind: u8, values: &[Value]) -> Value {
-        let allocate = self.unit.module.function("gc.alloc", Linkage::Local, &Signature::new(&[I64, I64], &[Ref]));
+        let allocate = self.unit.module.function("gc.alloc", Linkage::Local, &runtime::allocation_signature());
         let bytes = self.f.int(I64, 8 + 8 * values.len() as i64);
         let header = self.f.int(I64, runtime::header(kind, values.len()) as i64);
         // The collector may run here, and move each of `values`.

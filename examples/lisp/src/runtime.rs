@@ -29,7 +29,7 @@ pub fn provide(jit: &Jit) {
 
 /// Planish treats a call of this as the making of an object, and inlines it only once it has removed those it can.
 pub fn define_allocation(module: &Module) -> Result<()> {
-    let signature = Signature::new(&[I64, I64], &[Ref]);
+    let signature = allocation_signature();
     let allocate = module.function("heap.allocate", Linkage::Import, &signature.clone().cold());
     let room = module.global("heap.room", Linkage::Import, &[], 16, 8);
     let mut f = module.define(module.function("gc.alloc", Linkage::Local, &signature));
@@ -65,6 +65,10 @@ pub fn define_store_barrier(module: &Module) -> Result<()> {
     f.call(remember, &[object, field, value]);
     f.ret(&[]);
     Ok(f.finish()?)
+}
+
+pub fn allocation_signature() -> Signature {
+    Signature::new(&[I64, I64], &[Ref]).aligned_result(8)
 }
 
 pub fn print_signature() -> Signature {

@@ -13,7 +13,7 @@ use base64::Engine;
 use clap::builder::PossibleValuesParser;
 use clap::{ArgAction, Args};
 use planish::listing::{self, Line, Listing, display_name};
-use planish::{Note, Options, Remark, Result};
+use planish::{Note, Options, Remark, RemarkKind, Result};
 use serde_json::{Value, json};
 
 use crate::arguments::Settings;
@@ -175,7 +175,7 @@ fn describe(
             "name": display_name(origin),
             "symbol": origin,
             "bytes": listings.map(|listing| listing.bytes).sum::<usize>(),
-            "remarks": remarks.len(),
+            "remarks": remarks.iter().filter(|remark| remark.kind.is_missed()).count(),
             "packed": base64::engine::general_purpose::STANDARD.encode(packed),
         })
     });
@@ -202,9 +202,22 @@ fn details(origin: &str, history: &History, remarks: &[Remark], targets: &[Targe
         let name = place.map(|it| format!("{}:{}", it.file.file_name().unwrap_or_default().display(), it.line));
         json!({ "text": note.text, "line": own_line(note), "place": name, "code": code })
     };
-    let remarks = Value::from_iter(remarks.iter().map(|remark| {
+    // One line of C++ may inline a dozen calls, which would bury the source.
+    let (inlined, others): (Vec<_>, Vec<_>) = remarks.iter().partition(|remark| remark.kind == RemarkKind::Inlined);
+    let mut remarks = Vec::from_iter(others.into_iter().map(|remark| {
         let steps = Value::from_iter([&remark.summary].into_iter().chain(&remark.notes).map(&mut step));
-        json!({ "kind": remark.kind.name(), "missed": remark.kind.is_missed(), "steps": steps, "fixes": remark.fixes })
+        let (kind, title, fixes) = (remark.kind, &remark.summary.text, &remark.fixes);
+        json!({ "kind": kind.name(), "missed": kind.is_missed(), "isChain": true, "title": title, "steps": steps, "fixes": fixes })
+    }));
+    let mut calls = BTreeMap::<u32, Vec<Value>>::new();
+    inlined.into_iter().for_each(|it| calls.entry(own_line(&it.summary)).or_default().push(step(&it.summary)));
+    remarks.extend(calls.into_values().map(|steps| {
+        let title = if let [only] = &steps[..] {
+            only["text"].clone()
+        } else {
+            format!("{} calls are inlined", steps.len()).into()
+        };
+        json!({ "kind": "inlined", "missed": false, "isChain": false, "title": title, "steps": steps, "fixes": [] })
     }));
     let assembly = |all: &Assembly| {
         let listings = all.iter().filter_map(|all| all.get(origin)).flatten();

@@ -3,7 +3,7 @@
 
 /** @typedef {[text: string, line: number, comment?: string | null, references?: string[] | null]} Row */
 /** @typedef {{text: string, line: number, place: string | null, code: string | null}} Step */
-/** @typedef {{kind: string, missed: boolean, steps: Step[], fixes: string[]}} Remark */
+/** @typedef {{kind: string, missed: boolean, isChain: boolean, title: string, steps: Step[], fixes: string[]}} Remark */
 /** @typedef {{name: string, before: number | null, steps: number[]}} Pass */
 /** @typedef {{file: string | null, line: number | null, source: Row[], rows: Row[], passes: Pass[], remarks: Remark[], ours: Row[][], clangs: Row[][]}} Details */
 /** @typedef {{name: string, symbol: string, bytes: number, remarks: number, packed: string}} Entry */
@@ -261,8 +261,8 @@ function showSource() {
   const remarks = Map.groupBy(details.remarks.keys(), (index) => (shown.has(home(index)) ? home(index) : 0));
   const remarksAt = (/** @type {number} */ line) =>
     (remarks.get(line) ?? []).map((index) => {
-      const { missed, steps } = details.remarks[index];
-      const row = rowAt(line, `remark ${missed ? "missed" : "passed"}`, missed ? "▲ " : "✓ ", ...prose(steps[0].text));
+      const { missed, title } = details.remarks[index];
+      const row = rowAt(line, `remark ${missed ? "missed" : "passed"}`, missed ? "▲ " : "✓ ", ...prose(title));
       row.dataset.remark = String(index);
       return row;
     });
@@ -293,6 +293,7 @@ function showRemark(index) {
     return step;
   });
   const fixes = remark.fixes.map((fix) => make("div", "step fix", make("small", "", "what would help"), ...prose(fix)));
+  byId("chain").classList.toggle("causes", remark.isChain);
   byId("chain").replaceChildren(...steps, ...fixes);
 }
 

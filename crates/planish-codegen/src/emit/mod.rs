@@ -131,18 +131,24 @@ pub fn emit_function<'a, Payload: 'a, Target: Emit<'a, Payload>>(target: &mut Ta
 
 #[inline]
 fn emit_node<'a, Payload: 'a, Target: Emit<'a, Payload>>(target: &mut Target, node: Node) {
-    let allocation = target.allocation;
+    const MOVES_AHEAD: usize = 32;
+    let (allocation, has_lines) = (target.allocation, !target.function.debug.instances.is_empty());
     target.at.has_left = false;
     target.at.later_steps = allocation.nodes[node].steps.range();
     while let Some(position) = target.at.later_steps.next() {
+        if has_lines {
+            // A move belongs to the instruction that it prepares for.
+            let mut steps = allocation.steps[position..target.at.later_steps.end].iter().take(MOVES_AHEAD);
+            let next = steps.find_map(|step| if let Step::Inst(index) = *step { Some(index) } else { None });
+            let loc = next.map_or(Loc::NONE, |index| Target::loc(&target.insts[index as usize]));
+            if loc != target.at.loc && loc != Loc::NONE {
+                target.at.loc = loc;
+                let offset = target.buffer().offset();
+                target.buffer().out.lines.push((offset, loc));
+            }
+        }
         match allocation.steps[position] {
             Step::Inst(index) => {
-                let loc = Target::loc(&target.insts[index as usize]);
-                if loc != target.at.loc && loc != Loc::NONE {
-                    target.at.loc = loc;
-                    let offset = target.buffer().offset();
-                    target.buffer().out.lines.push((offset, loc));
-                }
                 target.at.inst = index as usize;
                 target.inst(index as usize);
             }

@@ -138,6 +138,8 @@ impl Reducer<'_> {
             param.flags.contains(ParamFlags::NONNULL) || (param.dereferenceable > 0 && !self.null_is_valid);
         match param.range {
             Some(range) => Facts::of_range(ty, range),
+            // The low bits of a reference are a dynamic language's tags.
+            None if ty.kind() == planish_ir::Kind::Ref => pointer_facts(ty, is_nonnull, param.align),
             None => pointer_facts(ty, is_nonnull, Align::ONE),
         }
     }

@@ -2,7 +2,7 @@
 
 use planish_ir::{self as ir, FnFlags, Param, ParamFlags};
 
-use super::mistake;
+use super::{check_extent, mistake};
 use crate::Result;
 
 /// The type of a value. An integer is neither signed nor unsigned: each operation says how it reads the bits.
@@ -61,6 +61,7 @@ pub struct Signature {
     params: Vec<Type>,
     results: Vec<Type>,
     is_variadic: bool,
+    result_align: u32,
     flags: FnFlags,
 }
 
@@ -68,12 +69,19 @@ impl Signature {
     /// A function that may do anything. One with several results is for calls between Planish's own code.
     pub fn new(params: &[Type], results: &[Type]) -> Signature {
         // With unwind tables, panics, profilers and collectors can walk through any frame.
-        Signature { params: params.into(), results: results.into(), is_variadic: false, flags: FnFlags::UNWIND_TABLE }
+        let flags = FnFlags::UNWIND_TABLE;
+        Signature { params: params.into(), results: results.into(), is_variadic: false, result_align: 1, flags }
     }
 
     /// It takes further arguments, as `printf` does.
     pub fn variadic(self) -> Signature {
         Signature { is_variadic: true, ..self }
+    }
+
+    /// Each pointer or reference that it gives is a multiple of `bytes`. Said of `gc.alloc`, this settles the tests of a
+    /// new object's tag bits, which would otherwise count as its escape.
+    pub fn aligned_result(self, bytes: u32) -> Signature {
+        Signature { result_align: bytes, ..self }
     }
 
     /// It is rarely called, so paths that call it are laid out as rare too.
@@ -111,9 +119,11 @@ impl Signature {
             return Err(mistake(format_args!("a function cannot take or give {ty:?}; extend it to I32")));
         }
         let lower = |types: &[Type]| types.iter().map(|ty| passed(ty.lower(module), module)).collect();
+        let (align, mut results): (_, Vec<Param>) = (check_extent(0, self.result_align)?, lower(&self.results));
+        results.iter_mut().filter(|result| result.ty.is_pointer()).for_each(|result| result.align = align);
         Ok(ir::Signature {
             params: lower(&self.params),
-            results: lower(&self.results),
+            results,
             variadic_after: self.is_variadic.then_some(self.params.len() as u32),
             flags: self.flags,
             ..ir::Signature::default()
