@@ -1,0 +1,73 @@
+//! What the selector takes; the legalizer rewrites everything else.
+
+use planish_codegen::legalize::{Legality, Lowering};
+use planish_codegen::risc::{Isa, is_lock_free, is_shared_intrinsic};
+use planish_codegen::Class;
+use planish_ir::{Convention, Flags, Function, Inst, Module, Op, Param, Rmw, Type, Value};
+
+use crate::{Aarch64, Features, abi, select};
+
+impl Legality for Features {
+    fn vector_bits(&self) -> (u32, u32) {
+        if self.contains(Features::NO_NEON) { (0, 0) } else { (128, 128) }
+    }
+
+    fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool {
+        use Op::*;
+        let ty = inst.ty;
+        let Some(&first) = operands.first() else { return true };
+        let from = function.ty(if inst.op == Store { operands[1] } else { first });
+        if inst.op.is_call() {
+            let name = module[function[first].symbol()].intrinsic().unwrap_or_default();
+            return is_shared_intrinsic(name) || select::is_intrinsic(name, function, ty, &operands[1..]);
+        }
+        if ty.is_vector() || from.is_vector() {
+            return select::takes_vector(module, function, inst, from);
+        }
+        let is_hardware = |ty: Type| matches!(ty, Type::F32 | Type::F64);
+        let is_whole = from.bits() >= 32;
+        match inst.op {
+            Load | Store if ty == Type::F80 || from == Type::F80 => false,
+            Load => !inst.flags.intersects(Flags::ORDERING) || is_lock_free(ty, inst),
+            Store => !inst.flags.intersects(Flags::ORDERING) || is_lock_free(from, inst),
+            CompareExchange => is_lock_free(ty, inst),
+            AtomicRmw => {
+                is_lock_free(ty, inst) && matches!(inst.rmw(), Rmw::Exchange | Rmw::Add | Rmw::Sub | Rmw::And | Rmw::Or | Rmw::Xor)
+            }
+            Switch => from != Type::I1,
+            UDiv | SDiv | URem | SRem => is_whole && function.as_word(operands[1]).is_none_or(|divisor| divisor == 0),
+            UMin | UMax | SMin | SMax | Abs | LeadingZeros | TrailingZeros | ReverseBits => is_whole,
+            UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => is_whole,
+            UAddSat | USubSat | SAddSat | SSubSat => is_whole,
+            SwapBytes => true,
+            CountOnes => is_whole && !self.contains(Features::NO_NEON),
+            UMulHi | SMulHi => ty == Type::I64,
+            FunnelLeft | FunnelRight => is_whole && (operands[0] == operands[1] || function[operands[2]].op == Const),
+            FAdd | FSub | FMul | FDiv | Sqrt | FNeg | FAbs | FCmp | Fma => is_hardware(from),
+            Floor | Ceil | RoundToZero | RoundEven | RoundAway => is_hardware(from),
+            FMinNum | FMaxNum | FMinimum | FMaximum => is_hardware(from),
+            CopySign => is_hardware(from) && !self.contains(Features::NO_NEON),
+            FpExt | FpTrunc => [from, ty].into_iter().all(|ty| is_hardware(ty) || ty == Type::F16),
+            SIntToFp | UIntToFp => is_whole && is_hardware(ty),
+            FpToSInt | FpToUInt | FpToSIntSat | FpToUIntSat => ty.bits() >= 32 && is_hardware(from),
+            FRem | FMulAdd | MemCopy | MemMove | MemSet | Assume | Expect => false,
+            _ => true,
+        }
+    }
+
+    fn selects_if_unused(&self, _: &Inst) -> bool {
+        false
+    }
+
+    fn returns_in_registers(&self, _: Convention, results: &[Param]) -> bool {
+        let integers = results.iter().filter(|result| Aarch64::class_of(result.ty) == Class::Int).count();
+        integers <= abi::RESULTS && results.len() - integers <= abi::RESULTS
+    }
+
+    fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
+        match name {
+            "clear_cache" => Some(ir.call("__clear_cache", Type::VOID, arguments)),
+            _ => select::expand_intrinsic(ir, name, ty, arguments),
+        }
+    }
+}

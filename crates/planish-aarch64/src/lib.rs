@@ -1,0 +1,128 @@
+//! Planish's AArch64 target, for Linux.
+
+mod abi;
+mod assembler;
+mod features;
+mod forms;
+mod immediates;
+mod legal;
+mod listing;
+mod merge;
+mod select;
+
+use planish_codegen::risc::{self, Access, Extension, Form, Isa, Machine};
+use planish_codegen::{Class, Placement, Reg, RegSet, Vreg};
+use planish_ir::{Attributes, Convention, Function, Inst, Module, Param, Result, Signature, TlsModel, Type, Value};
+use smallvec::SmallVec;
+
+pub use self::features::Features;
+
+/// The code generator.
+pub type Backend = risc::Risc<Aarch64>;
+
+pub struct Aarch64;
+
+type Selector<'a> = risc::Selector<'a, Aarch64>;
+type Draft = risc::Draft<Code>;
+
+/// What one instruction of the machine IR becomes.
+#[derive(Clone, Copy, Debug)]
+pub enum Code {
+    /// The immediate has the bits of the operands that are not registers.
+    Form(&'static Form),
+    /// Result, source. A move of a whole vector register, if the condition in the immediate holds.
+    MoveIf,
+    /// Result. A float or vector whose low bits are the immediate, by way of an integer register.
+    FromBits { bytes: u8 },
+    /// Result. The address of the thread-local variable that the anchor names.
+    ThreadAddress(TlsModel),
+    /// Old value, address, operand. A loop that stores the form's result, or else the operand. The immediate has the
+    /// size.
+    Update { form: Option<&'static Form>, acquires: bool, releases: bool },
+    /// Old value, address, expected, new.
+    CompareExchange { acquires: bool, releases: bool },
+}
+
+impl Isa for Aarch64 {
+    type Op = Code;
+    type Features = Features;
+    type Assembler = assembler::Assembler;
+
+    const MACHINE: Machine = abi::MACHINE;
+
+    fn features(attributes: &Attributes) -> Features {
+        Features::of(attributes)
+    }
+
+    #[inline]
+    fn class_of(ty: Type) -> Class {
+        if ty.is_vector() || ty.is_float() { Class::Vector } else { Class::Int }
+    }
+
+    fn supports(convention: Convention) -> bool {
+        !matches!(convention, Convention::Win64 | Convention::PreserveAll)
+    }
+
+    fn place(signature: &Signature) -> Placement {
+        abi::place(signature)
+    }
+
+    fn preserved(convention: Convention) -> RegSet {
+        abi::preserved(convention)
+    }
+
+    fn sent_extension(param: &Param) -> Extension {
+        match Extension::of_flags(param) {
+            none if none.is_empty() && param.ty == Type::I1 => Extension::ZERO,
+            asked => asked,
+        }
+    }
+
+    /// Other compilers leave the upper half of the register undefined.
+    fn received_extension(convention: Convention, param: &Param) -> Extension {
+        if convention == Convention::Private { Self::sent_extension(param) } else { Extension::empty() }
+    }
+
+    fn variadic_registers(placement: &Placement) -> SmallVec<[(Reg, i32); 16]> {
+        abi::variadic_registers(placement)
+    }
+
+    fn start_va_list(selector: &mut Selector, list: Value) {
+        abi::start_va_list(selector, list);
+    }
+
+    fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
+        abi::expand_va_arg(module, function, value);
+    }
+
+    fn loads_signed(ty: Type, demand: risc::Demand) -> bool {
+        select::loads_signed(ty, demand)
+    }
+
+    #[inline]
+    fn extension(selector: &Selector, inst: &Inst, usual: Extension) -> Extension {
+        select::extension(selector, inst, usual)
+    }
+
+    fn extend(selector: &mut Selector, result: Vreg, value: Value, is_signed: bool) {
+        select::extend(selector, result, value, is_signed);
+    }
+
+    #[inline]
+    fn select(selector: &mut Selector, value: Value) -> Result<()> {
+        select::select(selector, value)
+    }
+
+    fn vector_constant(_: Features, bytes: &[u8]) -> Option<(Code, i64)> {
+        immediates::vector(bytes)
+    }
+
+    #[inline]
+    fn offset_fits(access: Access, offset: i64) -> bool {
+        immediates::scaled_offset(access.bytes, offset).is_some() || (-256..256).contains(&offset)
+    }
+
+    fn index(selector: &mut Selector, index: Value, access: Access) -> Option<(Vreg, u8)> {
+        select::index(selector, index, access)
+    }
+}
