@@ -1,8 +1,12 @@
 //! The registers, and the procedure call standard as LLVM applies it to the leaves that a front end has made.
 
 use planish_codegen::risc::{Access, Isa, Machine};
-use planish_codegen::{Anchor, Class, Placement, Position, Reg, RegSet, argument_groups, copied_bytes, read_listed_argument};
-use planish_ir::{Align, Builder, Convention, Function, IntCond, Module, Op, Param, ParamFlags, Signature, Type, Value};
+use planish_codegen::{
+    Anchor, Class, Placement, Position, Reg, RegSet, argument_groups, copied_bytes, read_listed_argument,
+};
+use planish_ir::{
+    Align, Builder, Convention, Function, IntCond, Module, Op, Param, ParamFlags, Signature, Type, Value,
+};
 use smallvec::SmallVec;
 
 use crate::{Aarch64, Selector};
@@ -26,7 +30,8 @@ const fn row<const N: usize>(first: u8) -> [Reg; N] {
 const INTEGERS: [Reg; 8] = row(0);
 const VECTORS: [Reg; 8] = row(32);
 const PRIVATE_INTEGERS: [u8; 13] = [0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12, 13, 14];
-const UNPRESERVING_INTEGERS: [u8; 22] = [20, 21, 22, 23, 24, 25, 26, 27, 28, 0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12, 13, 14];
+const UNPRESERVING_INTEGERS: [u8; 22] =
+    [20, 21, 22, 23, 24, 25, 26, 27, 28, 0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12, 13, 14];
 const RETURN_SLOT: Reg = Reg(8);
 const NEST: Reg = Reg(15);
 /// How many registers of each class can hold results.
@@ -85,7 +90,9 @@ fn place_group(placement: &mut Placement, group: &[Param], integers: &[Reg]) {
     if let Some((size, align)) = copied_bytes(first) {
         return placement.push_on_stack(size, align.min(MACHINE.stack_align), 8);
     }
-    if first.flags.intersects(ParamFlags::RETURN_SLOT | ParamFlags::NEST) && !first.flags.contains(ParamFlags::IN_REGISTER) {
+    if first.flags.intersects(ParamFlags::RETURN_SLOT | ParamFlags::NEST)
+        && !first.flags.contains(ParamFlags::IN_REGISTER)
+    {
         let reg = Position::Reg(if first.flags.contains(ParamFlags::NEST) { NEST } else { RETURN_SLOT });
         if !placement.params.contains(&reg) {
             return placement.params.push(reg);
@@ -116,7 +123,10 @@ pub fn variadic_registers(placement: &Placement) -> SmallVec<[(Reg, i32); 16]> {
     let integers = INTEGERS.into_iter().skip(placement.integers_used.into());
     let vectors = VECTORS.into_iter().skip(placement.vectors_used.into());
     let below = |reg: Reg| 8 - i32::from(reg.number());
-    integers.map(|reg| (reg, -vector_bytes - 8 * below(reg))).chain(vectors.map(|reg| (reg, -16 * below(reg)))).collect()
+    integers
+        .map(|reg| (reg, -vector_bytes - 8 * below(reg)))
+        .chain(vectors.map(|reg| (reg, -16 * below(reg))))
+        .collect()
 }
 
 pub fn start_va_list(s: &mut Selector, list: Value) {

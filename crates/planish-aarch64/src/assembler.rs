@@ -79,23 +79,39 @@ impl Assembler {
         self.write(form, form.encode(registers, extra), &[]);
     }
 
-    fn relocated(&mut self, form: &Form, word: u32, (kind, modifier): (elf::RelocationType, &str), target: Target, addend: i64) {
+    fn relocated(
+        &mut self,
+        form: &Form,
+        word: u32,
+        (kind, modifier): (elf::RelocationType, &str),
+        target: Target,
+        addend: i64,
+    ) {
         self.buffer.relocate(RelocationKind::Elf(kind.0), target, addend);
         let symbol = if self.buffer.wants_listing { spell_symbol(modifier, target, addend, "") } else { Vec::new() };
         self.write(form, word, &symbol);
     }
 
     /// An instruction that gives its first register a part of an address.
-    fn with_symbol(&mut self, form: &Form, registers: &[Reg], kind: (elf::RelocationType, &str), target: Target, addend: i64) {
+    fn with_symbol(
+        &mut self,
+        form: &Form,
+        registers: &[Reg],
+        kind: (elf::RelocationType, &str),
+        target: Target,
+        addend: i64,
+    ) {
         self.remember(RegSet::of(registers), registers[0].into(), None);
-        let extra = if std::ptr::eq(form, &forms::ACCESS_SYMBOL) { single_bits(Access::load(8), registers[0]) } else { 0 };
+        let extra =
+            if std::ptr::eq(form, &forms::ACCESS_SYMBOL) { single_bits(Access::load(8), registers[0]) } else { 0 };
         self.relocated(form, form.encode(registers, extra), kind, target, addend);
     }
 
     /// A branch to the instruction `count` after it.
     fn skip(&mut self, form: &Form, reg: Reg, extra: u32, count: i32) {
         self.barrier();
-        let distance = if std::ptr::eq(form, &forms::B) { count as u32 & 0x3ff_ffff } else { (count as u32 & 0x7_ffff) << 5 };
+        let distance =
+            if std::ptr::eq(form, &forms::B) { count as u32 & 0x3ff_ffff } else { (count as u32 & 0x7_ffff) << 5 };
         self.write(form, form.encode(&[reg], extra | distance), &[Piece::Text(format!(".{:+}", 4 * count))]);
     }
 
@@ -120,8 +136,20 @@ impl Assembler {
         match model {
             TlsModel::LocalExec => {
                 self.emit(&forms::READ_THREAD, &[to], 0);
-                self.with_symbol(&forms::ADD_SYMBOL_HIGH, &[to, to], (elf::R_AARCH64_TLSLE_ADD_TPREL_HI12, ":tprel_hi12:"), target, 0);
-                return self.with_symbol(&forms::ADD_SYMBOL, &[to, to], (elf::R_AARCH64_TLSLE_ADD_TPREL_LO12_NC, ":tprel_lo12_nc:"), target, 0);
+                self.with_symbol(
+                    &forms::ADD_SYMBOL_HIGH,
+                    &[to, to],
+                    (elf::R_AARCH64_TLSLE_ADD_TPREL_HI12, ":tprel_hi12:"),
+                    target,
+                    0,
+                );
+                return self.with_symbol(
+                    &forms::ADD_SYMBOL,
+                    &[to, to],
+                    (elf::R_AARCH64_TLSLE_ADD_TPREL_LO12_NC, ":tprel_lo12_nc:"),
+                    target,
+                    0,
+                );
             }
             TlsModel::InitialExec => {
                 part(&forms::ADRP, &[to], (elf::R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21, ":gottprel:"));
@@ -144,11 +172,21 @@ impl Assembler {
     }
 
     /// A loop of exclusive accesses. `middle` gives the register to store.
-    fn exclusively(&mut self, [old, address]: [Reg; 2], size: u32, ordering: [bool; 2], middle: impl FnOnce(&mut Self) -> Reg) {
+    fn exclusively(
+        &mut self,
+        [old, address]: [Reg; 2],
+        size: u32,
+        ordering: [bool; 2],
+        middle: impl FnOnce(&mut Self) -> Reg,
+    ) {
         let start = self.buffer.offset();
         self.emit_alone(if ordering[0] { &forms::LDAXR } else { &forms::LDXR }, &[old, address], size << 30);
         let new = middle(self);
-        self.emit_alone(if ordering[1] { &forms::STLXR } else { &forms::STXR }, &[SECOND_SCRATCH, new, address], size << 30);
+        self.emit_alone(
+            if ordering[1] { &forms::STLXR } else { &forms::STXR },
+            &[SECOND_SCRATCH, new, address],
+            size << 30,
+        );
         self.skip(&forms::CBNZ, SECOND_SCRATCH, 0, -((self.buffer.offset() - start) as i32) / 4);
     }
 }
@@ -176,8 +214,12 @@ impl Assemble<Aarch64> for Assembler {
         let ([first, second, third, fourth, ..], extra) = (registers, immediate as u32);
         let size = if extra == 3 { WIDE } else { 0 };
         match code {
-            Code::Form(form) if form.registers == 0 || form.bits >> 25 & 5 == 4 => self.emit_alone(form, &registers, extra),
-            Code::Form(form) if first == second && extra >> 22 == WIDE >> 22 && form.bits & !FULL == forms::ADD_CONSTANT.bits => {
+            Code::Form(form) if form.registers == 0 || form.bits >> 25 & 5 == 4 => {
+                self.emit_alone(form, &registers, extra)
+            }
+            Code::Form(form)
+                if first == second && extra >> 22 == WIDE >> 22 && form.bits & !FULL == forms::ADD_CONSTANT.bits =>
+            {
                 let step = i64::from(extra >> 10 & 0xfff);
                 self.add_constant(first, first, if form.bits & FULL == 0 { step } else { -step });
             }
@@ -194,17 +236,21 @@ impl Assemble<Aarch64> for Assembler {
                 let Anchor::ThreadOffset(symbol) = anchor else { unreachable!("the anchor names the variable") };
                 self.thread_address(first, model, symbol);
             }
-            Code::Update { form, acquires, releases } => self.exclusively([first, second], extra, [acquires, releases], |asm| {
-                form.map_or(third, |form| {
-                    asm.emit(form, &[SCRATCH, first, third], size);
-                    SCRATCH
+            Code::Update { form, acquires, releases } => {
+                self.exclusively([first, second], extra, [acquires, releases], |asm| {
+                    form.map_or(third, |form| {
+                        asm.emit(form, &[SCRATCH, first, third], size);
+                        SCRATCH
+                    })
                 })
-            }),
-            Code::CompareExchange { acquires, releases } => self.exclusively([first, second], extra, [acquires, releases], |asm| {
-                asm.emit(&forms::CMP, &[first, third], size);
-                asm.skip(&forms::B_COND, ZERO, Cond::NE.0, 3);
-                fourth
-            }),
+            }
+            Code::CompareExchange { acquires, releases } => {
+                self.exclusively([first, second], extra, [acquires, releases], |asm| {
+                    asm.emit(&forms::CMP, &[first, third], size);
+                    asm.skip(&forms::B_COND, ZERO, Cond::NE.0, 3);
+                    fourth
+                })
+            }
         }
     }
 
@@ -234,7 +280,9 @@ impl Assemble<Aarch64> for Assembler {
 
     fn swap(&mut self, first: Reg, second: Reg) {
         if first.class() == Class::Int {
-            return [(SCRATCH, first), (first, second), (second, SCRATCH)].into_iter().for_each(|(to, from)| self.copy(to, from, 8));
+            return [(SCRATCH, first), (first, second), (second, SCRATCH)]
+                .into_iter()
+                .for_each(|(to, from)| self.copy(to, from, 8));
         }
         [first, second, first].into_iter().for_each(|to| self.emit(&forms::V_EOR, &[to, first, second], FULL));
     }
@@ -302,7 +350,9 @@ impl Assemble<Aarch64> for Assembler {
         }
         let (form, extra) = match (memory.index.some(), scaled) {
             (Some(_), _) => (&forms::ACCESS_INDEXED, u32::from(access.mode) << 12),
-            (None, _) if let Some(rewrite) = self.window.pair(Transfer { access, registers: [reg, Reg::NONE], memory }) => {
+            (None, _)
+                if let Some(rewrite) = self.window.pair(Transfer { access, registers: [reg, Reg::NONE], memory }) =>
+            {
                 return self.rewrite(rewrite);
             }
             (None, Some(bits)) => (&forms::ACCESS, bits),
@@ -348,11 +398,19 @@ impl Assemble<Aarch64> for Assembler {
         let (access, step) = (Access { is_store, ..Access::load(8) }, if is_store { -bytes } else { bytes });
         match (registers, pair_bits(access, registers[0], step)) {
             (&[first, second], Some(extra)) => {
-                self.emit_alone(if is_store { &forms::PAIR_BEFORE } else { &forms::PAIR_AFTER }, &[first, second, SP], extra);
+                self.emit_alone(
+                    if is_store { &forms::PAIR_BEFORE } else { &forms::PAIR_AFTER },
+                    &[first, second, SP],
+                    extra,
+                );
             }
             _ => {
                 let form = if is_store { &forms::ACCESS_BEFORE } else { &forms::ACCESS_AFTER };
-                self.emit_alone(form, &[registers[0], SP], single_bits(access, registers[0]) | (step as u32 & 511) << 12);
+                self.emit_alone(
+                    form,
+                    &[registers[0], SP],
+                    single_bits(access, registers[0]) | (step as u32 & 511) << 12,
+                );
             }
         }
     }
@@ -360,7 +418,8 @@ impl Assemble<Aarch64> for Assembler {
     fn call(&mut self, callee: Callee, is_tail: bool) {
         let reg = match callee {
             Callee::Symbol(symbol, _) => {
-                let (form, kind) = if is_tail { (&forms::B, elf::R_AARCH64_JUMP26) } else { (&forms::BL, elf::R_AARCH64_CALL26) };
+                let (form, kind) =
+                    if is_tail { (&forms::B, elf::R_AARCH64_JUMP26) } else { (&forms::BL, elf::R_AARCH64_CALL26) };
                 self.barrier();
                 return self.relocated(form, form.bits, (kind, ""), Target::Place(Place::Symbol(symbol)), 0);
             }
@@ -368,7 +427,11 @@ impl Assemble<Aarch64> for Assembler {
             // Runtimes that patch the address know this sequence.
             Callee::Address(address) => {
                 for (form, position) in [(&forms::MOVZ, 2), (&forms::MOVK, 1), (&forms::MOVK, 0)] {
-                    self.emit(form, &[SCRATCH], WIDE | position << 21 | u32::from((address >> (16 * position)) as u16) << 5);
+                    self.emit(
+                        form,
+                        &[SCRATCH],
+                        WIDE | position << 21 | u32::from((address >> (16 * position)) as u16) << 5,
+                    );
                 }
                 SCRATCH
             }

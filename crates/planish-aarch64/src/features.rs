@@ -32,7 +32,8 @@ impl Features {
     pub fn of_cpu(name: &str) -> Option<Features> {
         let is_first_generation = matches!(name, "generic" | "native")
             || matches!(name.strip_prefix("cortex-a"), Some("34" | "35" | "53" | "57" | "72" | "73"));
-        let is_later = ["cortex-a", "cortex-x", "neoverse-", "apple-m", "ampere1"].iter().any(|start| name.starts_with(start));
+        let is_later =
+            ["cortex-a", "cortex-x", "neoverse-", "apple-m", "ampere1"].iter().any(|start| name.starts_with(start));
         if is_first_generation { Some(Features::empty()) } else { is_later.then_some(Features::LSE) }
     }
 }

@@ -67,8 +67,12 @@ pub fn integer(value: u64) -> SmallVec<[(&'static Form, u32); 4]> {
         }
         for position in (0..count).filter(|_| count - matching(fill) > 2) {
             let replaced = |new: u16| value & !(0xffff << (16 * position)) | u64::from(new) << (16 * position);
-            if let Some(bits) = [half(position ^ 2), 0, u16::MAX].into_iter().find_map(|new| mask(replaced(new), true)) {
-                return smallvec![(&forms::ORR_CONSTANT, size | bits), (&forms::MOVK, fields(position, half(position)))];
+            if let Some(bits) = [half(position ^ 2), 0, u16::MAX].into_iter().find_map(|new| mask(replaced(new), true))
+            {
+                return smallvec![
+                    (&forms::ORR_CONSTANT, size | bits),
+                    (&forms::MOVK, fields(position, half(position)))
+                ];
             }
         }
     }
@@ -83,7 +87,9 @@ fn small_float(bits: u64, bytes: usize) -> Option<u32> {
     let (fraction_bits, bias) = if bytes == 4 { (23, 127) } else { (52, 1023) };
     let exponent = (bits >> fraction_bits & (2 * bias + 1)) as i64 - bias as i64;
     let fits = bits.trailing_zeros() >= fraction_bits - 4 && (-3..=4).contains(&exponent);
-    fits.then(|| (bits >> (8 * bytes - 1) << 7 | bits >> (fraction_bits - 4) & 15) as u32 | ((exponent + 3) as u32 ^ 4) << 4)
+    fits.then(|| {
+        (bits >> (8 * bytes - 1) << 7 | bits >> (fraction_bits - 4) & 15) as u32 | ((exponent + 3) as u32 ^ 4) << 4
+    })
 }
 
 /// An instruction that makes a vector register start with 4, 8 or 16 bytes.
@@ -105,7 +111,11 @@ pub fn vector(bytes: &[u8]) -> Option<(Code, i64)> {
     };
     let float = |size: usize, form: &'static Form| {
         let bits = small_float(lane(size), size).filter(|_| period <= size)?;
-        Some(if bytes.len() == size { (&forms::FMOV_CONSTANT, (size as u32 / 8) << 22 | bits << 13) } else { (form, byte(bits)) })
+        Some(if bytes.len() == size {
+            (&forms::FMOV_CONSTANT, (size as u32 / 8) << 22 | bits << 13)
+        } else {
+            (form, byte(bits))
+        })
     };
     let found = filled()
         .or_else(|| float(4, &forms::V_FMOV_SINGLES))
@@ -116,7 +126,8 @@ pub fn vector(bytes: &[u8]) -> Option<(Code, i64)> {
     let low = lane(bytes.len().min(8));
     match found {
         Some((form, bits)) => Some((Code::Form(form), bits.into())),
-        None => (bytes.len() <= 8 && integer(low).len() == 1).then_some((Code::FromBits { bytes: bytes.len() as u8 }, low as i64)),
+        None => (bytes.len() <= 8 && integer(low).len() == 1)
+            .then_some((Code::FromBits { bytes: bytes.len() as u8 }, low as i64)),
     }
 }
 

@@ -1,8 +1,8 @@
 //! What the selector takes; the legalizer rewrites everything else.
 
+use planish_codegen::Class;
 use planish_codegen::legalize::{Legality, Lowering};
 use planish_codegen::risc::{Isa, is_lock_free, is_shared_intrinsic};
-use planish_codegen::Class;
 use planish_ir::{Convention, Flags, Function, Inst, Module, Op, Param, Rmw, Type, Value};
 
 use crate::{Aarch64, Features, abi, select};
@@ -32,7 +32,8 @@ impl Legality for Features {
             Store => !inst.flags.intersects(Flags::ORDERING) || is_lock_free(from, inst),
             CompareExchange => is_lock_free(ty, inst),
             AtomicRmw => {
-                is_lock_free(ty, inst) && matches!(inst.rmw(), Rmw::Exchange | Rmw::Add | Rmw::Sub | Rmw::And | Rmw::Or | Rmw::Xor)
+                is_lock_free(ty, inst)
+                    && matches!(inst.rmw(), Rmw::Exchange | Rmw::Add | Rmw::Sub | Rmw::And | Rmw::Or | Rmw::Xor)
             }
             Switch => from != Type::I1,
             UDiv | SDiv | URem | SRem => is_whole && function.as_word(operands[1]).is_none_or(|divisor| divisor == 0),

@@ -3,7 +3,8 @@
 use planish_codegen::risc::{Form, Spelled};
 use planish_object::Piece;
 
-const CONDITIONS: [&str; 16] = ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", "al", "nv"];
+const CONDITIONS: [&str; 16] =
+    ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", "al", "nv"];
 const EXTENSIONS: [&str; 8] = ["uxtb", "uxth", "uxtw", "uxtx", "sxtb", "sxth", "sxtw", "sxtx"];
 /// For each logarithm of a size in bytes.
 const SIZES: [char; 5] = ['b', 'h', 's', 'd', 'q'];
@@ -56,7 +57,9 @@ impl Word {
     }
 
     fn register(self, letter: char, number: u32) -> String {
-        let vector = |size: u32, is_full: bool| format!("v{number}.{}{}", (8 << u32::from(is_full)) >> size, SIZES[size as usize]);
+        let vector = |size: u32, is_full: bool| {
+            format!("v{number}.{}{}", (8 << u32::from(is_full)) >> size, SIZES[size as usize])
+        };
         let scalar = |size: u32| format!("{}{number}", SIZES[size as usize]);
         let float = |kind: u32| scalar([2, 3, 4, 1][kind as usize]);
         let (size, is_full, lane_size) = (self.field(22, 2), self.has(30), (self.field(16, 4) | 8).trailing_zeros());
@@ -122,7 +125,9 @@ impl Word {
             "float" => float(self.field(13, 8)),
             "floats" => float(byte),
             "byte" => constant(byte),
-            "bytes" => format!("#{:#x}", (0..8).map(|bit| u64::from(byte >> bit & 1) * (0xff << (8 * bit))).sum::<u64>()),
+            "bytes" => {
+                format!("#{:#x}", (0..8).map(|bit| u64::from(byte >> bit & 1) * (0xff << (8 * bit))).sum::<u64>())
+            }
             "halves" => format!("lsl #{}", 8 * self.field(13, 1)),
             "words" => format!("lsl #{}", 8 * self.field(13, 2)),
             "start" => constant(self.field(11, 4)),
@@ -134,7 +139,8 @@ impl Word {
     }
 
     fn named_in_access(self, name: &str) -> String {
-        let order = |acquires: bool, releases: bool| ["", "l", "a", "al"][2 * usize::from(acquires) + usize::from(releases)];
+        let order =
+            |acquires: bool, releases: bool| ["", "l", "a", "al"][2 * usize::from(acquires) + usize::from(releases)];
         let suffix = ["b", "h", "", ""][self.field(30, 2) as usize];
         match name {
             "access" | "unscaled" => {

@@ -52,7 +52,8 @@ pub fn single_bits(access: Access, reg: Reg) -> u32 {
 /// The same for a pair, with its offset, if that fits.
 pub fn pair_bits(access: Access, reg: Reg, offset: i32) -> Option<u32> {
     let size = u32::from(access.bytes).ilog2().checked_sub(2)?;
-    let units = Some(offset >> (size + 2)).filter(|units| units << (size + 2) == offset && (-64..64).contains(units))?;
+    let units =
+        Some(offset >> (size + 2)).filter(|units| units << (size + 2) == offset && (-64..64).contains(units))?;
     let kind = if reg.class() == Class::Vector { size } else { size << 1 | u32::from(access.is_signed && size == 0) };
     Some(kind << 30 | (reg.class() as u32) << 26 | u32::from(!access.is_store) << 22 | (units as u32 & 127) << 15)
 }
@@ -128,7 +129,11 @@ impl Window {
             return None;
         }
         let (forms, registers, extra): (_, &[Reg], _) = match second.some() {
-            Some(_) => ([&forms::PAIR_BEFORE, &forms::PAIR_AFTER], &[first, second, base], pair_bits(access, first, step as i32)?),
+            Some(_) => (
+                [&forms::PAIR_BEFORE, &forms::PAIR_AFTER],
+                &[first, second, base],
+                pair_bits(access, first, step as i32)?,
+            ),
             None => {
                 let extra = single_bits(access, first) | (step as u32 & 511) << 12;
                 ([&forms::ACCESS_BEFORE, &forms::ACCESS_AFTER], &[first, base], extra)

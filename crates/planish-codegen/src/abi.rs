@@ -1,6 +1,6 @@
 //! Where a call's arguments and results are.
 
-use planish_ir::{Align, Param, ParamFlags, Signature};
+use planish_ir::{Align, Builder, Op, Param, ParamFlags, Signature, Value};
 use smallvec::SmallVec;
 
 use crate::{Reg, RegSet};
@@ -72,4 +72,35 @@ pub fn copied_bytes(param: &Param) -> Option<(u32, Align)> {
 
 pub fn has_return_slot(signature: &Signature) -> bool {
     signature.params.iter().any(|param| param.flags.contains(ParamFlags::RETURN_SLOT))
+}
+
+/// Makes the `VaArg` value a load from where the pointer at `field` points, and moves that past it. An argument there
+/// has its natural alignment, up to `most`. If the condition of `elsewhere` holds, its address serves instead.
+pub fn read_listed_argument(
+    ir: &mut Builder,
+    value: Value,
+    field: Value,
+    elsewhere: Option<(Value, Value)>,
+    most: Align,
+) {
+    let (ty, word) = (ir.ty(value), ir.module.size_type());
+    let word_align = Align::of(word.bytes().into());
+    let size = ty.bytes().next_multiple_of(word.bytes());
+    let align = Align::of(size.next_power_of_two().into()).min(most);
+    let start = ir.load(ir.module.ptr_type(), field, word_align);
+    let mut address = start;
+    if align > word_align {
+        let bits = ir.cast(Op::PtrToInt, word, start);
+        let complement = ir.op_int(Op::Mul, bits, -1);
+        let padding = ir.op_int(Op::And, complement, align.bytes() as i64 - 1);
+        address = ir.op(Op::PtrAdd, [start, padding]);
+    }
+    let mut next = ir.offset(address, size.into());
+    if let Some((condition, other)) = elsewhere {
+        (address, next) = (ir.select(condition, other, address), ir.select(condition, start, next));
+    }
+    ir.store(field, next, word_align);
+    let load = ir.load(ty, address, word_align);
+    ir.function[value] = ir.function[load];
+    ir.function.remove(load);
 }

@@ -134,11 +134,17 @@ impl Writer<'_> {
         }
     }
 
+    /// Assemblers keep a label and an offset apart, and linkers cannot find a merged string by those.
+    fn has_inner_labels(&self, item: ItemId) -> bool {
+        let contents = self.layout.sections[self.layout.items[item].section].key.contents;
+        self.layout.functions.get(item).is_some() || contents == Contents::MetadataStrings
+    }
+
     fn address(&self, address: Address) -> impl Display {
         fmt::from_fn(move |f| match address {
             Address::Name(name) => self.name(name).fmt(f),
             Address::Item(item, 0) => write!(f, ".L${}", item.0),
-            Address::Item(item, offset) if self.layout.functions.get(item).is_some() => {
+            Address::Item(item, offset) if self.has_inner_labels(item) => {
                 write!(f, ".L${}_{offset}", item.0)
             }
             Address::Item(item, offset) => write!(f, "(.L${}+{offset})", item.0),
@@ -221,6 +227,9 @@ impl Writer<'_> {
         }
         if !self.marks[id].is_empty() {
             writeln!(f, "{}:", self.address(Address::Item(id, 0)))?;
+        }
+        for &mark in self.marks[id].iter().filter(|&&mark| mark != 0 && contents == Contents::MetadataStrings) {
+            writeln!(f, "\t.set\t{},.+{mark}", self.address(Address::Item(id, mark)))?;
         }
         match code {
             Some(code) => self.code(f, id, code)?,

@@ -1,6 +1,7 @@
 //! What the x86-64 selector takes; the legalizer rewrites everything else.
 
 use planish_codegen::legalize::{Legality, Lowering};
+use planish_codegen::risc::is_lock_free;
 use planish_ir::{Convention, Flags, Function, Inst, Kind, Module, Op, Param, Rmw, Type, Value};
 
 use crate::{Features, abi, vector};
@@ -40,11 +41,6 @@ impl Legal {
 
 fn is_hardware_float(ty: Type) -> bool {
     matches!(ty, Type::F32 | Type::F64 | Type::F80)
-}
-
-/// Whether one instruction accesses a value atomically.
-fn is_lock_free(ty: Type, inst: &Inst) -> bool {
-    (ty.is_int() || ty.is_pointer()) && inst.align().bytes() >= ty.bytes().into()
 }
 
 impl Legality for Legal {

@@ -11,28 +11,13 @@ pub fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
     let mut b = Builder::before(module, function, value);
     let (field, limit, step) = if is_in_vector_register(ty) { (4, 176, 16) } else { (0, 48, size) };
     let (offset_field, stack_field, area_field) = (b.offset(list, field), b.offset(list, 8), b.offset(list, 16));
-    let (offset, stack, area) = (
-        b.load(Type::I32, offset_field, Align(2)),
-        b.load(ptr, stack_field, Align(3)),
-        b.load(ptr, area_field, Align(3)),
-    );
+    let (offset, area) = (b.load(Type::I32, offset_field, Align(2)), b.load(ptr, area_field, Align(3)));
     let may_be_in_registers = ty != Type::F80 && size <= 16;
     let in_registers = b.icmp_int(IntCond::Ult, offset, if may_be_in_registers { limit - step + 1 } else { 0 });
-
-    let stack_bits = b.cast(Op::PtrToInt, Type::I64, stack);
-    let complement = b.op_int(Op::Mul, stack_bits, -1);
-    let padding = b.op_int(Op::And, complement, size - 1);
-    let on_stack = b.op(Op::PtrAdd, [stack, padding]);
-    let (stack_after, offset_after) = (b.offset(on_stack, size), b.op_int(Op::Add, offset, step));
-    let (new_offset, new_stack) =
-        (b.select(in_registers, offset_after, offset), b.select(in_registers, stack, stack_after));
+    let offset_after = b.op_int(Op::Add, offset, step);
+    let new_offset = b.select(in_registers, offset_after, offset);
     b.store(offset_field, new_offset, Align(2));
-    b.store(stack_field, new_stack, Align(3));
-
     let wide_offset = b.cast(Op::ZExt, Type::I64, offset);
     let saved = b.op(Op::PtrAdd, [area, wide_offset]);
-    let address = b.select(in_registers, saved, on_stack);
-    let load = b.load(ty, address, Align(3));
-    function[value] = function[load];
-    function.remove(load);
+    planish_codegen::read_listed_argument(&mut b, value, stack_field, Some((in_registers, saved)), Align(5));
 }

@@ -12,6 +12,7 @@ use crate::{FramePointer, Options};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
     X64,
+    Aarch64,
 }
 
 impl Target {
@@ -25,7 +26,7 @@ impl Target {
         {
             return Err(Error::unsupported(format_args!("the code model `{model}`")));
         }
-        if let Some(cpu) = options.cpu.filter(|cpu| Features::of_cpu(cpu).is_none()) {
+        if let Some(cpu) = options.cpu.filter(|cpu| !target.knows_cpu(cpu)) {
             return Err(Error::unsupported(format_args!("the processor `{cpu}`")));
         }
         module.flags.relocation_model = options.relocation_model.unwrap_or(module.flags.relocation_model);
@@ -41,18 +42,32 @@ impl Target {
             let systems = ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi"];
             part.ends_with("x32") || systems.iter().any(|system| part.starts_with(system))
         };
-        (matches!(parts.next()?, "" | "x86_64" | "amd64") && !parts.any(is_foreign)).then_some(Target::X64)
+        let target = match parts.next()? {
+            "" | "x86_64" | "amd64" => Target::X64,
+            "aarch64" | "arm64" => Target::Aarch64,
+            _ => return None,
+        };
+        (!parts.any(is_foreign)).then_some(target)
+    }
+
+    fn knows_cpu(self, name: &str) -> bool {
+        match self {
+            Target::X64 => Features::of_cpu(name).is_some(),
+            Target::Aarch64 => planish_aarch64::Features::of_cpu(name).is_some(),
+        }
     }
 
     pub fn architecture(self) -> Architecture {
         match self {
             Target::X64 => Architecture::X86_64,
+            Target::Aarch64 => Architecture::Aarch64,
         }
     }
 
     pub fn backend(self) -> Box<dyn Backend> {
         match self {
             Target::X64 => Box::<X64>::default(),
+            Target::Aarch64 => Box::<planish_aarch64::Backend>::default(),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Logical operations, shifts and bit fields.
 
+use planish_codegen::Vreg;
 use planish_codegen::idioms::{self, Field};
 use planish_codegen::risc::Form;
-use planish_codegen::Vreg;
 use planish_ir::{Op, Type, Value};
 
 use super::{as_complement, conditions, emit, is_foldable, size, step, update};
@@ -23,11 +23,19 @@ pub fn as_shifted(s: &Selector, value: Value, may_rotate: bool) -> Option<(Value
         }
         _ => return None,
     };
-    (count < inst.ty.bits().into() && is_foldable(s, value)).then_some((inst.args[0], kind << 22 | (count as u32) << 10))
+    (count < inst.ty.bits().into() && is_foldable(s, value))
+        .then_some((inst.args[0], kind << 22 | (count as u32) << 10))
 }
 
 /// Emits a form with a shifted operand, which may be either if `commutes`.
-pub fn with_shift(s: &mut Selector, form: &'static Form, result: Vreg, [left, right]: [Value; 2], commutes: bool, may_rotate: bool) {
+pub fn with_shift(
+    s: &mut Selector,
+    form: &'static Form,
+    result: Vreg,
+    [left, right]: [Value; 2],
+    commutes: bool,
+    may_rotate: bool,
+) {
     let on_left = || as_shifted(s, left, may_rotate).filter(|_| commutes).map(|shifted| (right, shifted));
     let found = as_shifted(s, right, may_rotate).map(|shifted| (left, shifted)).or_else(on_left);
     let (left, (right, shift)) = found.unwrap_or((left, (right, 0)));
@@ -62,7 +70,8 @@ fn place(s: &mut Selector, result: Vreg, field: Field, offset: u32, is_wide: boo
 fn fused_field(s: &mut Selector, value: Value, result: Vreg) -> bool {
     let inst = &s.function[value];
     let (operand, is_wide) = (inst.args[0], inst.ty.bits() > 32);
-    let is_open = matches!(s.function[operand].op, Op::Shl | Op::LShr | Op::AShr | Op::And | Op::ZExt | Op::SExt | Op::Trunc);
+    let is_open =
+        matches!(s.function[operand].op, Op::Shl | Op::LShr | Op::AShr | Op::And | Op::ZExt | Op::SExt | Op::Trunc);
     if !is_open || !is_foldable(s, operand) {
         return false;
     }
@@ -136,7 +145,13 @@ pub fn shift(s: &mut Selector, value: Value, result: Vreg) {
     }
     match inst.op {
         Op::Shl if constant != 0 => {
-            place(s, result, Field { source, offset: 0, width: bits.max(32) - constant, is_signed }, constant, bits > 32);
+            place(
+                s,
+                result,
+                Field { source, offset: 0, width: bits.max(32) - constant, is_signed },
+                constant,
+                bits > 32,
+            );
         }
         _ => extract(s, result, Field { source, offset: constant, width: bits - constant, is_signed }, bits > 32),
     }
@@ -163,7 +178,8 @@ pub fn funnel(s: &mut Selector, value: Value, result: Vreg) {
 fn insert(s: &mut Selector, value: Value, result: Vreg) -> bool {
     let inst = &s.function[value];
     let is_masking = |side: Value| matches!(s.function[side].op, Op::And | Op::ZExt | Op::Xor) && s.is_private(side);
-    let found = (inst.ty.bits() >= 32 && inst.args[..2].iter().copied().any(is_masking)).then(|| idioms::insert(s.function, value));
+    let found = (inst.ty.bits() >= 32 && inst.args[..2].iter().copied().any(is_masking))
+        .then(|| idioms::insert(s.function, value));
     let Some(idioms::Insertion { base, field, offset }) = found.flatten() else { return false };
     let (is_wide, bits) = (inst.ty.bits() > 32, inst.ty.bits());
     // An extension that costs nothing leaves a plain `orr` with a shift.
@@ -207,11 +223,20 @@ pub fn logical(s: &mut Selector, value: Value, result: Vreg) {
             };
         }
         // Where the operand's upper bits are clear, those of a mask may be anything.
-        let is_clear = inst.op == Op::And && inst.ty.bits() < 32 && s.is_extended(left, false) && constant >> (inst.ty.bits() - 1) != 0;
+        let is_clear = inst.op == Op::And
+            && inst.ty.bits() < 32
+            && s.is_extended(left, false)
+            && constant >> (inst.ty.bits() - 1) != 0;
         let filled = is_clear.then(|| immediates::mask(constant | !inst.ty.mask(), false)).flatten();
         if let Some(mask) = immediates::mask(constant, size == WIDE).or(filled) {
             let source = s.operand(left);
-            return emit(s, [&forms::AND_CONSTANT, &forms::ORR_CONSTANT, &forms::EOR_CONSTANT][kind], result, [source], size | mask);
+            return emit(
+                s,
+                [&forms::AND_CONSTANT, &forms::ORR_CONSTANT, &forms::EOR_CONSTANT][kind],
+                result,
+                [source],
+                size | mask,
+            );
         }
     } else if inst.op != Op::And && insert(s, value, result) {
         return;

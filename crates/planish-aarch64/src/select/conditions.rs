@@ -30,7 +30,8 @@ impl Cond {
     const LE: Cond = Cond(13);
 
     fn of(cond: IntCond) -> Cond {
-        [Cond::EQ, Cond::NE, Cond::HI, Cond::HS, Cond::LO, Cond::LS, Cond::GT, Cond::GE, Cond::LT, Cond::LE][cond as usize]
+        [Cond::EQ, Cond::NE, Cond::HI, Cond::HS, Cond::LO, Cond::LS, Cond::GT, Cond::GE, Cond::LT, Cond::LE]
+            [cond as usize]
     }
 
     /// `None` if it takes two tests, or none.
@@ -93,7 +94,10 @@ fn is_link(s: &Selector, value: Value) -> bool {
 fn as_chain(s: &Selector, value: Value, depth: u32) -> Option<(bool, Value, Value)> {
     let (is_or, [a, b]) = as_logical(s, value).filter(|_| depth < MAX_CHAIN && s.is_nearby(value))?;
     let is_head = |head: Value| is_link(s, head) || s.is_private(head) && as_chain(s, head, depth + 1).is_some();
-    [(a, b), (b, a)].into_iter().find(|&(head, last)| is_link(s, last) && is_head(head)).map(|(head, last)| (is_or, head, last))
+    [(a, b), (b, a)]
+        .into_iter()
+        .find(|&(head, last)| is_link(s, last) && is_head(head))
+        .map(|(head, last)| (is_or, head, last))
 }
 
 /// Whether a boolean is best had from the flags.
@@ -101,7 +105,9 @@ pub fn is_test(s: &Selector, value: Value) -> bool {
     let (value, _) = s.strip_negations(value);
     match s.function[value].op {
         Op::ICmp | Op::FCmp => s.may_compare_again(value),
-        op if (Op::UAddOverflow..=Op::SMulOverflow).contains(&op) => s.function.block_of(value) == Some(s.selection.block),
+        op if (Op::UAddOverflow..=Op::SMulOverflow).contains(&op) => {
+            s.function.block_of(value) == Some(s.selection.block)
+        }
         _ => (s.selection.uses(value) == 1 || value == s.selection.root) && as_chain(s, value, 0).is_some(),
     }
 }
@@ -127,7 +133,11 @@ fn evaluate(s: &mut Selector, condition: Value) -> Cond {
             let subtracts = matches!(inst.op, Op::USubOverflow | Op::SSubOverflow);
             let result = sibling(s, if subtracts { Op::Sub } else { Op::Add }, left, right);
             integer::with_flags(s, result, [left, right], subtracts);
-            if matches!(inst.op, Op::SAddOverflow | Op::SSubOverflow) { Cond::VS } else { Cond::HS.negated_if(subtracts) }
+            if matches!(inst.op, Op::SAddOverflow | Op::SSubOverflow) {
+                Cond::VS
+            } else {
+                Cond::HS.negated_if(subtracts)
+            }
         }
         Op::UMulOverflow | Op::SMulOverflow => product_overflows(s, left, right, inst.op == Op::SMulOverflow),
         _ => {
@@ -148,7 +158,8 @@ fn sibling(s: &mut Selector, op: Op, left: Value, right: Value) -> Vreg {
 fn product_overflows(s: &mut Selector, left: Value, right: Value, is_signed: bool) -> Cond {
     let [a, b] = [s.reg(left), s.reg(right)];
     if s.function.ty(left) == Type::I32 {
-        let product = step(s, if is_signed { &forms::SMADDL } else { &forms::UMADDL }, Type::I64, [a, b, Vreg::NONE], 0);
+        let product =
+            step(s, if is_signed { &forms::SMADDL } else { &forms::UMADDL }, Type::I64, [a, b, Vreg::NONE], 0);
         let extension = integer::UXTW | if is_signed { integer::SIGNED } else { 0 };
         perform(s, &forms::CMP_EXTENDED, [product, product], WIDE | extension << 13);
     } else if is_signed {
@@ -235,9 +246,11 @@ fn with_next_constant(cond: IntCond, constant: i64) -> Option<(IntCond, i64)> {
 pub fn compare(s: &mut Selector, cond: IntCond, left: Value, right: Value) -> Cond {
     let ty = s.function.ty(left);
     let (size, is_whole) = (size(ty), ty.bits() >= 32);
-    let is_operand = |s: &Selector, value| is_whole && (bits::as_shifted(s, value, false).is_some() || integer::as_extended(s, value).is_some());
-    let is_constant = |value: Value| s.function[value].op == Op::Const;
-    let is_reversed = !is_constant(right) && (is_constant(left) || is_operand(s, left) && !is_operand(s, right));
+    let is_operand =
+        |value| is_whole && (bits::as_shifted(s, value, false).is_some() || integer::as_extended(s, value).is_some());
+    let function = s.function;
+    let is_constant = |value: Value| function[value].op == Op::Const;
+    let is_reversed = !is_constant(right) && (is_constant(left) || is_operand(left) && !is_operand(right));
     let (cond, left, right) = if is_reversed { (cond.swapped(), right, left) } else { (cond, left, right) };
     let is_signed = compares_signed(s, cond, left, right);
     if let Some(constant) = compared_constant(s, right, is_signed) {
@@ -252,7 +265,9 @@ pub fn compare(s: &mut Selector, cond: IntCond, left: Value, right: Value) -> Co
             }
         }
         let mut choices = [(cond, constant)].into_iter().chain(with_next_constant(cond, constant));
-        if let Some((cond, (bits, is_negative))) = choices.find_map(|(cond, constant)| Some((cond, immediates::signed_addend(constant)?))) {
+        if let Some((cond, (bits, is_negative))) =
+            choices.find_map(|(cond, constant)| Some((cond, immediates::signed_addend(constant)?)))
+        {
             let source = compared(s, left, is_signed);
             perform(s, if is_negative { &forms::CMN_CONSTANT } else { &forms::CMP_CONSTANT }, [source], size | bits);
             return Cond::of(cond);
@@ -260,7 +275,11 @@ pub fn compare(s: &mut Selector, cond: IntCond, left: Value, right: Value) -> Co
     }
     let (form, second, extra) = if !is_whole {
         match ty != Type::I1 && !is_constant(right) && !s.is_extended(right, is_signed) {
-            true => (&forms::CMP_EXTENDED, s.reg(right), (ty.bytes().ilog2() | if is_signed { integer::SIGNED } else { 0 }) << 13),
+            true => (
+                &forms::CMP_EXTENDED,
+                s.reg(right),
+                (ty.bytes().ilog2() | if is_signed { integer::SIGNED } else { 0 }) << 13,
+            ),
             false => (&forms::CMP, compared(s, right, is_signed), 0),
         }
     } else if let Some((source, extension)) = integer::as_extended_operand(s, right) {
@@ -336,7 +355,11 @@ pub fn branch(s: &mut Selector, condition: Value) {
     let (condition, is_negated) = s.strip_negations(condition);
     let inst = &s.function[condition];
     let on_bit = |source: Vreg, position: u32, is_set: bool| {
-        (if is_set != is_negated { &forms::TBNZ } else { &forms::TBZ }, source, (position >> 5) << 31 | (position & 31) << 19)
+        (
+            if is_set != is_negated { &forms::TBNZ } else { &forms::TBZ },
+            source,
+            (position >> 5) << 31 | (position & 31) << 19,
+        )
     };
     let is_against_zero = |s: &Selector| {
         let (left, is_whole) = (inst.args[0], s.function.ty(inst.args[0]).bits() >= 32);

@@ -21,8 +21,12 @@ pub fn as_extended(s: &Selector, value: Value) -> Option<(Value, u32)> {
     let source = inst.args[0];
     let (bits, is_signed) = match inst.op {
         Op::ZExt if inst.flags.contains(Flags::NONNEGATIVE) && !s.extension(source).is_empty() => return None,
-        Op::ZExt | Op::SExt if !s.is_extended(source, inst.op == Op::SExt) => (s.function.ty(source).bits(), inst.op == Op::SExt),
-        Op::And => (s.function.as_word(inst.args[1]).filter(|mask| mask & mask.wrapping_add(1) == 0)?.count_ones(), false),
+        Op::ZExt | Op::SExt if !s.is_extended(source, inst.op == Op::SExt) => {
+            (s.function.ty(source).bits(), inst.op == Op::SExt)
+        }
+        Op::And => {
+            (s.function.as_word(inst.args[1]).filter(|mask| mask & mask.wrapping_add(1) == 0)?.count_ones(), false)
+        }
         _ => return None,
     };
     let is_fit = matches!(bits, 8 | 16 | 32) && bits < inst.ty.bits() && is_foldable(s, value);
@@ -39,9 +43,12 @@ pub fn as_extended_operand(s: &Selector, value: Value) -> Option<(Value, u32)> {
 /// Emits `addend ± left * right`.
 fn multiply_add(s: &mut Selector, result: Vreg, product: Value, addend: Vreg, subtracts: bool) {
     let inst = &s.function[product];
-    let is_costly = |factor: Value| matches!(s.function[factor].op, Op::ZExt | Op::SExt | Op::And | Op::AShr) && is_foldable(s, factor);
+    let is_costly = |factor: Value| {
+        matches!(s.function[factor].op, Op::ZExt | Op::SExt | Op::And | Op::AShr) && is_foldable(s, factor)
+    };
     let is_worth_it = inst.ty == Type::I64 && inst.args[..2].iter().copied().any(is_costly);
-    let (forms, factors, extra) = match is_worth_it.then(|| idioms::widening_product(s.function, product, 32)).flatten() {
+    let (forms, factors, extra) = match is_worth_it.then(|| idioms::widening_product(s.function, product, 32)).flatten()
+    {
         Some((factors, true)) => ([&forms::SMADDL, &forms::SMSUBL], factors, 0),
         Some((factors, false)) => ([&forms::UMADDL, &forms::UMSUBL], factors, 0),
         None if addend == Vreg::NONE && !subtracts => ([&forms::MUL; 2], [inst.args[0], inst.args[1]], size(inst.ty)),
@@ -68,7 +75,8 @@ fn add_constant(s: &mut Selector, result: Vreg, source: Value, constant: i64, si
         return true;
     }
     let is_long = immediates::integer(constant as u64 & if size == WIDE { u64::MAX } else { 0xffff_ffff }).len() > 1;
-    let high = immediates::addend(magnitude & !0xfff).filter(|_| is_long && s.flow.loops.innermost(s.selection.block).is_none());
+    let high = immediates::addend(magnitude & !0xfff)
+        .filter(|_| is_long && s.flow.loops.innermost(s.selection.block).is_none());
     let Some(high) = high else { return false };
     let source = s.reg(source);
     let partial = step(s, form, Type::I64, [source], size | high);
@@ -78,7 +86,8 @@ fn add_constant(s: &mut Selector, result: Vreg, source: Value, constant: i64, si
 
 /// Emits `base ± condition`, by way of the carry where that is what the condition is.
 fn add_condition(s: &mut Selector, result: Vreg, base: Value, condition: Value, subtracts: bool, size: u32) -> bool {
-    let (carry, op, form) = if subtracts { (Op::USubOverflow, Op::Sub, &forms::SBC) } else { (Op::UAddOverflow, Op::Add, &forms::ADC) };
+    let (carry, op, form) =
+        if subtracts { (Op::USubOverflow, Op::Sub, &forms::SBC) } else { (Op::UAddOverflow, Op::Add, &forms::ADC) };
     if s.function[condition].op == carry && s.function.block_of(condition) == Some(s.selection.block) {
         let terms = s.as_private(op, base).map_or([base, Value::NONE], |[left, right, _]| [left, right]);
         let sources = terms.map(|term| if term == Value::NONE { Vreg::NONE } else { s.operand(term) });
@@ -97,7 +106,8 @@ fn add_condition(s: &mut Selector, result: Vreg, base: Value, condition: Value, 
 fn add(s: &mut Selector, value: Value, result: Vreg) {
     let inst = &s.function[value];
     let ([left, right, _], size, subtracts) = (inst.args, size(inst.ty), inst.op == Op::Sub);
-    let constant = s.function.as_signed(right).map(|constant| if subtracts { constant.wrapping_neg() } else { constant });
+    let constant =
+        s.function.as_signed(right).map(|constant| if subtracts { constant.wrapping_neg() } else { constant });
     if constant.is_some_and(|constant| add_constant(s, result, left, constant, size)) {
         return;
     }
@@ -115,7 +125,13 @@ fn add(s: &mut Selector, value: Value, result: Vreg) {
             }
             _ if let Some((source, extension)) = as_extended_operand(s, term).filter(|_| !s.is_zero(base)) => {
                 let sources = [s.reg(base), s.reg(source)];
-                return emit(s, if subtracts { &forms::SUB_EXTENDED } else { &forms::ADD_EXTENDED }, result, sources, size | extension);
+                return emit(
+                    s,
+                    if subtracts { &forms::SUB_EXTENDED } else { &forms::ADD_EXTENDED },
+                    result,
+                    sources,
+                    size | extension,
+                );
             }
             _ => {}
         }
@@ -140,7 +156,13 @@ pub fn with_flags(s: &mut Selector, result: Vreg, [left, right]: [Value; 2], sub
     match s.function.as_signed(right).and_then(immediates::signed_addend) {
         Some((bits, is_negative)) => {
             let source = s.reg(left);
-            emit(s, if subtracts != is_negative { &forms::SUBS_CONSTANT } else { &forms::ADDS_CONSTANT }, result, [source], size | bits);
+            emit(
+                s,
+                if subtracts != is_negative { &forms::SUBS_CONSTANT } else { &forms::ADDS_CONSTANT },
+                result,
+                [source],
+                size | bits,
+            );
         }
         None => with_shift(s, if subtracts { &forms::SUBS } else { &forms::ADDS }, result, [left, right], false, false),
     }
@@ -156,7 +178,13 @@ fn saturate(s: &mut Selector, value: Value, result: Vreg) {
         _ => {
             let top = inst.ty.bits() - 1;
             let sign = step(s, &forms::ASR_CONSTANT, inst.ty, [wrapped], immediates::bit_field(size == WIDE, top, top));
-            let limit = step(s, &forms::EOR_CONSTANT, inst.ty, [sign], size | immediates::mask(1 << top, size == WIDE).unwrap_or(0));
+            let limit = step(
+                s,
+                &forms::EOR_CONSTANT,
+                inst.ty,
+                [sign],
+                size | immediates::mask(1 << top, size == WIDE).unwrap_or(0),
+            );
             emit(s, &forms::CSEL, result, [limit, wrapped], size | Cond::VS.field());
         }
     }
@@ -167,7 +195,13 @@ fn extreme(s: &mut Selector, value: Value, result: Vreg) {
     let ([left, right, _], size) = (inst.args, size(inst.ty));
     if s.is_zero(right) && matches!(inst.op, Op::SMin | Op::SMax) {
         let (source, sign) = (s.reg(left), 2 << 22 | (inst.ty.bits() - 1) << 10);
-        return emit(s, if inst.op == Op::SMin { &forms::AND } else { &forms::BIC }, result, [source, source], size | sign);
+        return emit(
+            s,
+            if inst.op == Op::SMin { &forms::AND } else { &forms::BIC },
+            result,
+            [source, source],
+            size | sign,
+        );
     }
     let cond = [IntCond::Ult, IntCond::Ugt, IntCond::Slt, IntCond::Sgt][inst.op as usize - Op::UMin as usize];
     let cond = conditions::compare(s, cond, left, right);
@@ -201,10 +235,11 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
             let (op, form) = if inst.op == Op::URem { (Op::UDiv, &forms::UDIV) } else { (Op::SDiv, &forms::SDIV) };
             let [dividend, divisor] = [s.reg(left), s.reg(right)];
             let mut earlier = std::iter::successors(Some(value), |&later| s.function.previous(later)).take(8);
-            let quotient = match earlier.find(|&other| s.function[other].op == op && s.function[other].args == inst.args) {
-                Some(quotient) => s.reg(quotient),
-                None => step(s, form, ty, [dividend, divisor], size),
-            };
+            let quotient =
+                match earlier.find(|&other| s.function[other].op == op && s.function[other].args == inst.args) {
+                    Some(quotient) => s.reg(quotient),
+                    None => step(s, form, ty, [dividend, divisor], size),
+                };
             emit(s, &forms::MSUB, result, [quotient, divisor, dividend], size);
         }
         Op::UMin | Op::UMax | Op::SMin | Op::SMax => extreme(s, value, result),

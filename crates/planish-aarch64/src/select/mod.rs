@@ -44,7 +44,13 @@ fn step<const N: usize>(s: &mut Selector, form: &'static Form, ty: Type, sources
 }
 
 /// Emits a form whose first register is `old` before it and `result` after it.
-fn update<const N: usize>(s: &mut Selector, form: &'static Form, [result, old]: [Vreg; 2], sources: [Vreg; N], extra: u32) {
+fn update<const N: usize>(
+    s: &mut Selector,
+    form: &'static Form,
+    [result, old]: [Vreg; 2],
+    sources: [Vreg; N],
+    extra: u32,
+) {
     s.emit(sources.into_iter().fold(Draft::new(Code::Form(form)).tied(result, old), Draft::read).immediate(extra));
 }
 
@@ -83,7 +89,8 @@ pub fn loads_signed(ty: Type, demand: Demand) -> bool {
 pub fn extension(s: &Selector, inst: &Inst, usual: Extension) -> Extension {
     let of = |position: usize| s.extension(inst.args[position]);
     // A register is read in 32 bits, so only a value that is not negative keeps its sign's extension.
-    let kept = |extension: Extension| if extension == Extension::all() { extension } else { extension & Extension::ZERO };
+    let kept =
+        |extension: Extension| if extension == Extension::all() { extension } else { extension & Extension::ZERO };
     let own = match inst.op {
         Op::Load if usual.is_empty() => return Extension::ZERO,
         Op::Load | Op::ZExt | Op::SExt | Op::Trunc | Op::Freeze | Op::Call | Op::Invoke | Op::Extract => return usual,
@@ -95,7 +102,9 @@ pub fn extension(s: &Selector, inst: &Inst, usual: Extension) -> Extension {
         Op::LeadingZeros | Op::TrailingZeros | Op::CountOnes => Extension::all(),
         Op::And => kept(of(0)) | kept(of(1)),
         // An operation may take in a complement, and then has the upper bits of that.
-        Op::Xor if inst.ty != Type::I1 && s.function.as_word(inst.args[1]) == Some(inst.ty.mask()) => Extension::empty(),
+        Op::Xor if inst.ty != Type::I1 && s.function.as_word(inst.args[1]) == Some(inst.ty.mask()) => {
+            Extension::empty()
+        }
         Op::Or | Op::Xor => kept(of(0) & of(1)),
         Op::Select => kept(of(1) & of(2)),
         _ => Extension::empty(),
@@ -106,7 +115,8 @@ pub fn extension(s: &Selector, inst: &Inst, usual: Extension) -> Extension {
 /// Whether a pattern may do the work of `value` for nothing, even if that has other users.
 #[inline]
 fn is_foldable(s: &Selector, value: Value) -> bool {
-    s.is_private(value) || s.selection.assigned(value).is_none() && s.function.block_of(value) == Some(s.selection.block)
+    s.is_private(value)
+        || s.selection.assigned(value).is_none() && s.function.block_of(value) == Some(s.selection.block)
 }
 
 /// The `x` of a foldable `!x`.

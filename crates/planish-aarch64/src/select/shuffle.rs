@@ -99,7 +99,8 @@ static INTERLEAVINGS: [(&Form, Interleaving); 6] = [
 
 pub fn shuffle(s: &mut Selector, inst: &Inst, result: Vreg) {
     let (lanes, width) = (&s.module.masks[MaskId(inst.payload())], inst.ty.lane().bytes());
-    let is_unary = inst.args[0] == inst.args[1] || lanes.iter().all(|&lane| lane == POISON_LANE || lane < inst.ty.lanes());
+    let is_unary =
+        inst.args[0] == inst.args[1] || lanes.iter().all(|&lane| lane == POISON_LANE || lane < inst.ty.lanes());
     let byte = |position: u32| {
         let lane = Some(lanes[(position / width) as usize]).filter(|&lane| lane != POISON_LANE)?;
         Some((lane * width + position % width) % if is_unary { 16 } else { 32 })
@@ -121,19 +122,32 @@ pub fn shuffle(s: &mut Selector, inst: &Inst, result: Vreg) {
             return emit(s, &forms::V_EXT, result, [first, second], FULL | (start * size) << 11);
         }
         let reversals = [(8, &forms::V_REV64), (4, &forms::V_REV32), (2, &forms::V_REV16)];
-        if let Some((_, form)) = reversals.into_iter().find(|&(group, _)| group > size && is(&|lane| lane ^ (group / size - 1))) {
+        if let Some((_, form)) =
+            reversals.into_iter().find(|&(group, _)| group > size && is(&|lane| lane ^ (group / size - 1)))
+        {
             return emit(s, form, result, [first], lanes_of(ty));
         }
         for to in 0..count {
-            let Some(from) = mask.bytes[(to * size) as usize].map(|byte| (byte ^ if is_swapped { 16 } else { 0 }) / size) else { continue };
+            let Some(from) =
+                mask.bytes[(to * size) as usize].map(|byte| (byte ^ if is_swapped { 16 } else { 0 }) / size)
+            else {
+                continue;
+            };
             if is(&|lane| if lane == to { from } else { lane }) {
                 let source = if from < count { first } else { second };
-                return update(s, &forms::V_INS_LANE, [result, first], [source], lane(ty, to) | (from % count * size) << 11);
+                return update(
+                    s,
+                    &forms::V_INS_LANE,
+                    [result, first],
+                    [source],
+                    lane(ty, to) | (from % count * size) << 11,
+                );
             }
         }
     }
     // An index past the end gives zero, or keeps the byte that is there.
-    let mut indices = |start: u32| s.vector_constant(BYTES, &mask.bytes.map(|byte| byte.unwrap_or(0).wrapping_sub(start) as u8));
+    let mut indices =
+        |start: u32| s.vector_constant(BYTES, &mask.bytes.map(|byte| byte.unwrap_or(0).wrapping_sub(start) as u8));
     if is_unary {
         let indices = indices(0);
         return emit(s, &forms::V_TBL, result, [first, indices], FULL);

@@ -2,7 +2,9 @@
 
 use planish_codegen::Vreg;
 use planish_codegen::risc::Form;
-use planish_ir::{BytesId, FloatCond, Function, Inst, IntCond, Kind, MaskId, Module, Op, Ordering, POISON_LANE, Result, Type, Value};
+use planish_ir::{
+    BytesId, FloatCond, Function, Inst, IntCond, Kind, MaskId, Module, Op, Ordering, POISON_LANE, Result, Type, Value,
+};
 
 use super::{emit, shuffle, step, update};
 use crate::Selector;
@@ -92,16 +94,24 @@ pub fn takes_vector(module: &Module, function: &Function, inst: &Inst, from: Typ
         FCmp => ty.bits() == from.bits(),
         Mul if ty.bits() == 64 => {
             let [left, right] = [0, 1].map(|position| &function[inst.args[position]]);
-            matches!(left.op, ZExt | SExt) && left.op == right.op && [left, right].iter().all(|it| function.ty(it.args[0]).bits() == 32)
+            matches!(left.op, ZExt | SExt)
+                && left.op == right.op
+                && [left, right].iter().all(|it| function.ty(it.args[0]).bits() == 32)
         }
         UMulHi | SMulHi => ty.bits() < 64,
-        FunnelLeft | FunnelRight => uniform_in(module, function, inst.args[2]).is_some_and(|count| count % u64::from(ty.bits()) != 0),
+        FunnelLeft | FunnelRight => {
+            uniform_in(module, function, inst.args[2]).is_some_and(|count| count % u64::from(ty.bits()) != 0)
+        }
         SIntToFp | UIntToFp => from.bits() == ty.bits() || (from.bits(), ty.bits()) == (32, 64),
-        FpToSInt | FpToUInt | FpToSIntSat | FpToUIntSat => from.bits() == ty.bits() || (from.bits(), ty.bits()) == (64, 32),
+        FpToSInt | FpToUInt | FpToSIntSat | FpToUIntSat => {
+            from.bits() == ty.bits() || (from.bits(), ty.bits()) == (64, 32)
+        }
         FpExt | FpTrunc => true,
         ExtractLane => is_known(inst.args[1], from),
         InsertLane => is_known(inst.args[2], ty),
-        Reduce => reduction(inst.reduction(), from).is_some() || inst.reduction() == planish_codegen::legalize::SIGN_BITS,
+        Reduce => {
+            reduction(inst.reduction(), from).is_some() || inst.reduction() == planish_codegen::legalize::SIGN_BITS
+        }
         op => direct(op, ty).is_some(),
     }
 }
@@ -128,7 +138,8 @@ impl Half {
     /// The half that `value` is the lanes of, twice as wide.
     fn widened_by(s: &Selector, value: Value) -> Option<Half> {
         let inst = &s.function[value];
-        let is_doubling = matches!(inst.op, Op::ZExt | Op::SExt) && 2 * s.function.ty(inst.args[0]).bits() == inst.ty.bits();
+        let is_doubling =
+            matches!(inst.op, Op::ZExt | Op::SExt) && 2 * s.function.ty(inst.args[0]).bits() == inst.ty.bits();
         is_doubling.then(|| Half::of(s, inst))
     }
 
@@ -165,7 +176,8 @@ fn add(s: &mut Selector, inst: &Inst, result: Vreg) -> bool {
         return true;
     }
     if let Some((half, sources)) = Half::both(s, inst.args) {
-        let (form, lanes) = half.form(s, [[&forms::V_UADDL, &forms::V_SADDL], [&forms::V_USUBL, &forms::V_SSUBL]][subtracts]);
+        let (form, lanes) =
+            half.form(s, [[&forms::V_UADDL, &forms::V_SADDL], [&forms::V_USUBL, &forms::V_SSUBL]][subtracts]);
         let sources = sources.map(|source| s.reg(source));
         emit(s, form, result, sources, lanes);
         return true;
@@ -177,10 +189,13 @@ fn add(s: &mut Selector, inst: &Inst, result: Vreg) -> bool {
             Some((form, source, right_shift(inst.ty, uniform(s, count)?)?))
         });
         if let Some(half) = Half::widened_by(s, term).filter(|_| s.is_nearby(term)) {
-            let (form, lanes) = half.form(s, [[&forms::V_UADDW, &forms::V_SADDW], [&forms::V_USUBW, &forms::V_SSUBW]][subtracts]);
+            let (form, lanes) =
+                half.form(s, [[&forms::V_UADDW, &forms::V_SADDW], [&forms::V_USUBW, &forms::V_SSUBW]][subtracts]);
             let sources = [s.reg(base), s.reg(half.source)];
             emit(s, form, result, sources, lanes);
-        } else if let Some((half, factors)) = product.filter(|_| subtracts == 0).and_then(|factors| Half::both(s, factors)) {
+        } else if let Some((half, factors)) =
+            product.filter(|_| subtracts == 0).and_then(|factors| Half::both(s, factors))
+        {
             let (form, lanes) = half.form(s, [&forms::V_UMLAL, &forms::V_SMLAL]);
             let (base, factors) = (s.reg(base), factors.map(|factor| s.reg(factor)));
             update(s, form, [result, base], factors, lanes);
@@ -211,7 +226,9 @@ fn shift(s: &mut Selector, inst: &Inst, result: Vreg) {
     let (ty, source, count) = (inst.ty, s.reg(inst.args[0]), uniform(s, inst.args[1]));
     let constant = match inst.op {
         Op::Shl => count.and_then(|count| left_shift(ty, count)).map(|extra| (&forms::V_SHL, extra)),
-        op => count.and_then(|count| right_shift(ty, count)).map(|extra| (if op == Op::LShr { &forms::V_USHR } else { &forms::V_SSHR }, extra)),
+        op => count
+            .and_then(|count| right_shift(ty, count))
+            .map(|extra| (if op == Op::LShr { &forms::V_USHR } else { &forms::V_SSHR }, extra)),
     };
     if let Some((form, extra)) = constant {
         return emit(s, form, result, [source], extra);
@@ -228,9 +245,10 @@ fn logical(s: &mut Selector, inst: &Inst, result: Vreg) {
         let source = s.reg(left);
         return emit(s, &forms::V_NOT, result, [source], FULL);
     }
-    let negated = [(left, right), (right, left)].into_iter().filter(|_| inst.op != Op::Xor).find_map(|(other, side)| {
-        s.as_private(Op::Xor, side).filter(|args| is_ones(s, args[1])).map(|args| [other, args[0]])
-    });
+    let negated =
+        [(left, right), (right, left)].into_iter().filter(|_| inst.op != Op::Xor).find_map(|(other, side)| {
+            s.as_private(Op::Xor, side).filter(|args| is_ones(s, args[1])).map(|args| [other, args[0]])
+        });
     let forms = [[&forms::V_AND, &forms::V_BIC], [&forms::V_ORR, &forms::V_ORN], [&forms::V_EOR; 2]];
     let sources = negated.unwrap_or([left, right]).map(|source| s.reg(source));
     emit(s, forms[inst.op as usize - Op::And as usize][usize::from(negated.is_some())], result, sources, FULL);
@@ -244,7 +262,13 @@ fn compare(s: &mut Selector, inst: &Inst, result: Vreg) {
         let sources = s.as_private(Op::And, left).map_or([left; 2], |[a, b, _]| [a, b]).map(|source| s.reg(source));
         return emit(s, &forms::V_CMTST, result, sources, lanes);
     }
-    let with_zero = [(Eq, &forms::V_CMEQ_ZERO), (Sgt, &forms::V_CMGT_ZERO), (Sge, &forms::V_CMGE_ZERO), (Slt, &forms::V_CMLT_ZERO), (Sle, &forms::V_CMLE_ZERO)];
+    let with_zero = [
+        (Eq, &forms::V_CMEQ_ZERO),
+        (Sgt, &forms::V_CMGT_ZERO),
+        (Sge, &forms::V_CMGE_ZERO),
+        (Slt, &forms::V_CMLT_ZERO),
+        (Sle, &forms::V_CMLE_ZERO),
+    ];
     if let Some((_, form)) = with_zero.into_iter().find(|&(known, _)| is_zero && known == cond) {
         let source = s.reg(left);
         return emit(s, form, result, [source], lanes);
@@ -293,8 +317,12 @@ fn convert(s: &mut Selector, inst: &Inst, result: Vreg) {
     let is_signed = matches!(inst.op, Op::SIntToFp | Op::FpToSInt | Op::FpToSIntSat);
     let mut source = s.reg(inst.args[0]);
     match inst.op {
-        Op::FpExt => emit(s, if ty.bits() == 64 { &forms::V_FCVTL } else { &forms::V_FCVTL_HALVES }, result, [source], 0),
-        Op::FpTrunc => emit(s, if from.bits() == 64 { &forms::V_FCVTN } else { &forms::V_FCVTN_HALVES }, result, [source], 0),
+        Op::FpExt => {
+            emit(s, if ty.bits() == 64 { &forms::V_FCVTL } else { &forms::V_FCVTL_HALVES }, result, [source], 0)
+        }
+        Op::FpTrunc => {
+            emit(s, if from.bits() == 64 { &forms::V_FCVTN } else { &forms::V_FCVTN_HALVES }, result, [source], 0)
+        }
         Op::SIntToFp | Op::UIntToFp => {
             if from.bits() < ty.bits() {
                 source = s.temp(ty);
@@ -306,7 +334,13 @@ fn convert(s: &mut Selector, inst: &Inst, result: Vreg) {
             let whole = if from.bits() == ty.bits() { result } else { s.temp(from) };
             emit(s, if is_signed { &forms::V_FCVTZS } else { &forms::V_FCVTZU }, whole, [source], lanes_of(from));
             if whole != result {
-                emit(s, if is_signed { &forms::V_SQXTN } else { &forms::V_UQXTN }, result, [whole], lanes_of(ty) & !FULL);
+                emit(
+                    s,
+                    if is_signed { &forms::V_SQXTN } else { &forms::V_UQXTN },
+                    result,
+                    [whole],
+                    lanes_of(ty) & !FULL,
+                );
             }
         }
     }
@@ -316,7 +350,8 @@ fn convert(s: &mut Selector, inst: &Inst, result: Vreg) {
 fn sign_bits(s: &mut Selector, ty: Type, source: Vreg, result: Vreg) {
     let width = ty.lane().bytes() as usize;
     let weights: [u8; 16] = std::array::from_fn(|at| if at % width == 0 { 1 << (at / width % 8) } else { 0 });
-    let (signs, weights) = (step(s, &forms::V_CMLT_ZERO, BYTES, [source], lanes_of(ty.as_int())), s.vector_constant(BYTES, &weights));
+    let (signs, weights) =
+        (step(s, &forms::V_CMLT_ZERO, BYTES, [source], lanes_of(ty.as_int())), s.vector_constant(BYTES, &weights));
     let mut bits = step(s, &forms::V_AND, BYTES, [signs, weights], FULL);
     if width == 1 {
         let upper = step(s, &forms::V_EXT, BYTES, [bits, bits], FULL | 8 << 11);
@@ -351,7 +386,8 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
             emit(s, form, result, factors, lanes);
         }
         Op::UMulHi | Op::SMulHi => {
-            let (form, factors) = (if inst.op == Op::UMulHi { &forms::V_UMULL } else { &forms::V_SMULL }, [s.reg(first), s.reg(second)]);
+            let (form, factors) =
+                (if inst.op == Op::UMulHi { &forms::V_UMULL } else { &forms::V_SMULL }, [s.reg(first), s.reg(second)]);
             let products = [lanes_of(ty) & !FULL, lanes_of(ty)].map(|lanes| step(s, form, BYTES, factors, lanes));
             emit(s, &forms::V_UZP2, result, products, lanes_of(ty));
         }
@@ -379,14 +415,21 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
             }
         }
         Op::CopySign => {
-            let sign = (1u64 << (ty.bits() - 1)).to_le_bytes()[..ty.lane().bytes() as usize].repeat(ty.lanes() as usize);
+            let sign =
+                (1u64 << (ty.bits() - 1)).to_le_bytes()[..ty.lane().bytes() as usize].repeat(ty.lanes() as usize);
             let [magnitude, signed, mask] = [s.reg(first), s.reg(second), s.vector_constant(ty, &sign)];
             update(s, &forms::V_BIT, [result, magnitude], [signed, mask], FULL);
         }
         Op::Fma => {
             let ([left, right, _], negates_product, _) = s.fused_operands(inst);
             let [left, right, addend] = [left, right, third].map(|operand| s.reg(operand));
-            update(s, if negates_product { &forms::V_FMLS } else { &forms::V_FMLA }, [result, addend], [left, right], lanes_of(ty));
+            update(
+                s,
+                if negates_product { &forms::V_FMLS } else { &forms::V_FMLA },
+                [result, addend],
+                [left, right],
+                lanes_of(ty),
+            );
         }
         Op::Reduce => {
             let source = s.reg(first);

@@ -9,6 +9,15 @@ use crate::{Anchor, Class, PlannedRecord, Position, Reg, RegSet, Traits, Unwindi
 /// The largest argument that is copied by a row of moves rather than a call.
 const MAX_UNROLLED_COPY: u32 = 128;
 
+pub(super) fn check_convention<I: Isa>(signature: &Signature) -> Result<()> {
+    match I::supports(signature.convention) {
+        true => Ok(()),
+        false => {
+            Err(Error::unsupported(format_args!("the calling convention {:?} on this target", signature.convention)))
+        }
+    }
+}
+
 impl<I: Isa> Selector<'_, I> {
     pub(super) fn select_call(&mut self, value: Value) -> Result<()> {
         let inst = &self.function[value];
@@ -83,12 +92,7 @@ impl<I: Isa> Selector<'_, I> {
         arguments: &[Value],
         is_tail: bool,
     ) -> Result<Draft<I::Op>> {
-        if matches!(signature.convention, Convention::Win64 | Convention::PreserveAll) {
-            return Err(Error::unsupported(format_args!(
-                "the calling convention {:?} on this target",
-                signature.convention
-            )));
-        }
+        check_convention::<I>(signature)?;
         let (inst, flags, placement) = (&self.function[value], self.call_flags(value), I::place(signature));
         let callee = self.named_target(target.unwrap_or(Value::NONE));
         let mut draft = Draft::of(Kind::Call { callee, is_tail, unwinding: self.unwinding(value, flags) });

@@ -2,17 +2,21 @@
 
 use std::ops::{Deref, DerefMut};
 
-use planish_ir::{Align, Loc, SymbolId};
+use planish_ir::{Align, IdVec, Loc, SymbolId};
 use planish_object::Target;
 
 use super::frame::Frame;
 use super::{Access, Assemble, Callee, Inst, Isa, Kind, Machine, Memory, Registers};
-use crate::{Anchor, Class, CodeBuffer, Emit, Emitting, Location, RecordKind, Reg, Untouched, Unwinding};
+use crate::{Anchor, Class, CodeBuffer, Emit, Emitting, Location, Node, RecordKind, Reg, Untouched, Unwinding};
 
 pub(super) struct Emitter<'a, I: Isa> {
     common: Emitting<'a, Inst<I::Op>>,
     frame: Frame<I>,
     asm: &'a mut I::Assembler,
+    /// The node before the current one.
+    previous: Node,
+    /// Each node's one predecessor, or itself if it has several.
+    only_ways_in: IdVec<Node, Node>,
 }
 
 impl<'a, I: Isa> Deref for Emitter<'a, I> {
@@ -41,7 +45,11 @@ impl<'a, I: Isa> Emit<'a, Inst<I::Op>> for Emitter<'a, I> {
     }
 
     fn enter_node(&mut self, is_framed: bool) {
-        self.asm.barrier();
+        let (node, previous) = (self.at.node, std::mem::replace(&mut self.previous, self.common.at.node));
+        match self.only_ways_in[node] == previous && previous != Node::NONE {
+            true => self.asm.enter_from_branch(),
+            false => self.asm.barrier(),
+        }
         self.frame.describe(self.asm, is_framed);
     }
 
@@ -94,7 +102,13 @@ impl<'a, I: Isa> Emit<'a, Inst<I::Op>> for Emitter<'a, I> {
 
 impl<'a, I: Isa> Emitter<'a, I> {
     pub fn new(common: Emitting<'a, Inst<I::Op>>, frame: Frame<I>, asm: &'a mut I::Assembler) -> Self {
-        Emitter { common, frame, asm }
+        let mut only_ways_in = IdVec::filled(common.allocation.nodes.len(), Node::NONE);
+        for &node in &common.layout.order {
+            for &(target, _) in common.allocation.successors(node) {
+                only_ways_in[target] = if only_ways_in[target] == Node::NONE { node } else { target };
+            }
+        }
+        Emitter { common, frame, asm, previous: Node::NONE, only_ways_in }
     }
 
     /// An anchor as a register and an offset, or else as what a relocation names.

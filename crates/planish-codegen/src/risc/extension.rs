@@ -23,10 +23,12 @@ bitflags::bitflags! {
     pub struct Demand: u8 {
         /// One extends it with zeroes.
         const ZERO = 1;
-        /// One extends its sign, or reads it as a signed number.
+        /// One extends its sign.
         const SIGN = 2;
         /// One reads it as an unsigned number.
         const UNSIGNED = 4;
+        /// One reads it as a signed number.
+        const SIGNED = 16;
         /// One does anything else but store it.
         const OTHER = 8;
     }
@@ -101,8 +103,9 @@ impl<I: Isa> Selector<'_, I> {
                 Op::ZExt if inst.flags.contains(Flags::NONNEGATIVE) => Demand::empty(),
                 Op::Store => Demand::empty(),
                 Op::ZExt => Demand::ZERO,
-                Op::SExt | Op::AShr | Op::SDiv | Op::SRem | Op::SMin | Op::SMax | Op::Abs => Demand::SIGN,
-                Op::ICmp if inst.int_cond().is_signed() => Demand::SIGN,
+                Op::SExt => Demand::SIGN,
+                Op::AShr | Op::SDiv | Op::SRem | Op::SMin | Op::SMax | Op::Abs => Demand::SIGNED,
+                Op::ICmp if inst.int_cond().is_signed() => Demand::SIGNED,
                 Op::ICmp | Op::LShr | Op::UDiv | Op::URem | Op::UMin | Op::UMax => Demand::UNSIGNED,
                 _ => Demand::OTHER,
             };

@@ -39,6 +39,11 @@ impl Form {
         Form { syntax, bits, fields, registers: count as u8 }
     }
 
+    #[inline]
+    pub fn has_field_at(&self, start: u8) -> bool {
+        self.fields[..self.registers.into()].contains(&start)
+    }
+
     /// `extra` has the bits of all operands but the registers.
     #[inline]
     pub fn encode(&self, registers: &[Reg], extra: u32) -> u32 {

@@ -12,6 +12,7 @@ mod calls;
 mod emit;
 mod entry;
 mod extension;
+mod form;
 mod frame;
 mod inst;
 mod prepare;
@@ -26,9 +27,9 @@ use planish_object::{CompiledFunction, Target};
 use smallvec::SmallVec;
 
 pub use self::extension::{Demand, Extension};
+pub use self::form::{Form, Spelled, spell_symbol};
 pub use self::inst::{Access, Address, Callee, Draft, Inst, Kind, Memory, Registers};
-pub use self::prepare::expand_simple_va_arg;
-pub use self::select::{Selector, is_shared_intrinsic};
+pub use self::select::{Selector, is_lock_free, is_shared_intrinsic};
 use self::{emit::Emitter, extension::Extensions, frame::Frame};
 use crate::legalize::Legality;
 use crate::{
@@ -84,6 +85,13 @@ pub trait Isa: Sized + 'static {
     fn features(attributes: &Attributes) -> Self::Features;
     fn class_of(ty: Type) -> Class;
 
+    fn supports(convention: Convention) -> bool {
+        matches!(
+            convention,
+            Convention::C | Convention::Fast | Convention::Cold | Convention::Tail | Convention::Private
+        )
+    }
+
     /// A register's class may differ from that of the value in it.
     fn place(signature: &Signature) -> Placement;
     /// The registers that a function keeps for its caller, its results aside.
@@ -109,13 +117,15 @@ pub trait Isa: Sized + 'static {
     }
 
     fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
-        expand_simple_va_arg(module, function, value, Self::MACHINE.stack_align);
+        let list = function[value].args[0];
+        let mut ir = ir::Builder::before(module, function, value);
+        crate::read_listed_argument(&mut ir, value, list, None, Self::MACHINE.stack_align);
     }
 
     /// Whether a load of a narrow integer extends its sign, given what its users ask for.
     fn loads_signed(ty: Type, demand: Demand) -> bool {
         _ = ty;
-        demand.contains(Demand::SIGN) && !demand.contains(Demand::ZERO)
+        demand.intersects(Demand::SIGN | Demand::SIGNED) && !demand.contains(Demand::ZERO)
     }
 
     /// Whether the constants of a narrow type have their sign extended.
@@ -161,6 +171,11 @@ pub trait Assemble<I: Isa>: HoleEncoding {
     fn start(&mut self, module: &Module, features: I::Features);
     /// Says that the next instruction must not be merged with the last.
     fn barrier(&mut self) {}
+
+    /// The same, where control only falls in from a branch.
+    fn enter_from_branch(&mut self) {
+        self.barrier();
+    }
 
     /// The operands are in the order of their addition to the [`Draft`].
     fn instruction(&mut self, op: I::Op, registers: Registers, immediate: i64, anchor: crate::Anchor);
@@ -236,6 +251,7 @@ impl<I: Isa> Backend for Risc<I> {
         let features = self.features.get(module, function, I::features);
         let conventions =
             Conventions { stack_align: machine.stack_align, place: I::place, expand_va_arg: I::expand_va_arg };
+        calls::check_convention::<I>(module.signature_of(function.symbol))?;
         if !machine.copies_to_stack {
             prepare::copy_arguments(module, function);
         }

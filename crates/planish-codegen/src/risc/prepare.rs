@@ -80,23 +80,3 @@ pub(super) fn guard_stack(module: &Module, function: &mut Function) -> Value {
     }
     canary
 }
-
-/// Expands `va_arg` where a list is one pointer. An argument has its natural alignment, up to `most`.
-pub fn expand_simple_va_arg(module: &Module, function: &mut Function, value: Value, most: Align) {
-    let (list, ty, word) = (function[value].args[0], function.ty(value), module.size_type());
-    let word_align = Align::of(word.bytes().into());
-    let size = ty.bytes().next_multiple_of(word.bytes());
-    let align = Align::of(size.next_power_of_two().into()).min(most).max(word_align);
-    let mut ir = Builder::before(module, function, value);
-    let mut address = ir.load(module.ptr_type(), list, word_align);
-    if align > word_align {
-        let bits = ir.cast(Op::PtrToInt, word, address);
-        let padding = ir.op_int(Op::And, bits, align.bytes() as i64 - 1);
-        address = ir.op(Op::PtrAdd, [address, padding]);
-    }
-    let next = ir.offset(address, size.into());
-    ir.store(list, next, word_align);
-    let load = ir.load(ty, address, align);
-    function[value] = function[load];
-    function.remove(load);
-}

@@ -30,6 +30,11 @@ pub fn is_shared_intrinsic(name: &str) -> bool {
     STARTS.iter().any(|start| name.starts_with(start))
 }
 
+/// Whether one instruction can access a value of the legal type `ty` atomically.
+pub fn is_lock_free(ty: Type, access: &planish_ir::Inst) -> bool {
+    (ty.is_int() || ty.is_pointer()) && access.align().bytes() >= ty.bytes().into()
+}
+
 pub struct Selector<'a, I: Isa> {
     common: Selecting<'a, Inst<I::Op>>,
     pub features: I::Features,

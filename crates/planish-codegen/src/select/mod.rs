@@ -21,6 +21,9 @@ pub use self::findings::{Anchor, Findings, FrameNeeds, RecipeKey};
 pub use self::records::{PlannedRecord, RecordKind, RecordPlan, Recorded, add_record};
 use crate::{Flow, MBlock, Placement, Recipe, Untouched, Vreg, VregInfo};
 
+/// How far before an overflow test its result is looked for.
+const SIBLING_REACH: usize = 12;
+
 /// One function's selection in progress.
 pub struct Selecting<'a, Payload> {
     pub module: &'a Module,
@@ -219,6 +222,30 @@ impl<Payload> Selecting<'_, Payload> {
             || inst.op == Op::ICmp
                 && self.function.as_signed(inst.args[1]).is_some_and(|constant| i32::try_from(constant).is_ok())
                 && self.selection.assigned(comparison).is_none()
+    }
+
+    /// An earlier `left op right`, which the root's instructions must then define too.
+    pub fn take_sibling(&mut self, op: Op, left: Value, right: Value) -> Option<Value> {
+        let function = self.function;
+        let earlier = std::iter::successors(function.previous(self.selection.root), |&value| function.previous(value));
+        let is_match = |&value: &Value| {
+            let operands = &function[value].args[..2];
+            function[value].op == op && (operands == [left, right] || op.is_commutative() && operands == [right, left])
+        };
+        let found =
+            earlier.clone().take(SIBLING_REACH).find(is_match).filter(|&found| self.selection.is_wanted(found))?;
+        if earlier.take_while(|&value| value != found).any(|between| function.operands(between).contains(&found)) {
+            return None;
+        }
+        self.selection.finish_early(found);
+        Some(found)
+    }
+
+    /// The operands of an `Fma` without their negations, and whether the product and the addend are negated.
+    pub fn fused_operands(&self, fma: &planish_ir::Inst) -> ([Value; 3], bool, bool) {
+        let is_negated = fma.args.map(|operand| self.function[operand].op == Op::FNeg);
+        let plain = |at: usize| if is_negated[at] { self.function[fma.args[at]].args[0] } else { fma.args[at] };
+        ([0, 1, 2].map(plain), is_negated[0] != is_negated[1], is_negated[2])
     }
 
     /// What a condition tests, less any negations, and whether there is an odd number of those.

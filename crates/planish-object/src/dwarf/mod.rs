@@ -77,8 +77,7 @@ impl Layout<'_> {
         let mut written = Vec::new();
         sections.for_each_mut(|id, Section(bytes, relocations)| -> Result<()> {
             if !bytes.slice().is_empty() {
-                // Assemblers keep a label and an offset apart, and linkers cannot find a merged string by those.
-                let is_merged = id == gimli::SectionId::DebugStr && !self.for_assembler;
+                let is_merged = id == gimli::SectionId::DebugStr;
                 let contents = if is_merged { Contents::MetadataStrings } else { Contents::Metadata };
                 let item = self.add_data(SectionKey::new(id.name(), contents), Align::ONE, bytes.take(), Vec::new());
                 written.push((id, item, std::mem::take(relocations)));
@@ -224,6 +223,12 @@ impl<'a> Writer<'a> {
             let Some(name) = name.filter(|&name| self.layout.names[name].definition != Definition::Elsewhere) else {
                 continue;
             };
+            // Only x86-64's linkers agree on how to relocate an offset in the thread's block here.
+            if self.layout.names[name].kind == NameKind::ThreadLocal
+                && self.layout.architecture != crate::Architecture::X86_64
+            {
+                continue;
+            }
             let mut location = Expression::new();
             location.op_addr(self.address(Address::Name(name)));
             if self.layout.names[name].kind == NameKind::ThreadLocal {

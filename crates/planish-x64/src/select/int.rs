@@ -11,9 +11,6 @@ use crate::forms::{self, Alu, Shift};
 use crate::inst::{Address, Draft, Field, Kind, Source};
 use crate::registers::{RAX, RCX, RDX};
 
-/// How far back a value is looked for that the same instruction also computes.
-const SIBLING_REACH: usize = 12;
-
 pub fn alu_for(op: Op) -> Option<&'static Alu> {
     Some(match op {
         Op::Add | Op::PtrAdd => &forms::ADD,
@@ -244,19 +241,7 @@ impl Selector<'_> {
 
     /// The register of an earlier `left op right` that the root's instruction is to define too.
     pub fn sibling(&mut self, op: Op, left: Value, right: Value) -> Option<Vreg> {
-        let function = self.function;
-        let earlier = std::iter::successors(function.previous(self.selection.root), |&value| function.previous(value));
-        let is_match = |&value: &Value| {
-            let operands = &function[value].args[..2];
-            function[value].op == op && (operands == [left, right] || op.is_commutative() && operands == [right, left])
-        };
-        let found =
-            earlier.clone().take(SIBLING_REACH).find(is_match).filter(|&found| self.selection.is_wanted(found))?;
-        if earlier.take_while(|&value| value != found).any(|between| function.operands(between).contains(&found)) {
-            return None;
-        }
-        self.selection.finish_early(found);
-        Some(self.reg(found))
+        self.take_sibling(op, left, right).map(|found| self.reg(found))
     }
 
     /// The one-operand multiplication, which sets the overflow flag if the product needs its high half.
