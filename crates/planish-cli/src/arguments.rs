@@ -137,6 +137,12 @@ pub struct Run {
     /// Run the optimized IR in the reference interpreter, which stops at undefined behaviour
     #[arg(long)]
     pub interpret: bool,
+    /// Link for this machine, and run in the built-in emulator; an input may then be an object or an executable
+    #[arg(long, value_parser = ["mrisc32"], conflicts_with_all = ["interpret", "perf_map"])]
+    pub target: Option<String>,
+    /// Also write the executable for that machine here
+    #[arg(long, value_name = "FILE", requires = "target")]
+    pub save: Option<PathBuf>,
     /// List the functions in /tmp/perf-PID.map, so that `perf report` shows their names
     #[arg(long)]
     pub perf_map: bool,

@@ -7,6 +7,7 @@ mod explore;
 mod files;
 mod gc_arguments;
 mod monitor;
+mod mrisc32;
 mod progress;
 mod show;
 mod source;
@@ -31,6 +32,7 @@ fn main() -> ExitCode {
     std::panic::set_hook(Box::new(report_panic));
     let results = match arguments::parse() {
         Command::Compile(arguments) => vec![compile(&arguments)],
+        Command::Run(arguments) if arguments.target.is_some() => vec![mrisc32::run(&arguments)],
         Command::Run(arguments) if arguments.interpret => vec![interpret(&arguments)],
         Command::Run(arguments) => vec![run(arguments)],
         Command::Cc { words } => vec![driver::finish(driver::cc::main(words, false))],

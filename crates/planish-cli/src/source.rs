@@ -82,7 +82,14 @@ pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
 fn clang(path: &Path, front_end: FrontEnd) -> Result<Vec<u8>> {
     let mut clang = Command::new(crate::driver::find_clang()?);
     clang.arg(format!("-O{}", front_end.level())).args(front_end.wants_debug_information.then_some("-g"));
-    clang.args(front_end.target.map(|triple| format!("--target={triple}"))).args(front_end.flags);
+    let _headers = match front_end.target {
+        Some(triple) if crate::mrisc32::is_named_by(triple) => Some(crate::mrisc32::aim(&mut clang)?),
+        other => {
+            clang.args(other.map(|triple| format!("--target={triple}")));
+            None
+        }
+    };
+    clang.args(front_end.flags);
     clang.args(["-Xclang", "-disable-llvm-passes", "-emit-llvm", "-c", "-o", "-", "--"]);
     output_of(clang.arg(path), front_end.is_quiet)
 }

@@ -14,7 +14,7 @@ mod select;
 
 pub use abi::Mrisc32;
 pub use emulator::{Console, Outcome, emulate};
-pub use linker::{FileKind, file_kind, link, undefined_symbols};
+pub use linker::{FileKind, file_kind, link, symbols};
 
 /// The code generator.
 pub type Backend = planish_codegen::risc::Risc<Mrisc32>;

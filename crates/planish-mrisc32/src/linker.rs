@@ -3,6 +3,7 @@
 //! That reads only section headers, and starts at the first section. So the code comes first, and begins by setting
 //! the stack pointer and jumping to `_start`.
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 
 use object::read::elf::{ElfFile32, ElfSection32, ElfSymbol32};
@@ -63,22 +64,19 @@ pub fn file_kind(bytes: &[u8]) -> Option<FileKind> {
     })
 }
 
-fn parse<'a>(objects: &[&'a [u8]]) -> Result<Vec<File<'a>>> {
-    let parse = |&bytes: &&'a [u8]| File::parse(bytes).ok().filter(|_| file_kind(bytes) == Some(FileKind::Object));
+fn parse<'a>(objects: &'a [Vec<u8>]) -> Result<Vec<File<'a>>> {
+    let parse = |bytes: &'a Vec<u8>| File::parse(&**bytes).ok().filter(|_| file_kind(bytes) == Some(FileKind::Object));
     objects.iter().map(parse).collect::<Option<_>>().ok_or_else(|| Error::new("an input is no object for MRISC32"))
 }
 
-/// The names that the objects need and none of them defines, in order.
-pub fn undefined_symbols(objects: &[&[u8]]) -> Result<Vec<String>> {
-    let files = parse(objects)?;
-    let mut is_defined: FxHashMap<&str, bool> = OUTPUTS.iter().flat_map(|it| it.2).map(|name| (name, true)).collect();
-    for symbol in files.iter().flat_map(|file| file.symbols()).filter(|symbol| !symbol.is_local()) {
+/// The global names that the objects define or need, each with whether it is defined.
+pub fn symbols(objects: &[Vec<u8>]) -> Result<BTreeMap<String, bool>> {
+    let mut names: BTreeMap<_, _> = OUTPUTS.iter().flat_map(|it| it.2).map(|name| (name.to_owned(), true)).collect();
+    for symbol in parse(objects)?.iter().flat_map(|file| file.symbols()).filter(|symbol| !symbol.is_local()) {
         if !(symbol.is_undefined() && symbol.is_weak()) {
-            *is_defined.entry(symbol.name().map_err(Error::new)?).or_default() |= !symbol.is_undefined();
+            *names.entry(symbol.name().map_err(Error::new)?.to_owned()).or_default() |= !symbol.is_undefined();
         }
     }
-    let mut names: Vec<_> = is_defined.into_iter().filter(|entry| !entry.1).map(|entry| entry.0.to_owned()).collect();
-    names.sort_unstable();
     Ok(names)
 }
 
@@ -114,9 +112,10 @@ struct Linker<'a> {
     end: u64,
 }
 
-pub fn link(objects: &[&[u8]]) -> Result<Vec<u8>> {
-    if let names @ [_, ..] = &undefined_symbols(objects)?[..] {
-        return Err(Error::new(format_args!("nothing defines `{}`", names.join("`, `"))));
+pub fn link(objects: &[Vec<u8>]) -> Result<Vec<u8>> {
+    let missing: Vec<_> = symbols(objects)?.into_iter().filter(|symbol| !symbol.1).map(|symbol| symbol.0).collect();
+    if !missing.is_empty() {
+        return Err(Error::new(format_args!("nothing defines `{}`", missing.join("`, `"))));
     }
     let files = parse(objects)?;
     let mut linker = Linker {

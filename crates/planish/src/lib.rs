@@ -44,6 +44,7 @@ pub use planish_ir as ir;
 pub use planish_ir::{Error, RelocationModel, Result};
 use planish_ir::{Module, Program};
 pub use planish_llvm::{is_bitcode, print_function};
+pub use planish_mrisc32 as mrisc32;
 use planish_object::Layout;
 pub use planish_object::{StackMapFormat, attached_input};
 pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace, demangle};

@@ -13,6 +13,7 @@ use crate::{FramePointer, Options};
 pub(crate) enum Target {
     X64,
     Aarch64,
+    Mrisc32,
 }
 
 impl Target {
@@ -20,7 +21,8 @@ impl Target {
         if let Some(triple) = options.target {
             module.triple = triple.to_owned();
         }
-        let target = Target::of(&module.triple).filter(|_| module.pointer_bits == 64);
+        let target = Target::of(&module.triple)
+            .filter(|target| module.pointer_bits == 8 * u32::from(target.architecture().pointer_bytes()));
         let target = target.ok_or_else(|| Error::unsupported(format_args!("the target `{}`", module.triple)))?;
         if let Some(model) = options.code_model.or(module.flags.code_model.as_deref()).filter(|&model| model != "small")
         {
@@ -45,6 +47,7 @@ impl Target {
         let target = match parts.next()? {
             "" | "x86_64" | "amd64" => Target::X64,
             "aarch64" | "arm64" => Target::Aarch64,
+            "mrisc32" => Target::Mrisc32,
             _ => return None,
         };
         (!parts.any(is_foreign)).then_some(target)
@@ -53,6 +56,7 @@ impl Target {
     fn knows_cpu(self, name: &str) -> bool {
         match self {
             Target::X64 => Features::of_cpu(name).is_some(),
+            Target::Mrisc32 => false,
             Target::Aarch64 => planish_aarch64::Features::of_cpu(name).is_some(),
         }
     }
@@ -60,6 +64,7 @@ impl Target {
     pub fn architecture(self) -> Architecture {
         match self {
             Target::X64 => Architecture::X86_64,
+            Target::Mrisc32 => Architecture::Mrisc32,
             Target::Aarch64 => Architecture::Aarch64,
         }
     }
@@ -67,6 +72,7 @@ impl Target {
     pub fn backend(self) -> Box<dyn Backend> {
         match self {
             Target::X64 => Box::<X64>::default(),
+            Target::Mrisc32 => Box::<planish_mrisc32::Backend>::default(),
             Target::Aarch64 => Box::<planish_aarch64::Backend>::default(),
         }
     }

@@ -12,7 +12,7 @@ use planish_ir::{Error, Result};
 
 use self::memory::Memory;
 use crate::instruction::{Form, Instruction, LR, Last, Op, PC};
-use crate::linker::{File, is_loaded};
+use crate::linker::{File, START, is_loaded};
 
 /// Reaching this address plus `4 * n` makes host call `n`.
 const HOST_CALLS: u32 = 0xffff_0000;
@@ -43,6 +43,7 @@ struct Machine<'a> {
     console: Console<'a>,
 }
 
+/// `executable` is an ELF file, or else a raw image of memory from 0x200 on.
 pub fn emulate(executable: &[u8], arguments: &[&[u8]], console: Console) -> Result<Outcome> {
     let mut machine = Machine { registers: [0; 32], pc: 0, memory: Memory::default(), console };
     machine.load(executable)?;
@@ -54,6 +55,11 @@ pub fn emulate(executable: &[u8], arguments: &[&[u8]], console: Console) -> Resu
 
 impl Machine<'_> {
     fn load(&mut self, executable: &[u8]) -> Result<()> {
+        if !executable.starts_with(&object::elf::ELFMAG) {
+            self.pc = START;
+            self.memory.write(START, executable);
+            return Ok(());
+        }
         let file = File::parse(executable).map_err(Error::new)?;
         for section in file.sections().filter(|it| is_loaded(it) && it.kind() != SectionKind::UninitializedData) {
             self.memory.write(section.address() as u32, section.data().map_err(Error::new)?);

@@ -134,7 +134,7 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
     };
     let callee = f[leak].op.is_call().then(|| f.callee(leak)).flatten();
     let target =
-        callee.map_or("an indirect call".to_owned(), |callee| format!("`{}`", names::demangle(&module[callee].name)));
+        callee.map_or("an indirect call".to_owned(), |callee| format!("`{}`", names::brief(&module[callee].name)));
     let is_visible = callee.is_some_and(|callee| module[callee].is_defined() && module[callee].linkage.is_exact());
     let is_shared = callee.is_some_and(|callee| module[callee].is_defined()) && !is_visible;
     let doubt = match (is_visible, is_shared) {
@@ -148,7 +148,7 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
         (Op::PtrToInt, _) => "its address is converted to an integer".to_owned(),
         _ => match memory.aliases.object_of(f, f[leak].args[0]).origin {
             crate::analysis::Root::Symbol(global) => {
-                format!("its address is stored in `{}`", names::demangle(&module[global].name))
+                format!("its address is stored in `{}`", names::brief(&module[global].name))
             }
             crate::analysis::Root::Value(holder) if holder == object => {
                 "it holds its own address, as a container with inline storage does".to_owned()
@@ -168,9 +168,8 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
     let onward = holder.filter(|&holder| f[holder].op == Op::Slot).and_then(|holder| {
         let mut calls = memory.aliases.leaks().into_iter().filter(|it| it.0 == holder && f[it.1].op.is_call());
         let call = calls.next()?.1;
-        let name = f
-            .callee(call)
-            .map_or("an indirect call".to_owned(), |it| format!("`{}`", names::demangle(&module[it].name)));
+        let name =
+            f.callee(call).map_or("an indirect call".to_owned(), |it| format!("`{}`", names::brief(&module[it].name)));
         Some(Note { place: names::place(module, f, f[call].loc), text: format!("that object is given to {name}") })
     });
     let elider = cx.session.elisions.of(f, object).filter(|_| leaks.iter().all(|leak| return_slot(leak.1).is_some()));
@@ -183,7 +182,7 @@ fn describe(cx: Context, f: &Function, memory: &MemoryGraph, leaks: &[(Value, Va
         inlined.map(|(name, place)| Note { place, text: format!("that is in `{name}`, which is inlined here") }),
     );
     remark.notes.extend(onward);
-    if let Some(elider) = elider.map(|elider| names::demangle(&module[elider].name)) {
+    if let Some(elider) = elider.map(|elider| names::brief(&module[elider].name)) {
         let twin = variables.get(1).map_or("its result".to_owned(), |variable| format!("`{}`", variable.name));
         remark.kind = RemarkKind::CopyElision;
         remark.summary.text = format!(

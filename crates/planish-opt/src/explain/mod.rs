@@ -104,7 +104,7 @@ pub struct Remark {
 fn remark(cx: Context, f: &Function, kind: RemarkKind, summary: Note) -> Remark {
     let symbol = &cx.module[f.symbol].name;
     Remark {
-        function: names::demangle(symbol),
+        function: names::brief(symbol),
         symbol: symbol.to_string(),
         summary,
         kind,
@@ -126,7 +126,7 @@ pub fn moved(cx: Context, f: &Function, allocation: Value, text: fmt::Arguments)
 
 pub fn not_inlined(cx: Context, f: &Function, call: Value, callee: SymbolId, reason: &str) {
     tell(cx, f, RemarkKind::NotInlined, call, || {
-        format!("`{}` is not inlined: {reason}", names::demangle(&cx.module[callee].name))
+        format!("`{}` is not inlined: {reason}", names::brief(&cx.module[callee].name))
     });
 }
 
@@ -135,7 +135,7 @@ pub fn not_vectorized(cx: Context, f: &Function, at: Value, reason: &str) {
 }
 
 pub fn inlined(cx: Context, f: &Function, call: Value, callee: SymbolId) {
-    tell(cx, f, RemarkKind::Inlined, call, || format!("`{}` is inlined", names::demangle(&cx.module[callee].name)));
+    tell(cx, f, RemarkKind::Inlined, call, || format!("`{}` is inlined", names::brief(&cx.module[callee].name)));
 }
 
 pub fn vectorized(cx: Context, f: &Function, at: Value, lanes: u32) {
@@ -145,7 +145,7 @@ pub fn vectorized(cx: Context, f: &Function, at: Value, lanes: u32) {
 /// A remark about the function as a whole. `text` gives what follows its name, and then any notes.
 pub fn about_function(cx: Context, f: &Function, kind: RemarkKind, text: impl FnOnce() -> (String, Vec<String>)) {
     if let Some(sink) = cx.session.options.remarks {
-        let (name, (predicate, notes)) = (names::demangle(&cx.module[f.symbol].name), text());
+        let (name, (predicate, notes)) = (names::brief(&cx.module[f.symbol].name), text());
         let summary = Note { place: names::definition(cx.module, f), text: format!("`{name}` {predicate}") };
         let notes = notes.into_iter().map(|text| Note { place: None, text }).collect();
         sink(Remark { notes, ..remark(cx, f, kind, summary) });

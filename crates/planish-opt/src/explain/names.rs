@@ -7,6 +7,7 @@ use planish_ir::{Function, Loc, Module, Value};
 
 use super::SourcePlace;
 
+const MAX_NAME: usize = 60;
 const DW_AT_NAME: u16 = 0x03;
 const DW_AT_DECL_LINE: u16 = 0x3b;
 
@@ -18,6 +19,27 @@ pub fn demangle(symbol: &str) -> String {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
     parsed.and_then(|name| name.demangle(&options).ok()).unwrap_or_else(|| symbol.to_owned())
+}
+
+/// The same, without template arguments if those would make it hard to read.
+pub fn brief(symbol: &str) -> String {
+    shorten(demangle(symbol))
+}
+
+fn shorten(name: String) -> String {
+    let (mut short, mut depth) = (String::new(), 0);
+    for letter in name.chars() {
+        let follows_name =
+            short.ends_with(|last: char| last.is_alphanumeric() || last == '_') && !short.ends_with("operator");
+        match letter {
+            '<' if depth == 0 && follows_name => (depth, _) = (1, short.push_str("<...>")),
+            _ if depth == 0 => short.push(letter),
+            '<' => depth += 1,
+            '>' => depth -= 1,
+            _ => {}
+        }
+    }
+    if name.len() > MAX_NAME && depth == 0 { short } else { name }
 }
 
 fn path(file: File) -> PathBuf {
@@ -61,7 +83,7 @@ pub fn inlined_calls(module: &Module, f: &Function, mut loc: Loc) -> Vec<(String
     while let Some((index @ 1.., _)) = loc.some().and_then(|loc| f.debug.split(loc.0)) {
         let instance = &f.debug.instances[index];
         loc = instance.call;
-        calls.extend(name_of(module, instance.source.subprogram).map(|name| (name, place(module, f, loc))));
+        calls.extend(name_of(module, instance.source.subprogram).map(|name| (shorten(name), place(module, f, loc))));
     }
     calls
 }

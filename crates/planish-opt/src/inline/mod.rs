@@ -78,7 +78,7 @@ impl Inliner {
                 // A small function with many callers is better off without its slow path, so that they can take it in.
                 let is_slow_path = block != Function::ENTRY
                     && callees.summaries[f.symbol].is_small()
-                    && callees.references[f.symbol] > 1;
+                    && callees.references[f.symbol] > 0;
                 let is_last = round == 0
                     && callees.references[symbol] == 1
                     && cx.module[symbol].linkage.is_local()
