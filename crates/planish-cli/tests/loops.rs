@@ -44,6 +44,20 @@ fn expression(random: &mut Random, depth: u32, is_float: bool) -> String {
         _ if is_float => format!("({x} {} {y} * 0.25f) * 0.5f", random.pick(&["+", "-"])),
         1 => format!("({x} {} {})", random.pick(&["<<", ">>"]), 1 + random.below(17)),
         2 => format!("(unsigned)((int){x} >> {})", random.below(20)),
+        3 => format!(
+            "(unsigned)({})",
+            random
+                .pick(&[
+                    "X / 10",
+                    "X % 7",
+                    "(int)X / 3",
+                    "X << 7 | X >> 25",
+                    "X >> (k & 15)",
+                    "(int)X < 0 ? -X : X",
+                    "last"
+                ])
+                .replace('X', &x)
+        ),
         _ => format!("({x} {} {y})", random.pick(&["+", "+", "-", "*", "&", "|", "^"])),
     }
 }
@@ -68,7 +82,7 @@ fn kernel(random: &mut Random, name: usize) -> String {
     for _ in 0..1 + random.below(2) {
         let depth = random.below(3) as u32;
         let value = expression(random, depth, is_float);
-        let _ = match random.below(if is_float { 6 } else { 14 }) {
+        let _ = match random.below(if is_float { 6 } else { 16 }) {
             0 => write!(body, "if (k & 1) {} = {value}; ", element(random)),
             1 => write!(body, "if (i == k) break; {} = {value}; ", element(random)),
             2 => write!(body, "{} = 0; ", element(random)),
@@ -87,6 +101,8 @@ fn kernel(random: &mut Random, name: usize) -> String {
                     "{{ unsigned x = {first}, y = {second}; {target}= {test} & 4 ? x * x + y : x > y ? (x ^ y) + k : y >> 1; }} "
                 )
             }
+            12 => write!(body, "if ({value} % 64 == 5) sum = 77; "),
+            13 => write!(body, "{{ unsigned next = {}; a[i] = {value} + last; last = next; }} ", element(random)),
             11 => write!(body, "if ({} & 1) sum += {value}; ", element(random)),
             6 | 7 => write!(body, "sum {}= {value}; ", random.pick(&["+", "-", "^", "|"])),
             8 => write!(body, "if ({value} > sum) sum = {value}; "),
@@ -106,7 +122,7 @@ fn kernel(random: &mut Random, name: usize) -> String {
     };
     format!(
         "__attribute__((noinline)) unsigned long f{name}({a} *a, {b} *b, {c} *c, int n, int k) {{
-           {} sum = k; {counter} i; for ({header}) {{ {body}}} return sum * 1000ul{}; }}
+           {} sum = k; unsigned last = 9; {counter} i; for ({header}) {{ {body}}} return sum * 1000ul{}; }}
          static unsigned long g{name}(int n, int gap) {{ return f{name}({}, {}, {}, n, n / 2 + gap); }}\n",
         random.pick(&["unsigned", "unsigned short", "unsigned long"]),
         random.pick(&["", " + i"]),

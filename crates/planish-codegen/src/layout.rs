@@ -30,7 +30,8 @@ pub struct Layout {
     pub order: Vec<Node>,
     links: IdVec<Node, Link>,
     edges: Vec<(f32, Node, Node)>,
-    is_aligned: IdVec<Node, bool>,
+    /// For the start of a loop that is worth aligning, the position in the order of the last branch back to it.
+    loop_ends: IdVec<Node, Option<u32>>,
 }
 
 /// The traits of the instruction that a node ends with.
@@ -67,8 +68,9 @@ impl Layout {
         Some(self.links[node].stand_in).filter(|&node| self.links[node].is_reached)
     }
 
-    pub fn is_aligned(&self, node: Node) -> bool {
-        self.is_aligned[node]
+    /// If `node` starts a loop that is worth aligning, the node after that loop, or `Node::NONE` if it is the last.
+    pub fn after_loop(&self, node: Node) -> Option<Node> {
+        Some(self.order.get(self.loop_ends[node]? as usize + 1).copied().unwrap_or(Node::NONE))
     }
 
     /// Makes returns share their epilogue, and also the moves before it where those are equal.
@@ -221,7 +223,7 @@ impl Layout {
 
     /// Aligns the targets of frequent backward branches, unless the padding would itself run often.
     fn choose_alignments(&mut self, allocation: &Allocation) {
-        self.is_aligned.reset(allocation.nodes.len(), false);
+        self.loop_ends.reset(allocation.nodes.len(), None);
         for (position, &node) in self.order.iter().enumerate() {
             for &(target, frequency) in allocation.successors(node) {
                 let at = self.links[target].position as usize;
@@ -229,8 +231,9 @@ impl Layout {
                 {
                     let falling_in = allocation.successors(self.order[at - 1]).iter().find(|edge| edge.0 == target);
                     let is_main_way_in = 2.0 * frequency >= allocation.nodes[target].frequency;
-                    self.is_aligned[target] |=
-                        is_main_way_in && falling_in.is_none_or(|edge| 4.0 * edge.1 <= frequency);
+                    if is_main_way_in && falling_in.is_none_or(|edge| 4.0 * edge.1 <= frequency) {
+                        self.loop_ends[target] = Some(position as u32);
+                    }
                 }
             }
         }

@@ -257,8 +257,7 @@ impl Worker {
                 self.branches(cx, f, Stage::Joining)?;
                 self.canonicalize(cx, f)?;
             }
-            is_stale = self
-                .pass(cx, f, "hoist", |this, f| hoist::run(cx, f, &mut this.flow, &mut this.memory, &mut this.ssa))?;
+            is_stale = self.hoist(cx, f)?;
             for _ in 0..UNSWITCHING_ROUNDS {
                 if !self.pass(cx, f, "unswitch", |this, f| {
                     unswitch::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa)
@@ -267,19 +266,23 @@ impl Worker {
                 }
                 self.branches(cx, f, Stage::Joining)?;
                 self.canonicalize(cx, f)?;
-                self.pass(cx, f, "hoist", |this, f| {
-                    hoist::run(cx, f, &mut this.flow, &mut this.memory, &mut this.ssa)
-                })?;
+                self.hoist(cx, f)?;
                 is_stale = true;
             }
-            is_stale |= self.pass(cx, f, "vectorize", |this, f| {
+            let mut has_guards = self.pass(cx, f, "vectorize", |this, f| {
                 let repair = (&mut this.duplicator, &mut this.ssa);
                 vectorize::run(cx, f, &mut this.flow, &mut this.memory, repair, &this.sweeper.uses)
             })?;
             is_stale |= self.pass(cx, f, "strength", |this, f| strength::run(cx, f, &mut this.flow))?;
-            is_stale |= self.pass(cx, f, "repeat", |this, f| {
+            has_guards |= self.pass(cx, f, "repeat", |this, f| {
                 repeat::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa)
             })?;
+            // What decides how often a new loop runs may not change in the loop around it.
+            if has_guards && self.flow.loops.ids().any(|id| self.flow.loops.has_children(id)) {
+                self.simplify(cx, f)?;
+                self.hoist(cx, f)?;
+            }
+            is_stale |= has_guards;
         }
         let has_new_phis = self.pass(cx, f, "loads", |this, f| loads::run(cx, f, &mut this.flow, &mut this.memory))?;
         // A tag that went through memory may now settle a branch, and then nothing may read it there.
@@ -298,6 +301,10 @@ impl Worker {
                 && slp::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
         })?;
         Ok(())
+    }
+
+    fn hoist(&mut self, cx: Context, f: &mut Function) -> Result<bool> {
+        self.pass(cx, f, "hoist", |this, f| hoist::run(cx, f, &mut this.flow, &mut this.memory, &mut this.ssa))
     }
 
     fn remove_dead_stores(&mut self, cx: Context, f: &mut Function) -> Result<bool> {

@@ -21,8 +21,15 @@ pub trait HoleEncoding {
 
 #[derive(Clone, Copy)]
 enum Filling {
-    Branch { target: Node, condition: u32 },
-    Padding(Align),
+    Branch {
+        target: Node,
+        condition: u32,
+    },
+    /// Pads to `align`, unless that takes more than `limit` bytes.
+    Padding {
+        align: Align,
+        limit: u32,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -36,6 +43,8 @@ struct Hole {
 
 /// After this many rounds, branches that are anywhere near their limit are made long, which ends any chain reaction.
 const PATIENT_ROUNDS: usize = 12;
+/// Processors fetch instructions, decoded or not, by the cache line.
+const FETCH_BLOCK: Align = Align(6);
 
 #[derive(Default)]
 pub struct CodeBuffer {
@@ -48,6 +57,8 @@ pub struct CodeBuffer {
     mentions: Vec<(usize, usize, Node)>,
     /// The line of the listing that each branch has, with its hole.
     branch_lines: Vec<(usize, usize)>,
+    /// For each aligned loop: its hole, its line of the listing, and the node that follows it.
+    loops: Vec<(usize, usize, Node)>,
     sizes: Vec<u32>,
     spare_code: Vec<u8>,
 }
@@ -60,6 +71,7 @@ impl CodeBuffer {
         self.holes.clear();
         self.mentions.clear();
         self.branch_lines.clear();
+        self.loops.clear();
         self.starts.reset(nodes, (0, 0));
     }
 
@@ -126,7 +138,30 @@ impl CodeBuffer {
             self.list(vec![Piece::Text(format!(".p2align\t{}", align.0))]);
         }
         self.out.align = self.out.align.max(align);
-        self.add_hole(Filling::Padding(align), 0);
+        self.add_hole(Filling::Padding { align, limit: u32::MAX }, 0);
+    }
+
+    /// Aligns a loop that starts here, and ends before `after`, or else with the function.
+    pub fn align_loop(&mut self, align: Align, after: Node) {
+        self.loops.push((self.holes.len(), self.out.listing.len(), after));
+        self.align(align);
+    }
+
+    /// Pads a loop that fits in one fetch block just where it would otherwise lie in two.
+    fn fit_loops(&mut self) {
+        for &(hole, line, after) in &self.loops {
+            let (end, holes) = self.starts.get(after).copied().unwrap_or((self.offset(), self.holes.len() as u32));
+            let growth: u32 = self.holes[hole + 1..holes as usize].iter().take(64).map(|inner| inner.bytes).sum();
+            let size = end - self.holes[hole].offset + growth - (holes - hole as u32);
+            if size <= FETCH_BLOCK.bytes() as u32 {
+                let limit = size.max(2) - 1;
+                self.holes[hole].filling = Filling::Padding { align: FETCH_BLOCK, limit };
+                self.out.align = self.out.align.max(FETCH_BLOCK);
+                if self.wants_listing {
+                    self.out.listing[line].pieces = vec![Piece::Text(format!(".p2align\t{},,{limit}", FETCH_BLOCK.0))];
+                }
+            }
+        }
     }
 
     /// Where the code at `offset`, which has `holes` holes before it, ends up.
@@ -146,8 +181,9 @@ impl CodeBuffer {
             let mut shift = 0;
             for hole in &mut self.holes {
                 hole.shift = shift;
-                if let Filling::Padding(align) = hole.filling {
-                    hole.bytes = hole.offset.wrapping_add_signed(shift).wrapping_neg() % align.bytes() as u32;
+                if let Filling::Padding { align, limit } = hole.filling {
+                    let gap = hole.offset.wrapping_add_signed(shift).wrapping_neg() % align.bytes() as u32;
+                    hole.bytes = if gap <= limit { gap } else { 0 };
                 }
                 shift += hole.bytes as i32 - 1;
             }
@@ -161,7 +197,7 @@ impl CodeBuffer {
                     has_grown |= bytes > hole.bytes;
                     bytes.max(hole.bytes)
                 }
-                Filling::Padding(_) => hole.bytes,
+                Filling::Padding { .. } => hole.bytes,
             }));
             self.holes.iter_mut().zip(&sizes).for_each(|(hole, &bytes)| hole.bytes = bytes);
             self.sizes = sizes;
@@ -172,6 +208,7 @@ impl CodeBuffer {
     }
 
     pub fn finish<Encoding: HoleEncoding>(&mut self) -> CompiledFunction {
+        self.fit_loops();
         self.relax::<Encoding>();
         let mut out = std::mem::take(&mut self.out);
         let mut code = Vec::with_capacity(self.moved(out.code.len() as u32, self.holes.len()) as usize);
@@ -183,7 +220,7 @@ impl CodeBuffer {
                 Filling::Branch { target, condition } => {
                     Encoding::write_branch(&mut code, condition, self.distance(hole, target), hole.bytes);
                 }
-                Filling::Padding(_) => Encoding::write_padding(&mut code, hole.bytes),
+                Filling::Padding { .. } => Encoding::write_padding(&mut code, hole.bytes),
             }
         }
         code.extend_from_slice(&out.code[copied..]);

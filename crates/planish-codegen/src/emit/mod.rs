@@ -98,8 +98,11 @@ pub fn emit_function<'a, Payload: 'a, Target: Emit<'a, Payload>>(target: &mut Ta
     target.at.step_ends.resize(if tracks_values { allocation.steps.len() } else { 0 }, 0);
     for (position, &node) in layout.order.iter().enumerate() {
         (target.at.node, target.at.next) = (node, layout.order.get(position + 1).copied().unwrap_or(Node::NONE));
-        if wants_speed && fast_align > least_align && layout.is_aligned(node) {
-            target.buffer().align(fast_align);
+        if wants_speed
+            && fast_align > least_align
+            && let Some(after) = layout.after_loop(node)
+        {
+            target.buffer().align_loop(fast_align, after);
         }
         target.buffer().start_node(node);
         let (is_framed, has_prologue) =

@@ -128,6 +128,18 @@ impl Test {
         if self.cond == Ne {
             return b.op_int(Op::UDiv, distance, step.wrapping_abs());
         }
+        let limit = match (self.cond, step) {
+            (Slt, 1) => Some(Op::SMax),
+            (Ult, 1) => Some(Op::UMax),
+            (Sgt, -1) => Some(Op::SMin),
+            (Ugt, -1) => Some(Op::UMin),
+            _ => None,
+        };
+        // The loop's guard usually settles which is the greater.
+        if let Some(limit) = limit {
+            let last = b.op(limit, [bound, first]);
+            return b.op(Op::Sub, if step > 0 { [last, first] } else { [first, last] });
+        }
         let spare = b.op_int(Op::Add, distance, if matches!(self.cond, Ult | Slt | Ugt | Sgt) { -1 } else { 0 });
         let further = b.op_int(Op::UDiv, spare, step.wrapping_abs());
         let (passes, enters, none) =

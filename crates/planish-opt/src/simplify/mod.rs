@@ -191,8 +191,12 @@ impl Reducer<'_> {
                 return Ok(value);
             }
         }
+        // The flags that its operands prove come first, so that an equal instruction keeps them.
+        let mut facts = self.derive_facts(inst);
         let equal = self.find_equal(inst);
-        let facts = self.derive_facts(inst);
+        if equal.is_some() && self.known.is_in_doubt() {
+            facts = self.derive_facts(inst);
+        }
         if let Some(word) = facts.and_then(|facts| facts.constant()).filter(|_| inst.ty.is_int()) {
             return Ok(self.word(inst.ty, word));
         }

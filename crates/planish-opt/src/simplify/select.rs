@@ -42,6 +42,10 @@ impl Reducer<'_> {
                 let opposite = self.not(condition);
                 self.emit(with([opposite, no, yes]))
             }
+            _ if self.with_word(yes, Op::Add) == Some((no, 1)) && self.is_sole(yes) => {
+                let step = self.resize(condition, ty, Op::ZExt);
+                self.op(Op::Add, no, step)
+            }
             _ if ty.is_pointer()
                 && let Some(kept) = self.null_test_result(condition, yes, no) =>
             {

@@ -4,11 +4,14 @@
 //! taken in. The original does the rest, and everything if the arrays turn out to overlap. Each lane computes what
 //! its iteration would, so only reductions change order, and floats are reduced only where their flags allow it.
 
+mod accesses;
 mod dependences;
 mod lanes;
+mod masks;
+mod operations;
 mod reductions;
 
-use planish_ir::{Block, Builder, Flags, Function, Inst, IntCond, Op, Type, Value};
+use planish_ir::{Block, Builder, Function, Inst, IntCond, Op, Type, Value};
 
 use self::dependences::Stream;
 use self::lanes::Widener;
@@ -25,6 +28,7 @@ use crate::sweep::Uses;
 
 const MAX_SIZE: u32 = 100;
 const MAX_LANES: u32 = 64;
+const CARRIED: &str = "a value is carried from one iteration to the next";
 
 /// Why a loop is left alone.
 type Result<T> = std::result::Result<T, &'static str>;
@@ -35,6 +39,10 @@ struct Plan<'a> {
     tests: Vec<Test>,
     counters: Vec<Counter>,
     reductions: Vec<Reduction>,
+    /// The other phis, each with its next value, which must not depend on it.
+    recurrences: Vec<(Value, Value)>,
+    /// Whether the lanes hold their iterations in reverse, because every array is gone through backwards.
+    is_mirrored: bool,
     /// The loads and stores, in order.
     streams: Vec<Stream>,
     lanes: u32,
@@ -121,12 +129,15 @@ impl<'a> Plan<'a> {
         dependences::form_groups(f, &mut streams)?;
         let inside: Vec<Value> = shape.insts(f).flat_map(|value| f.operands(value)).copied().collect();
         let uses_inside = |value: Value| inside.iter().filter(|&&operand| operand == value).count();
-        let (counters, mut reductions) = (shape.counters(f).to_vec(), Vec::new());
+        let (counters, mut reductions, mut recurrences) = (shape.counters(f).to_vec(), Vec::new(), Vec::new());
         for phi in f.phis(shape.header).filter(|&phi| counters.iter().all(|counter| counter.phi != phi)) {
             let next = f.incoming_from(phi, latch).unwrap_or(phi);
-            reductions
-                .push(Reduction::of(f, &shape, phi, next).ok_or("a value is carried from one iteration to the next")?);
-            lane_bits.push(f.ty(phi).bits());
+            match Reduction::of(f, &shape, phi, next) {
+                Some(reduction) => reductions.push(reduction),
+                None if is_lane(f.ty(phi)) && !depends_on(f, &shape, next, phi) => recurrences.push((phi, next)),
+                None => return Err(CARRIED),
+            }
+            lane_bits.extend(Some(f.ty(phi).bits()).filter(|&bits| bits > 1));
         }
         let is_known =
             |value: Value| counters.iter().any(|it| it.next == value) || reductions.iter().any(|it| it.next == value);
@@ -150,7 +161,8 @@ impl<'a> Plan<'a> {
         if tests.is_empty() || tests.iter().any(|test| test.constant_passes(f, u64::from(lanes) - 2).is_some()) {
             return Err("it has too few iterations");
         }
-        Ok(Plan { shape, latch, tests, counters, reductions, streams, lanes, may_finish })
+        let is_mirrored = recurrences.is_empty() && streams.iter().all(|stream| stream.stride <= 0);
+        Ok(Plan { shape, latch, tests, counters, reductions, recurrences, is_mirrored, streams, lanes, may_finish })
     }
 
     fn apply(
@@ -199,20 +211,21 @@ impl<'a> Plan<'a> {
         for counter in &self.counters {
             resumed.push((counter.phi, counter.next, counter.build_after(&mut b, count)));
         }
-        for (reduction, total) in self.reductions.iter().zip(totals) {
-            let flags =
-                if reduction.op == Op::FAdd { Flags::REASSOCIATE | Flags::NO_SIGNED_ZEROS } else { Flags::empty() };
-            let ty = b.ty(reduction.phi);
-            let gathered = b.add(Inst::new(Op::Reduce, ty, [total]).with_aux(reduction.op as u8).with_flags(flags));
-            let start = b.function.incoming_from(reduction.phi, preheader).unwrap_or(gathered);
-            resumed.push((reduction.phi, reduction.next, b.op(reduction.op, [gathered, start])));
+        for (reduction, &total) in self.reductions.iter().zip(&totals) {
+            let start = b.function.incoming_from(reduction.phi, preheader).unwrap_or_default();
+            resumed.push((reduction.phi, reduction.next, reduction.build_total(&mut b, start, total)));
+        }
+        let copied = resumed.len();
+        for (&(phi, next), &last) in self.recurrences.iter().zip(&totals[self.reductions.len()..]) {
+            let lane = b.int(Type::I32, i64::from(self.lanes) - 1);
+            resumed.push((phi, next, b.add(Inst::new(Op::ExtractLane, b.ty(phi), [last, lane]))));
         }
         let exit = b.function.successors(self.latch).find(|&target| target != header).filter(|_| self.may_finish);
         if let Some(exit) = exit {
             let is_done = b.icmp(IntCond::Eq, count, available);
             b.branch(is_done, exit, header);
             f.copy_incoming(exit, self.latch, middle);
-            resumed.iter().for_each(|&(_, next, value)| duplicator.note_copy(next, value));
+            resumed[..copied].iter().for_each(|&(_, next, value)| duplicator.note_copy(next, value));
         } else {
             b.jump(header);
         }
@@ -223,6 +236,17 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// Whether `value` is computed from `phi` within an iteration.
+fn depends_on(f: &Function, shape: &Shape, value: Value, phi: Value) -> bool {
+    let mut derived = vec![phi];
+    for user in shape.insts(f).skip(f.phis(shape.header).count()) {
+        if f.operands(user).iter().any(|operand| derived.contains(operand)) {
+            derived.push(user);
+        }
+    }
+    derived.contains(&value)
+}
+
 fn is_lane(ty: Type) -> bool {
-    matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64)
+    matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64) || ty == Type::ptr(64)
 }

@@ -1,6 +1,6 @@
 //! Finds the values that a loop only gathers, so that each lane may gather its own share.
 
-use planish_ir::{Flags, Function, Op, Value};
+use planish_ir::{Builder, Flags, Function, Inst, IntCond, Op, Type, Value};
 
 use super::is_lane;
 use crate::loops::Shape;
@@ -10,7 +10,9 @@ use crate::loops::Shape;
 pub struct Reduction {
     pub phi: Value,
     pub next: Value,
+    /// `Select` where the phi only ever changes to the one value `mark`.
     pub op: Op,
+    pub mark: Value,
 }
 
 /// The operation that gathers, and the operands through which it may take what is gathered so far.
@@ -28,7 +30,7 @@ fn gathering(f: &Function, value: Value) -> Option<(Op, std::ops::Range<usize>)>
 
 impl Reduction {
     pub fn of(f: &Function, shape: &Shape, phi: Value, next: Value) -> Option<Reduction> {
-        let (mut chain, mut kind) = (vec![phi], None);
+        let (mut chain, mut kind, mut mark) = (vec![phi], None, None);
         for value in shape.insts(f) {
             let operands = f.operands(value);
             let linked: Vec<usize> = (0..operands.len()).filter(|&at| chain.contains(&operands[at])).collect();
@@ -37,6 +39,13 @@ impl Reduction {
                 (Op::Phi, _) if f.block_of(value) == Some(shape.header) => continue,
                 (Op::Select, [1, 2]) => {}
                 (Op::Phi, _) if linked.len() == operands.len() => {}
+                (Op::Select, &[side @ (1 | 2)])
+                    if shape.is_invariant(f, operands[3 - side]) && !f.ty(phi).is_float() =>
+                {
+                    let other = operands[3 - side];
+                    (*kind.get_or_insert(Op::Select) == Op::Select && *mark.get_or_insert(other) == other)
+                        .then_some(())?;
+                }
                 (_, [side]) => {
                     let (op, sides) = gathering(f, value)?;
                     (sides.contains(side) && *kind.get_or_insert(op) == op).then_some(())?;
@@ -48,6 +57,25 @@ impl Reduction {
         let takes_share =
             |other: Value| other != phi && f.operands(other).iter().any(|operand| chain.contains(operand));
         let is_closed = chain.contains(&next) && !f.phis(shape.header).any(takes_share);
-        (is_closed && is_lane(f.ty(phi))).then_some(Reduction { phi, next, op: kind? })
+        (is_closed && (is_lane(f.ty(phi)) || f.ty(phi) == Type::I1)).then_some(Reduction {
+            phi,
+            next,
+            op: kind?,
+            mark: mark.unwrap_or_default(),
+        })
+    }
+
+    /// Computes the scalar from what the lanes have gathered.
+    pub fn build_total(&self, b: &mut Builder, start: Value, lanes: Value) -> Value {
+        let reduce = |op: Op, ty: Type, lanes: Value| Inst::new(Op::Reduce, ty, [lanes]).with_aux(op as u8);
+        if self.op == Op::Select {
+            let starts = b.cast(Op::Splat, b.ty(lanes), start);
+            let are_marked = b.icmp(IntCond::Ne, lanes, starts);
+            let is_marked = b.add(reduce(Op::Or, Type::I1, are_marked));
+            return b.select(is_marked, self.mark, start);
+        }
+        let flags = if self.op == Op::FAdd { Flags::REASSOCIATE | Flags::NO_SIGNED_ZEROS } else { Flags::empty() };
+        let gathered = b.add(reduce(self.op, b.ty(start), lanes).with_flags(flags));
+        b.op(self.op, [gathered, start])
     }
 }
