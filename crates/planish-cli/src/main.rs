@@ -4,6 +4,7 @@ mod arguments;
 mod driver;
 mod explain;
 mod explore;
+mod failure;
 mod files;
 mod gc_arguments;
 mod monitor;
@@ -25,11 +26,8 @@ use source::{FrontEnd, Source};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// The exit status of a fault in Planish itself.
-const INTERNAL_ERROR: i32 = 70;
-
 fn main() -> ExitCode {
-    std::panic::set_hook(Box::new(report_panic));
+    std::panic::set_hook(Box::new(failure::report_panic));
     let results = match arguments::parse() {
         Command::Compile(arguments) => vec![compile(&arguments)],
         Command::Run(arguments) if arguments.target.is_some() => vec![mrisc32::run(&arguments)],
@@ -50,17 +48,6 @@ fn main() -> ExitCode {
         status = ExitCode::FAILURE;
     }
     status
-}
-
-fn report_panic(panic: &std::panic::PanicHookInfo) {
-    let place = panic.location().map(|place| format!(" ({}:{})", place.file(), place.line())).unwrap_or_default();
-    eprintln!("internal error: {}{place}", panic.payload_as_str().unwrap_or("unknown cause"));
-    eprintln!("This is a fault in Planish. Please report it with the input and the command line.");
-    let backtrace = std::backtrace::Backtrace::capture();
-    if backtrace.status() == std::backtrace::BacktraceStatus::Captured {
-        eprintln!("{backtrace}");
-    }
-    std::process::exit(INTERNAL_ERROR);
 }
 
 fn read_all(paths: &[PathBuf], level: Level) -> Result<Vec<Source>> {

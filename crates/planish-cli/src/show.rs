@@ -41,9 +41,10 @@ pub struct Show {
 }
 
 pub fn run(arguments: &Show) -> Result<()> {
-    let (target, monitor) = (arguments.target.as_deref(), Monitor::new(&arguments.settings));
+    let target = arguments.target.as_deref();
     let front_end = FrontEnd::for_reading(arguments.settings.level(), target, &arguments.front_end_flags);
     let source = Source::read_with(&arguments.input, front_end)?;
+    let monitor = Monitor::new(&arguments.settings);
     let listings = listing::assembly(source.input(), &Options { target, ..arguments.settings.options(&monitor) })?;
     monitor.finish();
     let chosen = match &arguments.function {

@@ -57,7 +57,8 @@ impl Source {
             Some("rs") => (rustc(path, front_end), false),
             _ => (read_file(path).map_err(|error| Error::new(format_args!("cannot read: {error}"))), true),
         };
-        Ok(Source { bytes: bytes.map_err(|error| error.in_file(&name))?, name, is_ir })
+        let source = Source { bytes: bytes.map_err(|error| error.in_file(&name))?, name, is_ir };
+        crate::failure::save_inputs(&[source.input()]).map(|()| source)
     }
 
     /// Whether it went through no front end.
@@ -111,7 +112,7 @@ fn rustc(path: &Path, front_end: FrontEnd) -> Result<Vec<u8>> {
     rustc.args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic"]).args(front_end.flags);
     rustc.args((!front_end.flags.iter().any(|flag| flag.starts_with("--edition"))).then_some("--edition=2024"));
     // rustc leaves its temporary files beside its output.
-    let folder = tempfile::tempdir().map_err(Error::new)?;
+    let folder = crate::failure::Scratch::new()?;
     output_of(rustc.args(["--emit=llvm-bc=-", "--out-dir"]).arg(folder.path()).arg("--").arg(path), front_end.is_quiet)
 }
 

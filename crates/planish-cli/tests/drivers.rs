@@ -19,7 +19,7 @@ fn project(more: &[(&str, &str)]) -> Project {
 }
 
 /// LLVM would have named clang in a `.comment` section.
-const IS_OURS: &str = "if grep -q 'clang version' twice.o; then exit 1; fi";
+const IS_OURS: &str = "if readelf -SW twice.o | grep -q .comment; then exit 1; fi";
 
 #[test]
 fn compiles_and_links_in_every_arrangement() {
@@ -209,4 +209,22 @@ fn runs_a_rust_source_file() {
     let source =
         "fn main() { let words: Vec<_> = std::env::args().skip(1).collect(); println!(\"{}\", words.join(\"+\")); }";
     assert_eq!(Project::new(&[("join.rs", source)]).run("planish run join.rs -- a b"), "a+b\n");
+}
+
+#[test]
+fn an_interrupted_or_failed_link_leaves_no_temporary_files() {
+    // The stand-in for clang interrupts the driver, its parent, once that asks it to link.
+    let clang =
+        "#!/bin/sh\ncase \"$*\" in *-emit-llvm*) exec clang-22 \"$@\";; esac\nls $TMPDIR/.tmp*; kill $PPID; sleep 1";
+    let project = project(&[("clang", clang), ("tmp/kept", "")]);
+    let script =
+        "chmod +x clang; export TMPDIR=$HERE/tmp; PLANISH_CLANG=$HERE/clang planish-cc main.c twice.c || echo $?
+        planish-cc main.c || echo $?; ls -A tmp";
+    assert_eq!(project.run(script), "0.o\n1.o\n143\n1\nkept\n");
+}
+
+#[test]
+fn saves_the_modules_that_it_compiles() {
+    let script = "mkdir saved; PLANISH_SAVE_INPUTS=saved planish-cc -O2 -c main.c twice.c; planish run saved/*.bc";
+    assert_eq!(project(&[]).run(script), "42\n");
 }

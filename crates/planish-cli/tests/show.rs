@@ -59,7 +59,7 @@ fn colour_is_for_a_terminal_that_wants_it() {
     let on_terminal = |settings: &str| {
         show(&format!("env -u NO_COLOR -u CLICOLOR TERM=xterm {settings} script -qec 'SHOW area END' /dev/null"))
     };
-    assert!(on_terminal("").contains("\x1b[") && !on_terminal("NO_COLOR=1").contains('\x1b'));
+    assert!(on_terminal("").contains("\x1b[0m") && !on_terminal("NO_COLOR=1").contains("\x1b[0m"));
     assert!(show("SHOW --color always END").contains("\x1b["));
 }
 

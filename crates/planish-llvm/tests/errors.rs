@@ -67,6 +67,8 @@ fn what_is_unsupported_is_named() {
     assert_fails("define void @f([5000 x i8]) { ret void }", "more than 4096 scalars is not supported");
     assert_fails(format!("@g = external global {}", "[1 x ".repeat(100_000)), "nesting more than 256 deep");
     assert_fails(b"\xff\xfe;\0", "UTF-16");
+    assert_fails("!<arch>\n/  ", "an archive");
+    assert_fails(b"\x1f\x8b\x08", "a compressed file");
     assert_fails(b"\x7fELF\x02", "an object file");
     reprint(b"declare swiftcc void @unused(ppc_fp128)").unwrap();
 }

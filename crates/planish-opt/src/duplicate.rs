@@ -3,6 +3,7 @@
 //! Between the two steps an instruction and its copies act as assignments to one variable, which the original names.
 //! So a pass may copy many blocks and move edges freely, and pay for one repair. Copies must not be copied again.
 
+use planish_ir::debug::Tracked;
 use planish_ir::{Block, Edge, FnFlags, Function, IdSet, IdVec, Kind, Op, Tail, Value};
 
 use crate::analysis::{Call, Flow};
@@ -117,8 +118,9 @@ impl Duplicator {
             uses.sort_unstable();
             self.copies.sort_unstable();
         }
+        let (is_described, mut heirs) = (!f.debug.values.is_empty(), Vec::new());
         for group in uses.chunk_by(|a, b| a.0 == b.0) {
-            let original = group[0].0;
+            let (original, first_new) = (group[0].0, f.value_count() as u32);
             let copies = self.copies[self.copies.partition_point(|copy| copy.0 < original)..].iter();
             ssa.begin(f.ty(original));
             for value in copies.take_while(|copy| copy.0 == original).map(|copy| copy.1).chain([original]) {
@@ -132,6 +134,12 @@ impl Duplicator {
                     _ => ssa.at_start(f, flow, f.block_of(user).unwrap_or_default()),
                 };
             }
+            let created = (first_new..f.value_count() as u32).map(Value).filter(|_| is_described);
+            heirs.extend(created.filter(|&value| f[value].op == Op::Phi).map(|phi| (original, phi)));
+        }
+        if is_described {
+            heirs.extend(&self.copies);
+            track_heirs(f, heirs);
         }
         self.copies.clear();
         self.copied.clear();
@@ -155,5 +163,28 @@ impl Duplicator {
             }
         }
         uses
+    }
+}
+
+/// Lets a source variable that had an original be found in whichever of its copies and their phis is live.
+fn track_heirs(f: &mut Function, mut heirs: Vec<(Value, Value)>) {
+    /// With more entries than this for each value of the function, a copied value is no longer followed.
+    const MAX_ENTRIES: usize = 4;
+    heirs.sort_unstable();
+    let old = std::mem::take(&mut f.debug.values);
+    let mut room = (MAX_ENTRIES * f.value_count()).saturating_sub(old.len());
+    for (id, tracked) in old {
+        let original = if let Tracked::Value(value) = tracked { f.survivor(value) } else { None };
+        let from = heirs.partition_point(|heir| Some(heir.0) < original);
+        let own = &heirs[from..heirs.partition_point(|heir| Some(heir.0) <= original)];
+        if own.is_empty() {
+            f.debug.values.push((id, tracked));
+        } else if let Some(left) = room.checked_sub(own.len()) {
+            // A phi with one way in is about to become its operand, which lives on where the variable has changed.
+            let is_own = |&value: &Value| f[value].op != Op::Phi || f.operands(value).len() > 1;
+            let kept: Vec<_> = original.into_iter().chain(own.iter().map(|heir| heir.1)).filter(is_own).collect();
+            f.debug.values.extend(kept.into_iter().map(|value| (id, Tracked::Value(value))));
+            room = left;
+        }
     }
 }

@@ -84,7 +84,7 @@ impl Edit for Function {
         // Only code that cannot run defines a value by itself.
         let new = if new == old { self.poison(self.ty(old)) } else { new };
         self.remove(old);
-        self[old].args[0] = new;
+        (self[old].args[0], self[old].aux) = (new, 0);
     }
 
     fn discard(&mut self, value: Value) {

@@ -1,5 +1,6 @@
 //! Planish's optimizer. `docs/optimizer.md` describes its passes.
 
+pub mod activity;
 mod analysis;
 mod branches;
 mod calling;

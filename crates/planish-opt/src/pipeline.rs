@@ -380,10 +380,13 @@ impl Worker {
         run: impl FnOnce(&mut Self, &mut Function) -> bool,
     ) -> Result<bool> {
         let observed = cx.session.options.observer.map(|observer| (observer, Instant::now()));
-        let changed = run(self, f);
-        if changed {
-            self.sweep(cx, f);
-        }
+        let changed = crate::activity::during(name, &cx.module[f.symbol].name, || {
+            let changed = run(self, f);
+            if changed {
+                self.sweep(cx, f);
+            }
+            changed
+        });
         if let Some((observer, start)) = observed {
             observer.after_pass(name, start.elapsed(), cx.module, f)?;
         }

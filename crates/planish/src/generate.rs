@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use planish_codegen::{RegSet, Untouched};
 use planish_ir::{Function, IdSet, IdVec, Linkage, Module, Op, Program, Result, SymbolId, bottom_up_waves, parallel};
 use planish_object::CompiledFunction;
+use planish_opt::activity::during;
 
 use crate::target::Target;
 use crate::{Emit, Level, Options};
@@ -52,9 +53,10 @@ pub(crate) fn functions(
     let mut needs_assembler = !module.assembly.trim().is_empty();
     for wave in waves(module, jobs, settings.optimize) {
         let compiled = parallel::map(&mut backends, wave, |backend, (position, mut body)| {
-            let compiled = backend.compile(module, &mut body, &settings);
+            let name = &module[body.symbol].name;
+            let compiled = during("code generation", name, || backend.compile(module, &mut body, &settings));
             options.monitor.into_iter().for_each(|monitor| monitor.generated(functions.len()));
-            compiled.map(|it| (position, it)).map_err(|error| error.in_function(&module[body.symbol].name))
+            compiled.map(|it| (position, it)).map_err(|error| error.in_function(name))
         });
         for outcome in compiled {
             let (position, function) = outcome?;

@@ -47,6 +47,7 @@ pub use planish_llvm::{is_bitcode, print_function};
 pub use planish_mrisc32 as mrisc32;
 use planish_object::Layout;
 pub use planish_object::{StackMapFormat, attached_input};
+pub use planish_opt::activity::current as activity;
 pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace, demangle};
 use target::Target;
 

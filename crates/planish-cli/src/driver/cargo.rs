@@ -62,9 +62,10 @@ fn subcommand(mut words: Vec<OsString>) -> Result {
             let of_path = find_option(&words, "--path").map(|found| found.1.join("Cargo.toml"));
             let manifest = find_option(&words, "--manifest-path").map(|found| found.1).or(of_path);
             let mut locate = cargo();
-            locate.args(["locate-project", "--workspace", "--message-format=plain"]);
-            let root = output_of(locate.args(manifest.iter().flat_map(|path| [Path::new("--manifest-path"), path])))?;
-            Some(PathBuf::from(OsString::from_vec(root)).with_file_name("target"))
+            locate.args(["metadata", "--no-deps", "--format-version=1", "--quiet"]);
+            let text = output_of(locate.args(manifest.iter().flat_map(|path| [Path::new("--manifest-path"), path])))?;
+            let metadata: serde_json::Value = serde_json::from_slice(&text).map_err(Error::new)?;
+            metadata["target_directory"].as_str().map(PathBuf::from)
         }
     };
     let folder = folder.map(|folder| std::path::absolute(folder.join("planish"))).transpose().map_err(Error::new)?;

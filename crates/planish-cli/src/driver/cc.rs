@@ -81,7 +81,7 @@ impl Driver {
         if self.line.emits_ir {
             return Err(Error::new("`-emit-llvm` needs `-c` or `-S`").into());
         }
-        let folder = tempfile::tempdir().map_err(cannot("create a folder in", std::env::temp_dir()))?;
+        let folder = crate::failure::Scratch::new()?;
         let (mut words, mut position) = (vec![OsString::from("-Qunused-arguments")], 0);
         for (index, input) in self.line.inputs.iter().enumerate() {
             words.extend_from_slice(&self.line.flags[std::mem::replace(&mut position, input.position)..input.position]);

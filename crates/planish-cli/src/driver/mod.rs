@@ -154,6 +154,7 @@ impl Jobs {
     }
 
     fn compile<'a>(&self, inputs: impl AsRef<[Input<'a>]>, emit: Emit, options: Options) -> Result<Vec<u8>> {
+        crate::failure::save_inputs(inputs.as_ref())?;
         let wanted = match inputs.as_ref().iter().map(|input| input.bytes.len()).sum::<usize>() / BYTES_PER_THREAD {
             0 => 0,
             more => more.min(std::thread::available_parallelism().map_or(0, |cores| cores.get() - 1)),

@@ -171,7 +171,7 @@ pub fn is_linking() -> bool {
 
 pub fn link(words: Vec<OsString>) -> Result {
     let (jobs, options) = (Jobs::of_build(), options(&std::env::var(LEVEL).unwrap_or_default()));
-    let folder = tempfile::tempdir().map_err(cannot("create a folder in", std::env::temp_dir()))?;
+    let folder = crate::failure::Scratch::new()?;
     let options = Options { keeps_input: std::env::var_os(LTO).is_some_and(|value| !value.is_empty()), ..options };
     let mut words = expand_response_files(words)?;
     words.retain(|word| !word.to_string_lossy().contains("-plugin-opt="));

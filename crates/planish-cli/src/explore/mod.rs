@@ -82,9 +82,10 @@ fn by_origin(listings: Vec<Listing>) -> HashMap<String, Vec<Listing>> {
 }
 
 pub fn run(arguments: &Explore) -> Result<()> {
-    let (target, monitor) = (arguments.target.as_deref(), Monitor::new(&arguments.settings));
+    let target = arguments.target.as_deref();
     let front_end = FrontEnd::for_reading(arguments.settings.level(), target, &arguments.front_end_flags);
     let source = Source::read_with(&arguments.input, front_end)?;
+    let monitor = Monitor::new(&arguments.settings);
     let (recorder, remarks) = (Recorder::new(&monitor), Remarks::default());
     let sink = |remark| remarks.add(remark);
     let options = Options { target, ..arguments.settings.options(&monitor) };

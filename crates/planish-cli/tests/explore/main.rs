@@ -18,11 +18,9 @@ fn the_panes_follow_the_pointer_and_the_keyboard() {
     assert_has(&page.text(".lit"), &["total += weights[i] * options.height;", "mul nsw i32", "imul"]);
     assert!(!page.text(".lit").contains("draw"));
 
-    page.press("c r");
-    while !page.text("#chain").starts_with("escape") {
-        assert!(!page.text("#chain").is_empty(), "there is no remark about the escape");
-        page.press("r");
-    }
+    page.press("c");
+    let is_escape = |_| (page.press("r"), page.text("#chain").starts_with("escape")).1;
+    assert!((0..9).any(is_escape), "there is no remark about the escape");
     assert_has(&page.text("#chain .step"), &["options escapes", "render.cpp:11", "watch(&options);"]);
     page.point_at("#source .row[data-line='19']");
     assert_has(&page.text("#clangs .lit"), &["idiv", "draw"]);

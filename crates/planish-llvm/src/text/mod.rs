@@ -52,6 +52,10 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
                 "this is an object file, not LLVM IR; have the front end write IR, with `-emit-llvm`",
             ));
         }
+        _ if bytes.starts_with(b"!<arch>\n") => return Err(Error::new("this is an archive; give its members instead")),
+        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', ..] | [b'P', b'K', 3, 4, ..] => {
+            return Err(Error::new("this is a compressed file; unpack it first"));
+        }
         _ if bytes.iter().take(64).any(|&byte| byte == 0) => {
             return Err(Error::new("this is neither LLVM bitcode nor LLVM text"));
         }

@@ -3,6 +3,7 @@
 use gimli::constants::*;
 use gimli::write::{AttributeValue, Expression, Location, LocationList, UnitEntryId};
 use planish_ir::debug::{Binding, Part, SourceVariable, Tracked};
+use smallvec::SmallVec;
 
 use super::Writer;
 use super::scopes::Span;
@@ -90,7 +91,8 @@ fn push_piece(bytes: &mut Vec<u8>, bits: u32) {
 }
 
 /// The description of a variable from the parts that are available, the first of which win where they overlap.
-fn compose<'a>(available: impl Iterator<Item = (Option<(u32, u32)>, &'a Stretch<'a>)>) -> Vec<u8> {
+/// It has at least `size` bits.
+fn compose<'a>(available: impl Iterator<Item = (Option<(u32, u32)>, &'a Stretch<'a>)>, size: u32) -> Vec<u8> {
     let (mut bytes, mut chosen) = (Vec::new(), Vec::<(u32, u32, &Stretch)>::new());
     for (bits, stretch) in available {
         match bits.map(|(offset, size)| (offset, offset.saturating_add(size))) {
@@ -114,6 +116,9 @@ fn compose<'a>(available: impl Iterator<Item = (Option<(u32, u32)>, &'a Stretch<
         push_piece(&mut bytes, end - start);
         position = end;
     }
+    if position != 0 && position < size {
+        push_piece(&mut bytes, size - position);
+    }
     bytes
 }
 
@@ -129,16 +134,47 @@ impl<'a> Locator<'a> {
         Locator { function, ranges, steps_left: STEPS_PER_BYTE * function.code.len() }
     }
 
-    fn tracked(&self, id: u32) -> Option<Tracked> {
+    /// What a value has become: several things, if its code has been copied.
+    fn tracked(&self, id: u32) -> &'a [(u32, Tracked)] {
         let values = &self.function.debug.values;
-        values.binary_search_by_key(&id, |value| value.0).ok().map(|index| values[index].1)
+        &values[values.partition_point(|value| value.0 < id)..values.partition_point(|value| value.0 <= id)]
+    }
+
+    /// Gives `add` the places of a value within a span, in order. Where two copies are live, neither can be trusted.
+    fn places(&mut self, id: u32, span: &Span, mut add: impl FnMut(u32, u32, Origin)) {
+        let (all, mut found) = (self.tracked(id), SmallVec::<[(u32, u32, Tracked, Origin); 4]>::new());
+        let is_single = all.iter().all(|it| it.1 == all[0].1);
+        for &(_, tracked) in all.iter().take(if is_single { 1 } else { self.steps_left }) {
+            match tracked {
+                Tracked::Constant(number) if is_single => add(span.start, span.end, Origin::Constant(number)),
+                Tracked::Constant(_) => {}
+                Tracked::Value(value) => {
+                    let from = self.ranges.partition_point(|range| (range.value, range.end) <= (value, span.start));
+                    let ranges = self.ranges[from..].iter().take_while(|it| it.value == value && it.start < span.end);
+                    found.extend(ranges.map(|it| {
+                        (it.start.max(span.start), it.end.min(span.end), tracked, Origin::Stored(it.storage))
+                    }));
+                }
+            }
+        }
+        self.steps_left = self.steps_left.saturating_sub(2 * all.len());
+        found.sort_unstable_by_key(|place| (place.0, place.1));
+        found.dedup();
+        let mut reached = 0;
+        for (position, &(start, end, _, origin)) in found.iter().enumerate() {
+            let (from, to) = (start.max(reached), found.get(position + 1).map_or(end, |next| next.0.min(end)));
+            if from < to {
+                add(from, to, origin);
+            }
+            reached = reached.max(end);
+        }
     }
 
     /// `first` is the first id of the part's instance.
     fn stretches<'p>(&mut self, first: u32, part: &'p Part, spans: &[Span]) -> Vec<Stretch<'p>> {
         let mut stretches: Vec<Stretch> = Vec::new();
         let is_gone =
-            |binding: &Option<Binding>| binding.as_ref().is_none_or(|it| self.tracked(first + it.value).is_none());
+            |binding: &Option<Binding>| binding.as_ref().is_none_or(|it| self.tracked(first + it.value).is_empty());
         if self.steps_left < spans.len() || part.changes.iter().all(|change| is_gone(&change.1)) {
             return stretches;
         }
@@ -146,7 +182,7 @@ impl<'a> Locator<'a> {
         for span in spans {
             let changes = &part.changes[..part.changes.partition_point(|change| change.0 <= span.time)];
             let Some((_, Some(binding))) = changes.last() else { continue };
-            let mut add = |start: u32, end: u32, origin: Origin| match stretches.last_mut() {
+            let add = |start: u32, end: u32, origin: Origin| match stretches.last_mut() {
                 Some(last)
                     if (last.end, last.origin, last.binding.is_address) == (start, origin, binding.is_address)
                         && last.binding.operations == binding.operations =>
@@ -155,18 +191,7 @@ impl<'a> Locator<'a> {
                 }
                 _ => stretches.push(Stretch { start, end, origin, binding }),
             };
-            match self.tracked(first + binding.value) {
-                None => {}
-                Some(Tracked::Constant(number)) => add(span.start, span.end, Origin::Constant(number)),
-                Some(Tracked::Value(value)) => {
-                    let from = self.ranges.partition_point(|range| (range.value, range.end) <= (value, span.start));
-                    for range in
-                        self.ranges[from..].iter().take_while(|range| range.value == value && range.start < span.end)
-                    {
-                        add(range.start.max(span.start), range.end.min(span.end), Origin::Stored(range.storage));
-                    }
-                }
-            }
+            self.places(first + binding.value, span, add);
         }
         stretches.retain(|stretch| stretch.start < stretch.end);
         stretches
@@ -192,12 +217,17 @@ impl<'a> Locator<'a> {
             return Whereabouts::Ranges(Vec::new());
         };
         self.steps_left = steps_left;
+        let ends = variable.parts.iter().filter_map(|part| part.bits).map(|(offset, size)| offset.saturating_add(size));
+        let size = ends.max().unwrap_or(0);
         let mut ranges: Vec<(u32, u32, Vec<u8>)> = Vec::new();
         for (&start, &end) in bounds.iter().zip(bounds.iter().skip(1)) {
-            let description = compose(parts.iter().filter_map(|(bits, stretches)| {
-                let stretch = stretches.get(stretches.partition_point(|stretch| stretch.end <= start))?;
-                (stretch.start <= start).then_some((*bits, stretch))
-            }));
+            let description = compose(
+                parts.iter().filter_map(|(bits, stretches)| {
+                    let stretch = stretches.get(stretches.partition_point(|stretch| stretch.end <= start))?;
+                    (stretch.start <= start).then_some((*bits, stretch))
+                }),
+                size,
+            );
             match ranges.last_mut() {
                 _ if description.is_empty() => {}
                 Some(last) if last.1 == start && last.2 == description => last.1 = end,

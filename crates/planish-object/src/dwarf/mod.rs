@@ -221,6 +221,9 @@ impl<'a> Writer<'a> {
             let Some(entry) = self.entry(id, None) else { continue };
             let name = symbol.and_then(|symbol| self.layout.name_of.get(symbol)?.some());
             let Some(name) = name.filter(|&name| self.layout.names[name].definition != Definition::Elsewhere) else {
+                if let Some(location) = symbol.and_then(|symbol| folded_value(&self.layout.module[symbol])) {
+                    self.set(entry, DW_AT_location, AttributeValue::Exprloc(location));
+                }
                 continue;
             };
             // Only x86-64's linkers agree on how to relocate an offset in the thread's block here.
@@ -271,4 +274,14 @@ impl<'a> Writer<'a> {
         self.set(entry, DW_AT_low_pc, low);
         self.set(entry, DW_AT_high_pc, high);
     }
+}
+
+/// The contents of a small constant that the optimizer has left no symbol for.
+fn folded_value(symbol: &planish_ir::Symbol) -> Option<Expression> {
+    let variable = symbol.as_variable().filter(|variable| variable.is_constant && (1..=64).contains(&variable.size))?;
+    let mut bytes = variable.initializer.as_ref().filter(|contents| contents.addresses.is_empty())?.bytes.clone();
+    bytes.resize(variable.size as usize, 0);
+    let mut value = Expression::new();
+    value.op_implicit_value(bytes.into());
+    Some(value)
 }
