@@ -7,6 +7,7 @@ mod fuzz;
 mod managed;
 mod packages;
 mod process;
+mod readers;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -34,11 +35,14 @@ enum Task {
     Feature(features::Arguments),
     /// Measures the library, or tries the packages.
     Embed(embedding::Arguments),
+    /// Fuzzes a reader with libFuzzer.
+    Readers(readers::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test => test(),
+        Task::Readers(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| readers::run(&arguments)),
         Task::Embed(arguments) => embedding::run(&arguments),
         Task::Feature(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| features::run(&arguments)),
         Task::Fuzz(arguments) => packages::install(packages::FOR_FUZZING).and_then(|()| fuzz::run(&arguments)),

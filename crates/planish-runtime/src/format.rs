@@ -30,10 +30,15 @@ impl Numbers<'_> {
         (number << spare) as i64 >> spare
     }
 
-    fn skip(&mut self, count: u64) -> Self {
-        let start = *self;
+    /// Whether there are bytes enough for this many numbers.
+    fn may_hold(&self, count: u64) -> bool {
+        count <= self.0.len() as u64
+    }
+
+    fn skip(&mut self, count: u64) -> Option<Self> {
+        let start = self.may_hold(count).then_some(*self)?;
         (0..count).for_each(|_| _ = self.raw());
-        start
+        Some(start)
     }
 }
 
@@ -71,7 +76,7 @@ impl<'a> Table<'a> {
         let mut numbers = Numbers(rest);
         let head = numbers.unsigned() as usize;
         let (code_width, record_width) = ((head & 3) + 1, (head >> 2 & 3) + 1);
-        let (entries, records) = numbers.0.split_at_checked((head >> 4) * (code_width + record_width))?;
+        let (entries, records) = numbers.0.split_at_checked((head >> 4).checked_mul(code_width + record_width)?)?;
         Some(Table { code, code_width, entry_width: code_width + record_width, entries, records })
     }
 
@@ -85,7 +90,7 @@ impl<'a> Table<'a> {
             match little_endian(offset).cmp(&wanted) {
                 std::cmp::Ordering::Less => low = middle + 1,
                 std::cmp::Ordering::Greater => high = middle,
-                std::cmp::Ordering::Equal => return Some(Safepoint::parse(self.records.get(little_endian(record)..)?)),
+                std::cmp::Ordering::Equal => return Safepoint::parse(self.records.get(little_endian(record)..)?),
             }
         }
         None
@@ -127,30 +132,30 @@ pub struct Safepoint<'a> {
 }
 
 impl<'a> Safepoint<'a> {
-    fn parse(record: &'a [u8]) -> Safepoint<'a> {
+    fn parse(record: &'a [u8]) -> Option<Safepoint<'a>> {
         let mut numbers = Numbers(record);
         let (head, frame_words) = (numbers.unsigned(), numbers.unsigned());
-        let bases = (head >> 3, numbers.skip(head >> 3));
+        let bases = (head >> 3, numbers.skip(head >> 3)?);
         let count = if head & HAS_DERIVED != 0 { numbers.unsigned() } else { 0 };
-        let derived = (count, numbers.skip(2 * count));
+        let derived = (count, numbers.skip(count.checked_mul(2)?)?);
         let [id, flags, values, slots] =
             if head & HAS_DETAILS != 0 { [(); 4].map(|()| numbers.unsigned()) } else { [DEFAULT_ID, 0, 0, 0] };
-        Safepoint {
+        numbers.may_hold(values.checked_add(slots)?).then_some(Safepoint {
             id,
             is_transition: flags & 1 != 0,
-            frame_bytes: frame_words.checked_sub(1).map(|words| words as usize * WORD as usize),
+            frame_bytes: frame_words.checked_sub(1).map(|words| (words as usize).wrapping_mul(WORD as usize)),
             from_frame_pointer: head & FRAME_POINTER_BASE != 0,
             bases,
             derived,
             values: (values, slots, numbers),
-        }
+        })
     }
 
     fn place(&self, number: u64) -> Place {
         match (number & 1, self.from_frame_pointer) {
             (1, _) => Place::Register((number >> 1) as u16),
-            (_, false) => Place::AboveStackPointer((number >> 1) as isize * WORD),
-            (_, true) => Place::BelowFramePointer((number >> 1) as isize * WORD),
+            (_, false) => Place::AboveStackPointer(((number >> 1) as isize).wrapping_mul(WORD)),
+            (_, true) => Place::BelowFramePointer(((number >> 1) as isize).wrapping_mul(WORD)),
         }
     }
 
@@ -194,6 +199,15 @@ impl<'a> Safepoint<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_count_beyond_the_record_is_refused() {
+        let huge = [0xf8, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 1];
+        for head in [&[][..], &[2, 0], &[4, 0, 0, 0]] {
+            assert!(Safepoint::parse(&[head, &huge, &huge].concat()).is_none());
+        }
+        assert!(Table::parse(&[&[0; 4][..], &huge].concat()).is_none());
+    }
 
     /// A map of version 1, written out from the format's definition. Every later release must read it.
     #[test]

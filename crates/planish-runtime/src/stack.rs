@@ -48,7 +48,7 @@ unsafe extern "C" fn backtrace_with_saved_registers(step: Step, argument: *mut c
 
 pub(crate) fn prepare_unwinder(code: usize) {
     // SAFETY: this only looks the address up.
-    unsafe { _Unwind_FindEnclosingFunction((code + 1) as *mut c_void) };
+    unsafe { _Unwind_FindEnclosingFunction(code.wrapping_add(1) as *mut c_void) };
 }
 
 /// A managed frame that is stopped at a safepoint.

@@ -19,7 +19,8 @@
 //! # Ok::<(), planish::Error>(())
 //! ```
 //!
-//! Compilations share nothing, so any number of threads may compile at once.
+//! Compilations share nothing, so any number of threads may compile at once. Each target is a Cargo feature: `x64`,
+//! `aarch64`, `riscv` and `mrisc32`. All are on by default.
 
 #![warn(missing_docs)]
 
@@ -44,21 +45,18 @@ pub use planish_ir as ir;
 pub use planish_ir::{Error, RelocationModel, Result};
 use planish_ir::{Module, Program};
 pub use planish_llvm::{is_bitcode, print_function};
+#[cfg(feature = "mrisc32")]
 pub use planish_mrisc32 as mrisc32;
 use planish_object::Layout;
 pub use planish_object::{StackMapFormat, attached_input};
 pub use planish_opt::activity::current as activity;
 pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace, demangle};
 use target::Target;
+pub use target::native_features;
 
 /// Compiles a module, or several as one program, to an object file, assembly or optimized IR.
 pub fn compile<'a>(inputs: impl AsRef<[Input<'a>]>, emit: Emit, options: &Options) -> Result<Vec<u8>> {
     self::emit(Unit::Inputs(inputs.as_ref()), emit, options)
-}
-
-/// LLVM's names for the features of this processor that Planish generates code for.
-pub fn native_features() -> impl Iterator<Item = &'static str> {
-    planish_x64::Features::native().names()
 }
 
 /// Checks that a module is well formed, including the functions that nothing uses.

@@ -115,7 +115,7 @@ impl Options<'_> {
             remarks: self.remarks,
             skips_escape_remarks: self.skips_escape_remarks,
             observer: (self.verify_each || self.monitor.is_some()).then_some(self),
-            can_inline: Some(planish_x64::Features::covers),
+            can_inline: Some(crate::target::CAN_INLINE),
             trampolines: !self.no_trampolines,
             merges_functions: self.exports.is_some() || self.level == Level::Os,
         }

@@ -5,14 +5,20 @@ use std::collections::HashMap;
 use planish_codegen::Backend;
 use planish_ir::{Attributes, Error, Module, RelocationModel, Result, SymbolKind, TlsModel, Visibility};
 use planish_object::Architecture;
-use planish_x64::{Features, X64};
 
 use crate::{FramePointer, Options};
 
+#[cfg(not(any(feature = "x64", feature = "aarch64", feature = "mrisc32")))]
+compile_error!("enable the feature of at least one target");
+
+/// Each is there only if its Cargo feature is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
+    #[cfg(feature = "x64")]
     X64,
+    #[cfg(feature = "aarch64")]
     Aarch64,
+    #[cfg(feature = "mrisc32")]
     Mrisc32,
 }
 
@@ -45,8 +51,11 @@ impl Target {
             part.ends_with("x32") || systems.iter().any(|system| part.starts_with(system))
         };
         let target = match parts.next()? {
+            #[cfg(feature = "x64")]
             "" | "x86_64" | "amd64" => Target::X64,
+            #[cfg(feature = "aarch64")]
             "aarch64" | "arm64" => Target::Aarch64,
+            #[cfg(feature = "mrisc32")]
             "mrisc32" => Target::Mrisc32,
             _ => return None,
         };
@@ -55,28 +64,51 @@ impl Target {
 
     fn knows_cpu(self, name: &str) -> bool {
         match self {
-            Target::X64 => Features::of_cpu(name).is_some(),
+            #[cfg(feature = "x64")]
+            Target::X64 => planish_x64::Features::of_cpu(name).is_some(),
+            #[cfg(feature = "mrisc32")]
             Target::Mrisc32 => false,
+            #[cfg(feature = "aarch64")]
             Target::Aarch64 => planish_aarch64::Features::of_cpu(name).is_some(),
         }
     }
 
     pub fn architecture(self) -> Architecture {
         match self {
+            #[cfg(feature = "x64")]
             Target::X64 => Architecture::X86_64,
+            #[cfg(feature = "mrisc32")]
             Target::Mrisc32 => Architecture::Mrisc32,
+            #[cfg(feature = "aarch64")]
             Target::Aarch64 => Architecture::Aarch64,
         }
     }
 
     pub fn backend(self) -> Box<dyn Backend> {
         match self {
-            Target::X64 => Box::<X64>::default(),
+            #[cfg(feature = "x64")]
+            Target::X64 => Box::<planish_x64::X64>::default(),
+            #[cfg(feature = "mrisc32")]
             Target::Mrisc32 => Box::<planish_mrisc32::Backend>::default(),
+            #[cfg(feature = "aarch64")]
             Target::Aarch64 => Box::<planish_aarch64::Backend>::default(),
         }
     }
 }
+
+/// LLVM's names for the features of this processor that Planish generates code for.
+pub fn native_features() -> impl Iterator<Item = &'static str> {
+    cfg_select! {
+        feature = "x64" => planish_x64::Features::native().names(),
+        _ => std::iter::empty(),
+    }
+}
+
+/// Whether a caller with the first attributes has all the processor features of a callee with the second.
+pub(crate) const CAN_INLINE: fn(&Attributes, &Attributes) -> bool = cfg_select! {
+    feature = "x64" => planish_x64::Features::covers,
+    _ => |_, _| true,
+};
 
 fn override_attributes(module: &mut Module, options: &Options) {
     let mut replacements = HashMap::new();
@@ -100,7 +132,7 @@ fn overridden(old: &Attributes, options: &Options) -> Attributes {
     };
     let mut features: Vec<String> = Vec::new();
     match options.cpu.filter(|_| old.get("target-cpu").is_none()) {
-        Some("native") => features.extend(Features::native().names().map(|name| format!("+{name}"))),
+        Some("native") => features.extend(native_features().map(|name| format!("+{name}"))),
         Some(cpu) => set("target-cpu", cpu),
         None => {}
     }

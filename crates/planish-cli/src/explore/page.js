@@ -100,7 +100,7 @@ class Pane {
 
   /** @param {HTMLElement[]} rows @param {string} otherwise */
   show(rows, otherwise) {
-    [this.rows, this.byLine, this.cursor] = [rows, new Map(), -1];
+    [this.rows, this.cursor] = [rows, -1];
     this.element.removeAttribute("aria-activedescendant");
     this.element.replaceChildren(...(rows.length ? [] : [make("p", "message", ...prose(otherwise))]));
     for (let start = 0; start < rows.length; start += CHUNK) {
@@ -108,10 +108,8 @@ class Pane {
       chunk.style.containIntrinsicHeight = `${chunk.childElementCount * ROW_HEIGHT}px`;
       this.element.append(chunk);
     }
-    for (const row of rows) {
-      const line = Number(row.dataset.line);
-      if (line) this.byLine.get(line)?.push(row) ?? this.byLine.set(line, [row]);
-    }
+    this.byLine = Map.groupBy(rows, (row) => Number(row.dataset.line));
+    this.byLine.delete(0);
   }
 
   /** Scrolls a row into view, if it is not. @param {HTMLElement | undefined} row */
