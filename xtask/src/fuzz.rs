@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use crate::process::{limited, measure};
-use crate::{CLANG, FRONT_END_ONLY, Result};
+use crate::{CLANG, FRONT_END_ONLY, Result, Target};
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
 const CLANG_FLAGS: [&str; 2] = ["-I/usr/include/csmith", "-Wno-everything"];
@@ -16,6 +16,8 @@ pub struct Arguments {
     /// How many programs to check. Those that do not end within a second under clang are not counted.
     #[arg(long, default_value_t = 1000)]
     pub count: u64,
+    #[arg(long, value_enum, default_value_t)]
+    pub target: Target,
     #[arg(long, default_value_t = 1)]
     pub first_seed: u64,
     /// The program to test, instead of a fresh debug build.
@@ -38,6 +40,7 @@ struct Progress {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let planish = (!arguments.only_prepare).then(|| crate::planish(arguments.planish.as_deref(), "dev")).transpose()?;
+    crate::packages::install_for(arguments.target)?;
     let cache = crate::cache("csmith")?;
     let progress = Mutex::new(Progress { next_seed: arguments.first_seed, started: 0, failed: Vec::new() });
     let lock = || progress.lock().expect("no worker panics");
@@ -53,7 +56,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 lock().started -= 1;
                 continue;
             };
-            if let Some(Err(error)) = planish.as_ref().map(|planish| check(planish, &folder, &expected)) {
+            if let Some(Err(error)) =
+                planish.as_ref().map(|planish| check(planish, arguments.target, &folder, &expected))
+            {
                 println!("seed {seed}, in {}: {error}", folder.display());
                 lock().failed.push(seed);
             }
@@ -99,16 +104,31 @@ fn prepare(seed: u64, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn check(planish: &Path, folder: &Path, expected: &str) -> Result<()> {
+/// What a program prints does not depend on the target, so one reference serves for all.
+fn check(planish: &Path, target: Target, folder: &Path, expected: &str) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (object, program) = (scratch.path().join("program.o"), scratch.path().join("program"));
+    let foreign = scratch.path().join("program.bc");
+    if target != Target::X86_64 {
+        let mut clang = target.clang();
+        measure(
+            clang
+                .args(CLANG_FLAGS)
+                .args(FRONT_END_ONLY)
+                .arg("-O2")
+                .arg(folder.join("program.c"))
+                .arg("-o")
+                .arg(&foreign),
+        )?;
+    }
     for level in LEVELS {
+        let input = if foreign.exists() { foreign.clone() } else { folder.join(format!("program{level}.bc")) };
         let mut compile = Command::new(planish);
-        compile.args(["compile", "--verify-each", "-j1", level]).arg(folder.join(format!("program{level}.bc")));
+        compile.args(["compile", "--verify-each", "-j1", level]).arg(input);
         measure(limited(compile.arg("-o").arg(&object), 60))?;
-        measure(Command::new("cc").arg(&object).arg("-o").arg(&program))?;
+        measure(target.clang().arg("-fuse-ld=lld").arg(&object).arg("-o").arg(&program))?;
         let printed =
-            measure(limited(&mut Command::new(&program), 10)).map_err(|error| format!("at {level}: {error}"))?;
+            measure(limited(&mut target.run(&program, &[]), 30)).map_err(|error| format!("at {level}: {error}"))?;
         if printed.stdout != expected {
             return Err(format!("at {level} it printed {:?}, not {expected:?}", printed.stdout).into());
         }

@@ -8,11 +8,13 @@ mod managed;
 mod packages;
 mod process;
 mod readers;
+mod target;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use clap::Parser;
+use target::Target;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
 
@@ -59,10 +61,21 @@ fn main() -> ExitCode {
 }
 
 fn test() -> Result<()> {
-    packages::install(&[packages::FOR_TESTS, packages::FOR_FUZZING].concat())?;
+    packages::install(&[packages::FOR_TESTS, packages::FOR_FUZZING, packages::FOR_EMULATION].concat())?;
     process::show(cargo().args(["test", "--workspace", "--no-fail-fast"]))?;
-    managed::run(&managed::Arguments::default())?;
-    fuzz::run(&fuzz::Arguments { count: 36, first_seed: 1, planish: None, only_prepare: false, jobs: None })
+    for target in [Target::X86_64, Target::Aarch64, Target::Riscv64] {
+        managed::run(&managed::Arguments { target, ..managed::Arguments::default() })?;
+    }
+    let campaign = |target, count| fuzz::Arguments {
+        target,
+        count,
+        first_seed: 1,
+        planish: None,
+        only_prepare: false,
+        jobs: None,
+    };
+    Target::EMULATED.into_iter().try_for_each(|target| fuzz::run(&campaign(target, 8)))?;
+    fuzz::run(&campaign(Target::X86_64, 36))
 }
 
 fn root() -> &'static Path {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{CLANG, Result, cargo, process, root};
+use crate::{Result, Target, cargo, process, root};
 
 /// Each program, with a size that is quick even when the collector runs all the time.
 const PROGRAMS: [(&str, &str); 6] =
@@ -19,6 +19,8 @@ const SEEDS_PER_REPORT: u64 = 500;
 
 #[derive(clap::Args, Default)]
 pub struct Arguments {
+    #[arg(long, value_enum, default_value_t)]
+    pub target: Target,
     /// Also run the programs under MMTk, which takes a few minutes to build
     #[arg(long)]
     pub mmtk: bool,
@@ -31,12 +33,18 @@ pub struct Arguments {
 }
 
 struct Kit {
+    target: Target,
     planish: PathBuf,
     folder: tempfile::TempDir,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let kit = Kit { planish: crate::planish(arguments.planish.as_deref(), "dev")?, folder: tempfile::tempdir()? };
+    crate::packages::install_for(arguments.target)?;
+    let kit = Kit {
+        target: arguments.target,
+        planish: crate::planish(arguments.planish.as_deref(), "dev")?,
+        folder: tempfile::tempdir()?,
+    };
     let expected = kit.own_collector()?;
     if arguments.mmtk {
         kit.mmtk(&expected)?;
@@ -69,7 +77,7 @@ impl Kit {
     /// Makes naive IR of each program and of their shared entry: clang's, with every function marked as collected.
     fn front_end(&self, flags: &[&str]) -> Result<()> {
         for name in PROGRAMS.map(|(name, _)| name).into_iter().chain(["entry"]) {
-            let mut clang = Command::new(CLANG);
+            let mut clang = self.target.clang();
             clang.args([
                 "-O2",
                 "-fno-builtin",
@@ -102,7 +110,7 @@ impl Kit {
             planish.args(["compile", "--verify-each"]).args(flags.split(' '));
             process::measure(planish.arg(object.with_extension("ll")).arg("-o").arg(object))?;
         }
-        let mut link = Command::new(CLANG);
+        let mut link = self.target.clang();
         link.args(["-fuse-ld=lld", "-Wl,--gc-sections,-z,text"]).args(&objects).args(runtime);
         process::measure(link.args(["-lm", "-o"]).arg(self.path(name)))?;
         Ok((objects, self.path(name)))
@@ -110,13 +118,12 @@ impl Kit {
 
     /// Runs the programs under the small copying collector, with maps of both formats. Gives what they print.
     fn own_collector(&self) -> Result<Vec<String>> {
-        process::show(cargo().args(["build", "--package", "planish-runtime"]))?;
-        let library = std::env::current_exe()?.with_file_name("libplanish_runtime.a");
+        let library = self.runtime()?;
         let include = format!("-I{}", root().join("crates/planish-runtime/include").display());
         let [llvm, compact] = ["llvm.o", "compact.o"].map(|name| self.path(name));
         for (object, define) in [(&llvm, "-UCOMPACT_MAPS"), (&compact, "-DCOMPACT_MAPS")] {
             process::measure(
-                Command::new(CLANG).args(["-O2", "-c", define, &include, "-o"]).arg(object).arg(source("collector.c")),
+                self.target.clang().args(["-O2", "-c", define, &include, "-o"]).arg(object).arg(source("collector.c")),
             )?;
         }
         self.front_end(&[])?;
@@ -125,19 +132,19 @@ impl Kit {
             // Clang's own build has no maps, so its heap must be large enough never to be collected.
             let sources = [name, "entry"].map(|name| source(&format!("{name}.c")));
             process::measure(
-                Command::new(CLANG).args(["-fwrapv-pointer", "-o"]).arg(self.path("oracle")).args(sources).arg(&llvm),
+                self.target.clang().args(["-fwrapv-pointer", "-o"]).arg(self.path("oracle")).args(sources).arg(&llvm),
             )?;
-            let checksum = process::measure(Command::new(self.path("oracle")).arg(size))?.stdout;
+            let checksum = process::measure(self.target.run(&self.path("oracle"), &[]).arg(size))?.stdout;
             let formats = [
                 ("llvm", ".llvm_stackmaps", &[&*llvm][..]),
-                ("compact", ".note.planish.stackmaps", &[&compact, &library]),
+                ("compact", ".note.planish.stackmaps", &[&compact, library.as_deref().unwrap_or(&compact)]),
             ];
-            for (mode, (position, (format, section, runtime))) in
-                MODES.into_iter().flat_map(|mode| (0..).zip(formats).map(move |format| (mode, format)))
-            {
+            for (mode, (position, (format, section, runtime))) in MODES.into_iter().flat_map(|mode| {
+                (0..).zip(formats).take(1 + usize::from(library.is_some())).map(move |format| (mode, format))
+            }) {
                 let (objects, program) = self.build(name, &format!("{mode} --stack-maps {format}"), runtime)?;
                 for (stress, chunk) in [("1", "0"), ("7", "200")] {
-                    let mut command = Command::new(&program);
+                    let mut command = self.target.run(&program, &[]);
                     if process::measure(command.arg(size).env("GC_STRESS", stress).env("GC_CHUNK", chunk))?.stdout
                         != checksum
                     {
@@ -151,21 +158,49 @@ impl Kit {
                     safepoints += listing.matches("Record ID").count();
                 }
             }
-            // The program in a shared library, and its entry in the executable.
-            let flags = "--gc-roots registers --stack-maps compact --relocation-model pic";
-            let ([object, entry], program) = self.build(name, flags, &[&compact, &library])?;
-            let shared = self.path("libprogram.so");
-            process::measure(Command::new(CLANG).args(["-shared", "-Wl,-z,text", "-o"]).args([&shared, &object]))?;
-            process::measure(Command::new(CLANG).arg("-o").args([&program, &entry, &compact, &shared, &library]))?;
-            if process::measure(Command::new(&program).arg(size).env("GC_STRESS", "1"))?.stdout != checksum {
-                return Err(format!("{name} has the wrong checksum as a shared library").into());
+            if let Some(library) = &library {
+                self.check_shared(name, size, [&compact, library], &checksum)?;
             }
-            println!("{name}: right under stress in {} modes, with both map formats", MODES.len());
+            let formats = if library.is_some() { "both map formats" } else { "LLVM's maps" };
+            println!("{name}: right under stress on {} in {} modes, with {formats}", self.target.name(), MODES.len());
             expected.push(checksum);
         }
         let [llvm, compact] = map_bytes.map(|bytes| bytes as f64 / safepoints as f64);
-        println!("{safepoints} safepoints, each {llvm:.1} bytes in LLVM's format and {compact:.1} in the compact one");
+        if library.is_some() {
+            println!(
+                "{safepoints} safepoints, each {llvm:.1} bytes in LLVM's format and {compact:.1} in the compact one"
+            );
+        }
         Ok(expected)
+    }
+
+    /// The program in a shared library, and its entry in the executable.
+    fn check_shared(&self, name: &str, size: &str, runtime: [&Path; 2], checksum: &str) -> Result<()> {
+        let flags = "--gc-roots registers --stack-maps compact --relocation-model pic";
+        let ([object, entry], program) = self.build(name, flags, &runtime)?;
+        let shared = self.path("libprogram.so");
+        process::measure(self.target.clang().args(["-shared", "-Wl,-z,text", "-o"]).args([&shared, &object]))?;
+        process::measure(self.target.clang().arg("-o").args([&program, &entry, &shared]).args(runtime))?;
+        match process::measure(self.target.run(&program, &[]).arg(size).env("GC_STRESS", "1"))?.stdout == checksum {
+            true => Ok(()),
+            false => Err(format!("{name} has the wrong checksum as a shared library").into()),
+        }
+    }
+
+    /// Builds `planish-runtime`, if Rust's standard library for the target is installed.
+    fn runtime(&self) -> Result<Option<PathBuf>> {
+        let (mut build, mut folder) = (cargo(), std::env::current_exe()?.with_file_name(""));
+        if let Some(triple) = self.target.foreign_rust_triple() {
+            let query = process::measure(Command::new("rustc").args(["--print", "target-libdir", "--target", triple]))?;
+            if !Path::new(query.stdout.trim()).exists() {
+                println!("planish-runtime is left out: it needs `rustup target add {triple}`");
+                return Ok(None);
+            }
+            build.env("CARGO_BUILD_TARGET", triple);
+            folder = folder.join("..").join(triple).join("debug");
+        }
+        process::show(build.args(["build", "--package", "planish-runtime"]))?;
+        Ok(Some(folder.join("libplanish_runtime.a")))
     }
 
     fn mmtk(&self, expected: &[String]) -> Result<()> {

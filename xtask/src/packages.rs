@@ -2,13 +2,14 @@
 
 use std::process::Command;
 
-use crate::{Result, process};
+use crate::{Result, Target, process};
 
 pub const FOR_TESTS: &[&str] = &[
     "clang-22", "llvm-22", "lld-22", "binutils", "g++", "gdb", "make", "cmake", "meson", "ccache", "sccache", "distcc",
     "clang-16", "clang-19", "chromium", "bsdutils",
 ];
 pub const FOR_FUZZING: &[&str] = &["clang-22", "gcc", "csmith", "libcsmith-dev"];
+pub const FOR_EMULATION: &[&str] = &["qemu-user", "g++-aarch64-linux-gnu", "g++-riscv64-linux-gnu", "lld-22"];
 pub const FOR_BENCHMARKS: &[&str] = &["clang-22", "llvm-22", "lld-22", "g++", "dpkg-dev", "perl"];
 
 pub fn install(packages: &[&str]) -> Result<()> {
@@ -37,4 +38,9 @@ pub fn install(packages: &[&str]) -> Result<()> {
     process::show(apt_get().args(["install", "--yes", "--no-install-recommends"]).args(&missing)).map_err(|error| {
         format!("{error}\nInstall these, or their equivalents, and run this again: {}", missing.join(" ")).into()
     })
+}
+
+/// Installs what a target needs beyond this machine's own tools.
+pub fn install_for(target: Target) -> Result<()> {
+    if target == Target::X86_64 { Ok(()) } else { install(FOR_EMULATION) }
 }

@@ -8,7 +8,7 @@
 //! - `V`: a vector of integers; `W`: the whole register with lanes twice as wide. `F`: one of floats. `B`: of bytes.
 //! - `H`, `I`: `V` and `W` for a shift by a constant. `D`: a vector with the lanes that bits 16 to 20 name.
 //! - `E`: the lane that those bits name; `J`: the lane that bits 11 to 14 do. `k`, `l`: an integer and a float for
-//!   such a lane. `y`: a scalar with the size of the lanes of `V`; `z`: of `W`. `v`: a vector without lanes.
+//!   such a lane. `y`: a scalar with the size of the lanes of `V`. `v`: a vector without lanes.
 //! - `P`: half as many lanes as `V`, twice as wide.
 
 /// Makes an integer instruction work on 64 bits.
@@ -274,7 +274,6 @@ planish_codegen::forms! {
     V_CMLT_ZERO = 0x0e20_a800 "cmlt {V0}, {V5}, #0";
     V_SADDLP = 0x0e20_2800 "saddlp {P0}, {V5}";
     V_UADDLP = 0x2e20_2800 "uaddlp {P0}, {V5}";
-    V_XTN = 0x0e21_2800 "xtn{upper} {V0}, {W5}";
     V_SQXTUN = 0x2e21_2800 "sqxtun{upper} {V0}, {W5}";
     V_SQXTN = 0x0e21_4800 "sqxtn{upper} {V0}, {W5}";
     V_UQXTN = 0x2e21_4800 "uqxtn{upper} {V0}, {W5}";
@@ -295,8 +294,6 @@ planish_codegen::forms! {
     V_PMULL64 = 0x0ee0_e000 "pmull {v0}.1q, {v5}.1d, {v16}.1d";
     V_SDOT = 0x4e80_9400 "sdot {v0}.4s, {v5}.16b, {v16}.16b";
     V_UDOT = 0x6e80_9400 "udot {v0}.4s, {v5}.16b, {v16}.16b";
-    V_SADDLV = 0x0e30_3800 "saddlv {z0}, {V5}";
-    V_UADDLV = 0x2e30_3800 "uaddlv {z0}, {V5}";
     V_SMAXV = 0x0e30_a800 "smaxv {y0}, {V5}";
     V_UMAXV = 0x2e30_a800 "umaxv {y0}, {V5}";
     V_SMINV = 0x0e31_a800 "sminv {y0}, {V5}";
@@ -311,7 +308,6 @@ planish_codegen::forms! {
     V_SHL = 0x0f00_5400 "shl {H0}, {H5}, {left}";
     V_SRI = 0x2f00_4400 "sri {H0}, {H5}, {right}";
     V_SLI = 0x2f00_5400 "sli {H0}, {H5}, {left}";
-    V_SHRN = 0x0f00_8400 "shrn{upper} {H0}, {I5}, {right}";
     V_SSHLL = 0x0f00_a400 "sshll{upper} {I0}, {H5}, {left}";
     V_USHLL = 0x2f00_a400 "ushll{upper} {I0}, {H5}, {left}";
 

@@ -1,6 +1,7 @@
 //! Planish's AArch64 target, for Linux.
 
 mod abi;
+mod asm;
 mod assembler;
 mod features;
 mod forms;
@@ -12,7 +13,7 @@ mod select;
 
 use planish_codegen::risc::{self, Access, Extension, Form, Isa, Machine};
 use planish_codegen::{Class, Placement, Reg, RegSet, Vreg};
-use planish_ir::{Attributes, Convention, Function, Inst, Module, Param, Result, Signature, TlsModel, Type, Value};
+use planish_ir::{Attributes, Convention, Function, Module, Param, Result, Signature, TlsModel, Type, Value};
 use smallvec::SmallVec;
 
 pub use self::features::Features;
@@ -49,6 +50,7 @@ impl Isa for Aarch64 {
     type Assembler = assembler::Assembler;
 
     const MACHINE: Machine = abi::MACHINE;
+    const ASM: risc::AsmSyntax = asm::SYNTAX;
 
     fn features(attributes: &Attributes) -> Features {
         Features::of(attributes)
@@ -100,8 +102,8 @@ impl Isa for Aarch64 {
     }
 
     #[inline]
-    fn extension(selector: &Selector, inst: &Inst, usual: Extension) -> Extension {
-        select::extension(selector, inst, usual)
+    fn extension(selector: &Selector, value: Value, usual: Extension) -> Extension {
+        select::extension(selector, value, usual)
     }
 
     fn extend(selector: &mut Selector, result: Vreg, value: Value, is_signed: bool) {
@@ -111,6 +113,10 @@ impl Isa for Aarch64 {
     #[inline]
     fn select(selector: &mut Selector, value: Value) -> Result<()> {
         select::select(selector, value)
+    }
+
+    fn read_flags(selector: &mut Selector, condition: u8, result: Vreg) {
+        select::set(selector, result, select::Cond(condition.into()), false);
     }
 
     fn vector_constant(_: Features, bytes: &[u8]) -> Option<(Code, i64)> {

@@ -3,7 +3,7 @@
 use planish_codegen::risc::{Form, Spelled};
 use planish_object::Piece;
 
-const CONDITIONS: [&str; 16] =
+pub const CONDITIONS: [&str; 16] =
     ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge", "lt", "gt", "le", "al", "nv"];
 const EXTENSIONS: [&str; 8] = ["uxtb", "uxth", "uxtw", "uxtx", "sxtb", "sxth", "sxtw", "sxtx"];
 /// For each logarithm of a size in bytes.
@@ -81,7 +81,6 @@ impl Word {
             'u' => float(size & 1),
             'l' => scalar(lane_size),
             'y' => scalar(size),
-            'z' => scalar(size + 1),
             'V' => vector(size, is_full),
             'W' => vector(size + 1, true),
             'P' => vector(size + 1, is_full),

@@ -4,6 +4,7 @@
 //! into the machine IR, the [`Allocator`], the [`Layout`], and [`emit_function`] into a [`CodeBuffer`].
 
 mod abi;
+pub mod asm;
 mod backend;
 mod clobbers;
 mod emit;

@@ -1,8 +1,9 @@
 //! The registers and the calling convention. Arguments are a row of words, of which the first eight are in registers.
 
-use planish_codegen::risc::{Access, Extension, Isa, Machine, Selector};
+use planish_codegen::asm::Dialect;
+use planish_codegen::risc::{Access, AsmSyntax, Extension, Isa, Machine, Selector};
 use planish_codegen::{Class, Placement, Position, Reg, RegSet, Vreg};
-use planish_ir::{self as ir, Align, Attributes, Convention, ParamFlags, Result, Signature, Type, Value};
+use planish_ir::{Align, Attributes, Convention, ParamFlags, Result, Signature, Type, Value};
 use smallvec::SmallVec;
 
 use crate::assemble::Assembler;
@@ -29,6 +30,14 @@ impl Isa for Mrisc32 {
     type Op = Step;
     type Features = Legal;
     type Assembler = Assembler;
+
+    const ASM: AsmSyntax = AsmSyntax {
+        dialect: Dialect { comment: ";", modifiers: "acnl", named: |_| None, code: |_, _| None },
+        register: |reg, _| format!("r{}", reg.0),
+        constant: |value, _| format!("#{value}"),
+        memory: ["[", "]"],
+        known_lines: &[("nop", &[0x11, 0, 0, 0])],
+    };
 
     const MACHINE: Machine = Machine {
         word_bytes: 4,
@@ -85,8 +94,8 @@ impl Isa for Mrisc32 {
         ty == Type::I1
     }
 
-    fn extension(selector: &Selector<Self>, inst: &ir::Inst, usual: Extension) -> Extension {
-        select::extension(selector, inst, usual)
+    fn extension(selector: &Selector<Self>, value: Value, usual: Extension) -> Extension {
+        select::extension(selector, value, usual)
     }
 
     fn extend(selector: &mut Selector<Self>, result: Vreg, value: Value, is_signed: bool) {

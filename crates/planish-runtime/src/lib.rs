@@ -7,6 +7,7 @@
 
 mod c;
 mod format;
+mod machine;
 mod registry;
 mod stack;
 

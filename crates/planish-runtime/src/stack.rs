@@ -2,48 +2,20 @@
 
 use std::ffi::{c_int, c_void};
 
+use crate::machine::{FRAME_POINTER, STACK_POINTER, backtrace_with_saved_registers};
 use crate::{Place, Safepoint, Spot, find};
 
 #[repr(C)]
-struct Context([u8; 0]);
+pub(crate) struct Context([u8; 0]);
 
-type Step = unsafe extern "C" fn(*mut Context, *mut c_void) -> c_int;
+pub(crate) type Step = unsafe extern "C" fn(*mut Context, *mut c_void) -> c_int;
 
 unsafe extern "C" {
-    fn _Unwind_Backtrace(step: Step, argument: *mut c_void) -> c_int;
     fn _Unwind_GetIP(frame: *mut Context) -> usize;
     fn _Unwind_GetCFA(frame: *mut Context) -> usize;
     fn _Unwind_GetGR(frame: *mut Context, register: c_int) -> usize;
     fn _Unwind_SetGR(frame: *mut Context, register: c_int, value: usize);
     fn _Unwind_FindEnclosingFunction(address: *mut c_void) -> *mut c_void;
-}
-
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-compile_error!("planish-runtime supports only x86-64 Linux");
-
-const STACK_POINTER: u16 = 7;
-const FRAME_POINTER: u16 = 6;
-
-/// `_Unwind_Backtrace`, under a frame that saves every callee-saved register and loads it again afterwards. So each
-/// such register of each frame above is in memory, where the unwinder can change it.
-#[unsafe(naked)]
-unsafe extern "C" fn backtrace_with_saved_registers(step: Step, argument: *mut c_void) -> c_int {
-    std::arch::naked_asm!(
-        ".cfi_startproc",
-        ".irp register, rbx, rbp, r12, r13, r14, r15, rcx",
-        "push \\register",
-        ".cfi_adjust_cfa_offset 8",
-        ".cfi_rel_offset \\register, 0",
-        ".endr",
-        "call {backtrace}@PLT",
-        ".irp register, rcx, r15, r14, r13, r12, rbp, rbx",
-        "pop \\register",
-        ".cfi_adjust_cfa_offset -8",
-        ".endr",
-        "ret",
-        ".cfi_endproc",
-        backtrace = sym _Unwind_Backtrace,
-    )
 }
 
 pub(crate) fn prepare_unwinder(code: usize) {

@@ -32,7 +32,6 @@ impl Backend for X64 {
         let selecting = stages.prepare(module, function, &Legal::new(features), &CONVENTIONS, options)?;
         let mut selector = Selector::new(selecting, features);
         select_function(&mut selector)?;
-        let asm_statements = selector.asm_statements;
 
         let frame_options = stages.plan_frame(module, function);
         let file = register_file(&module.signatures[stages.signature], &stages.placement, frame_options, options.gc);
@@ -42,7 +41,7 @@ impl Backend for X64 {
         (self.assembler.buffer.wants_listing, self.assembler.has_avx) =
             (options.listing, features.contains(Features::AVX));
         let emitting = stages.start_emitting(module, function, frame.map(), options);
-        let compiled = emit_function(&mut Emitter::new(emitting, frame, &mut self.assembler, &asm_statements));
+        let compiled = emit_function(&mut Emitter::new(emitting, frame, &mut self.assembler));
         stages.stopwatch.lap("encode");
         Ok(CompiledFunction {
             untouched_registers: untouched.0,

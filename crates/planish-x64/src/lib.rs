@@ -12,7 +12,6 @@ mod legal;
 mod registers;
 mod select;
 mod stack;
-mod template;
 mod vector;
 
 pub use backend::X64;

@@ -4,22 +4,36 @@ use std::process::Command;
 use std::{fs, io};
 
 use planish_ir::{Error, Result};
+use planish_object::Architecture;
 
 const SOURCE: &str = "module.s";
 const OBJECT: &str = "module.o";
 
-pub(crate) fn assemble(text: &str) -> Result<Vec<u8>> {
+pub(crate) fn assemble(text: &str, architecture: Architecture) -> Result<Vec<u8>> {
+    let (name, flags): (_, &[&str]) = match architecture {
+        Architecture::X86_64 => ("x86_64", &["--64"]),
+        Architecture::Aarch64 => ("aarch64", &[]),
+        Architecture::Riscv64 => ("riscv64", &["-march=rv64gc", "-mabi=lp64d"]),
+        Architecture::Mrisc32 => return Err(Error::unsupported("an object for MRISC32 with assembly in it")),
+    };
+    let program = if name == std::env::consts::ARCH { "as".into() } else { format!("{name}-linux-gnu-as") };
     let run = || -> io::Result<Result<Vec<u8>>> {
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join(SOURCE), text)?;
-        let output =
-            Command::new("as").args(["--64", "-o", OBJECT, SOURCE]).current_dir(&folder).env("LC_ALL", "C").output()?;
+        let output = Command::new(&program)
+            .args(flags)
+            .args(["-o", OBJECT, SOURCE])
+            .current_dir(&folder)
+            .env("LC_ALL", "C")
+            .output()?;
         Ok(match output.status.success() {
             true => Ok(fs::read(folder.path().join(OBJECT))?),
             false => Err(complaint(text, &String::from_utf8_lossy(&output.stderr))),
         })
     };
-    run().map_err(|error| Error::new(format_args!("cannot run `as`, which the module's assembly needs: {error}")))?
+    run().map_err(|error| {
+        Error::new(format_args!("cannot run `{program}`, which the module's assembly needs: {error}"))
+    })?
 }
 
 /// The assembler's first error, with the line that it is about in place of a position that the user never sees.

@@ -148,7 +148,7 @@ fn write(
             layout.attach_input(input);
         }
         match emit {
-            Emit::Object if needs_assembler => assembler::assemble(&layout.assembly()?),
+            Emit::Object if needs_assembler => assembler::assemble(&layout.assembly()?, target.architecture()),
             Emit::Object => layout.elf(),
             _ => layout.assembly().map(String::into_bytes),
         }

@@ -8,7 +8,7 @@ use planish_object::Architecture;
 
 use crate::{FramePointer, Options};
 
-#[cfg(not(any(feature = "x64", feature = "aarch64", feature = "mrisc32")))]
+#[cfg(not(any(feature = "x64", feature = "aarch64", feature = "riscv", feature = "mrisc32")))]
 compile_error!("enable the feature of at least one target");
 
 /// Each is there only if its Cargo feature is.
@@ -18,6 +18,8 @@ pub(crate) enum Target {
     X64,
     #[cfg(feature = "aarch64")]
     Aarch64,
+    #[cfg(feature = "riscv")]
+    Riscv64,
     #[cfg(feature = "mrisc32")]
     Mrisc32,
 }
@@ -30,8 +32,10 @@ impl Target {
         let target = Target::of(&module.triple)
             .filter(|target| module.pointer_bits == 8 * u32::from(target.architecture().pointer_bytes()));
         let target = target.ok_or_else(|| Error::unsupported(format_args!("the target `{}`", module.triple)))?;
-        if let Some(model) = options.code_model.or(module.flags.code_model.as_deref()).filter(|&model| model != "small")
-        {
+        // Code for RISC-V finds everything relative to itself, which is that target's medium model.
+        let is_met =
+            |model: &str| model == "small" || model == "medium" && target.architecture() == Architecture::Riscv64;
+        if let Some(model) = options.code_model.or(module.flags.code_model.as_deref()).filter(|model| !is_met(model)) {
             return Err(Error::unsupported(format_args!("the code model `{model}`")));
         }
         if let Some(cpu) = options.cpu.filter(|cpu| !target.knows_cpu(cpu)) {
@@ -55,6 +59,8 @@ impl Target {
             "" | "x86_64" | "amd64" => Target::X64,
             #[cfg(feature = "aarch64")]
             "aarch64" | "arm64" => Target::Aarch64,
+            #[cfg(feature = "riscv")]
+            "riscv64" | "riscv64gc" => Target::Riscv64,
             #[cfg(feature = "mrisc32")]
             "mrisc32" => Target::Mrisc32,
             _ => return None,
@@ -70,6 +76,8 @@ impl Target {
             Target::Mrisc32 => false,
             #[cfg(feature = "aarch64")]
             Target::Aarch64 => planish_aarch64::Features::of_cpu(name).is_some(),
+            #[cfg(feature = "riscv")]
+            Target::Riscv64 => planish_riscv::Features::of_cpu(name).is_some(),
         }
     }
 
@@ -81,6 +89,8 @@ impl Target {
             Target::Mrisc32 => Architecture::Mrisc32,
             #[cfg(feature = "aarch64")]
             Target::Aarch64 => Architecture::Aarch64,
+            #[cfg(feature = "riscv")]
+            Target::Riscv64 => Architecture::Riscv64,
         }
     }
 
@@ -92,6 +102,8 @@ impl Target {
             Target::Mrisc32 => Box::<planish_mrisc32::Backend>::default(),
             #[cfg(feature = "aarch64")]
             Target::Aarch64 => Box::<planish_aarch64::Backend>::default(),
+            #[cfg(feature = "riscv")]
+            Target::Riscv64 => Box::<planish_riscv::Backend>::default(),
         }
     }
 }

@@ -2,12 +2,16 @@
 //!
 //! `PLANISH_SEEDS=FIRST..END` runs other seeds than the usual ones.
 
+use std::io::Read;
+use std::path::Path;
+use std::process::Command;
+
 use planish::ir::eval::{self, Datum, Lane};
 use planish::ir::{
     Align, Attributes, Builder, FnFlags, Function, IdVec, Inst, IntCond, Kind, Module, Op, Program, Signature,
     SymbolId, SymbolKind, Type, Value,
 };
-use planish::{Input, Level, Options};
+use planish::{Emit, Input, Level, Options};
 
 const FUNCTIONS: usize = 40;
 const RUNS: usize = 12;
@@ -104,7 +108,8 @@ const FLOAT_OPS: &[Op] = {
 const ANY_OPS: &[Op] = &[Op::Select, Op::Select, Op::Freeze, Op::Bitcast, Op::Bitcast, Op::Splat, Op::Call, Op::Phi];
 const VECTOR_OPS: &[Op] = &[Op::ExtractLane, Op::InsertLane, Op::Shuffle, Op::Shuffle, Op::Shuffle, Op::Reduce];
 
-struct Random(u64);
+/// The state, and whether the target has `x86_fp80`.
+struct Random(u64, bool);
 
 impl Random {
     fn word(&mut self) -> u64 {
@@ -132,7 +137,7 @@ impl Random {
 
     fn float_type(&mut self) -> Type {
         match self.below(4) {
-            0 => self.pick(&[Type::F16, Type::BF16, Type::F80, Type::F128]),
+            0 => self.pick(&[Type::F16, Type::BF16, if self.1 { Type::F80 } else { Type::F128 }, Type::F128]),
             _ => self.pick(&[Type::F32, Type::F64]),
         }
     }
@@ -470,52 +475,132 @@ fn evaluate(module: &Module, body: &Function, case: &Case, random: &mut Random) 
     Some(data)
 }
 
-fn check(seed: u64, cpu: &str) {
-    let mut random = Random(seed);
+/// One run of one case.
+struct Run {
+    case: usize,
+    data: IdVec<Value, Option<Datum>>,
+    inputs: Vec<u8>,
+    outputs: Vec<u8>,
+}
+
+/// A processor, and the architecture that QEMU must emulate for it, if any.
+#[derive(Clone, Copy, Debug)]
+struct Machine {
+    cpu: &'static str,
+    emulated: Option<&'static str>,
+}
+
+fn run_in_memory(input: Input, options: &Options, runs: &mut [Run]) {
+    // SAFETY: the module has no resolvers.
+    let image = unsafe { planish::Jit::new().add_ir(input, options) }.unwrap_or_else(|error| panic!("{error}"));
+    for run in runs {
+        // SAFETY: the function has this type, and stays within its buffers.
+        let function: extern "C" fn(*const u8, *mut u8) =
+            unsafe { std::mem::transmute(image.symbol(&format!("case{}", run.case)).unwrap()) };
+        function(run.inputs.as_ptr(), run.outputs.as_mut_ptr());
+    }
+}
+
+fn succeed(command: &mut Command) -> Vec<u8> {
+    let done = command.output().unwrap();
+    assert!(done.status.success(), "{command:?}: {}\n{}", done.status, String::from_utf8_lossy(&done.stderr));
+    done.stdout
+}
+
+/// `folder` has the driver, which takes the runs from a file and prints their outputs.
+fn run_emulated(input: Input, options: &Options, runs: &mut [Run], architecture: &str, folder: &Path) {
+    let triple = format!("{architecture}-linux-gnu");
+    let object = planish::compile(input, Emit::Object, &Options { target: Some(&triple), ..*options });
+    std::fs::write(folder.join("cases.o"), object.unwrap_or_else(|error| panic!("{error}"))).unwrap();
+    let request = |run: &Run| {
+        let header = [run.case, run.inputs.len(), run.outputs.len()].map(usize::to_le_bytes);
+        [header.as_flattened(), &run.inputs].concat()
+    };
+    std::fs::write(folder.join("runs"), runs.iter().flat_map(request).collect::<Vec<_>>()).unwrap();
+    let clang = |arguments: &[&str]| {
+        succeed(Command::new("clang-22").current_dir(folder).args(["-target", &triple]).args(arguments))
+    };
+    if !folder.join("driver.o").exists() {
+        clang(&["-c", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/operations_driver.c"), "-o", "driver.o"]);
+    }
+    clang(&["-fuse-ld=lld", "-rdynamic", "driver.o", "cases.o", "-lm", "-o", "program"]);
+    let mut emulator = Command::new(format!("qemu-{architecture}"));
+    let printed = succeed(emulator.current_dir(folder).args(["-L", &format!("/usr/{triple}"), "program", input.name]));
+    runs.iter_mut().fold(&printed[..], |mut rest, run| {
+        rest.read_exact(&mut run.outputs).unwrap();
+        rest
+    });
+}
+
+fn check(seed: u64, machine: Machine, folder: &Path) {
+    let mut random = Random(seed, machine.emulated.is_none());
     let (program, cases) = generate(&mut random);
     let (module, text) = (&program.module, planish_llvm::print(&program));
     for level in [Level::O0, Level::O2] {
-        let context = format!("seed {seed}, {cpu}, {level:?}");
-        let options = Options { level, cpu: Some(cpu), verify_each: true, ..Options::default() };
-        // SAFETY: the module has no resolvers.
-        let image = unsafe { planish::Jit::new().add_ir(Input { name: &context, bytes: &text }, &options) };
-        let image = image.unwrap_or_else(|error| panic!("{error}"));
-        for (symbol, case) in &cases {
-            let body = program.body(*symbol).unwrap();
-            for data in (0..RUNS).filter_map(|_| evaluate(module, body, case, &mut random)) {
-                let datum = |value: Value| data[value].as_ref().unwrap();
-                let (mut inputs, mut outputs) =
-                    (vec![0xa5; case.inputs.len() * STRIDE], vec![0xa5; case.outputs.len() * STRIDE]);
+        let mut runs = Vec::new();
+        for (number, (symbol, case)) in cases.iter().enumerate() {
+            for data in (0..RUNS).filter_map(|_| evaluate(module, program.body(*symbol).unwrap(), case, &mut random)) {
+                let mut inputs = vec![0xa5; case.inputs.len() * STRIDE];
                 for (&input, room) in case.inputs.iter().zip(inputs.chunks_mut(STRIDE)) {
-                    room[..body.ty(input).bytes() as usize].copy_from_slice(&datum(input).to_bytes());
+                    let bytes = data[input].as_ref().unwrap().to_bytes();
+                    room[..bytes.len()].copy_from_slice(&bytes);
                 }
-                // SAFETY: the function has this type, and stays within its buffers.
-                let function: extern "C" fn(*const u8, *mut u8) =
-                    unsafe { std::mem::transmute(image.symbol(&module[*symbol].name).unwrap()) };
-                function(inputs.as_ptr(), outputs.as_mut_ptr());
-                for (&output, room) in case.outputs.iter().zip(outputs.chunks(STRIDE)) {
-                    let (expected, (bytes, rest)) = (datum(output), room.split_at(body.ty(output).bytes() as usize));
-                    let actual = Datum::from_bytes(expected.ty, bytes);
-                    let mut lanes = expected.lanes.iter().zip(&actual.lanes);
-                    let is_packed_with_poison = !expected.ty.bits().is_multiple_of(8) && expected.has_poison();
-                    assert!(
-                        (is_packed_with_poison
-                            || lanes.all(|(expected, actual)| *expected == Lane::Poison || expected == actual))
-                            && rest.iter().all(|&byte| byte == 0xa5),
-                        "{context}\n{}inputs   {:x?}\nexpected {expected:x?}\nactual   {actual:x?}",
-                        planish::print_function(module, body),
-                        case.inputs.iter().map(|&input| &datum(input).lanes).collect::<Vec<_>>(),
-                    );
-                }
+                runs.push(Run { case: number, data, inputs, outputs: vec![0xa5; case.outputs.len() * STRIDE] });
+            }
+        }
+        let context = format!("seed {seed}, {machine:?}, {level:?}");
+        let (input, cpu) = (Input { name: &context, bytes: &text }, Some(machine.cpu));
+        let options = Options { level, cpu, verify_each: true, ..Options::default() };
+        match machine.emulated {
+            Some(architecture) => run_emulated(input, &options, &mut runs, architecture, folder),
+            None => run_in_memory(input, &options, &mut runs),
+        }
+        for Run { case, data, outputs, .. } in runs {
+            let (case, body) = (&cases[case].1, program.body(cases[case].0).unwrap());
+            let datum = |value: Value| data[value].as_ref().unwrap();
+            for (&output, room) in case.outputs.iter().zip(outputs.chunks(STRIDE)) {
+                let (expected, (bytes, rest)) = (datum(output), room.split_at(body.ty(output).bytes() as usize));
+                let actual = Datum::from_bytes(expected.ty, bytes);
+                let mut lanes = expected.lanes.iter().zip(&actual.lanes);
+                let is_packed_with_poison = !expected.ty.bits().is_multiple_of(8) && expected.has_poison();
+                assert!(
+                    (is_packed_with_poison
+                        || lanes.all(|(expected, actual)| *expected == Lane::Poison || expected == actual))
+                        && rest.iter().all(|&byte| byte == 0xa5),
+                    "{context}\n{}inputs   {:x?}\nexpected {expected:x?}\nactual   {actual:x?}",
+                    planish::print_function(module, body),
+                    case.inputs.iter().map(|&input| &datum(input).lanes).collect::<Vec<_>>(),
+                );
             }
         }
     }
 }
 
-fn check_seeds(cpu: &str) {
-    let seeds = std::env::var("PLANISH_SEEDS").unwrap_or("0..25".to_owned());
-    let (first, end) = seeds.split_once("..").expect("PLANISH_SEEDS is a range");
-    (first.parse().unwrap()..end.parse().unwrap()).for_each(|seed| check(seed, cpu));
+fn check_on(machine: Machine) {
+    let seeds =
+        std::env::var("PLANISH_SEEDS").unwrap_or(if machine.emulated.is_some() { "0..12" } else { "0..25" }.to_owned());
+    let ((first, end), folder) =
+        (seeds.split_once("..").expect("PLANISH_SEEDS is a range"), tempfile::tempdir().unwrap());
+    (first.parse().unwrap()..end.parse().unwrap()).for_each(|seed| check(seed, machine, folder.path()));
+}
+
+fn check_seeds(cpu: &'static str) {
+    check_on(Machine { cpu, emulated: None });
+}
+
+#[test]
+fn on_aarch64() {
+    check_on(Machine { cpu: "generic", emulated: Some("aarch64") });
+}
+
+#[test]
+fn on_plain_riscv() {
+    check_on(Machine { cpu: "generic-rv64", emulated: Some("riscv64") });
+}
+
+#[test]
+fn on_riscv_with_bit_manipulation() {
+    check_on(Machine { cpu: "spacemit-x60", emulated: Some("riscv64") });
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! Both get the same unoptimized bitcode and one thread. Times are CPU times, and LLVM is not charged for starting up.
 
+mod emulated;
 mod program;
 mod sources;
 
@@ -9,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::process::measure;
-use crate::{CLANG, Result};
+use crate::{CLANG, Result, Target};
 use program::Program;
 
 #[derive(clap::Args)]
@@ -22,6 +23,9 @@ pub struct Arguments {
     /// Alternating builds by each compiler; the fastest counts.
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     builds: u32,
+    /// With another target than this machine, executed instructions are counted in place of run time.
+    #[arg(long, value_enum, default_value_t)]
+    target: Target,
     /// Has the front ends emit debug information.
     #[arg(long)]
     debug_info: bool,
@@ -32,7 +36,7 @@ pub struct Arguments {
 
 struct Compiler {
     program: PathBuf,
-    flags: &'static [&'static str],
+    flags: Vec<&'static str>,
     /// What each run of it is not charged for.
     start_up_seconds: f64,
 }
@@ -46,16 +50,24 @@ struct Figures {
     peak_kib: f64,
 }
 
+impl Figures {
+    const UNMEASURED: Figures =
+        Figures { compile_seconds: f64::MAX, run_seconds: f64::MAX, code_bytes: 0.0, peak_kib: 0.0 };
+}
+
 impl Compiler {
     fn command(&self, input: &Path, output: &Path) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(self.flags).arg(input).arg("-o").arg(output);
+        command.args(&self.flags).arg(input).arg("-o").arg(output);
         command
     }
 
-    fn llvm(scratch: &Path) -> Result<Compiler> {
-        let mut llvm =
-            Compiler { program: CLANG.into(), flags: &["-O2", "-fPIE", "-w", "-c"], start_up_seconds: f64::MAX };
+    fn llvm(scratch: &Path, target: Target) -> Result<Compiler> {
+        let mut llvm = Compiler {
+            program: CLANG.into(),
+            flags: [&["-O2", "-fPIE", "-w", "-c"], target.flags()].concat(),
+            start_up_seconds: f64::MAX,
+        };
         let empty = scratch.join("empty.ll");
         std::fs::write(&empty, "")?;
         for _ in 0..5 {
@@ -88,12 +100,12 @@ impl Compiler {
 fn compare(program: &Program, compilers: &[Compiler; 2], arguments: &Arguments) -> Result<[Figures; 2]> {
     let scratch = tempfile::tempdir()?;
     let binaries = ["llvm", "planish"].map(|name| scratch.path().join(name));
-    let mut figures = [Figures { compile_seconds: f64::MAX, run_seconds: f64::MAX, code_bytes: 0.0, peak_kib: 0.0 }; 2];
+    let mut figures = [Figures::UNMEASURED; 2];
     for side in (0..arguments.builds).flat_map(|_| 0..2) {
         compilers[side].build(program, &binaries[side], &mut figures[side])?;
     }
     for _ in 0..arguments.runs {
-        let runs = [program.run(&binaries[0])?, program.run(&binaries[1])?];
+        let runs = [program.run(&binaries[0], &[])?, program.run(&binaries[1], &[])?];
         if runs[0].stdout.is_empty() || runs[0].stdout != runs[1].stdout {
             return Err(format!("the outputs differ; both programs are in {}", scratch.keep().display()).into());
         }
@@ -111,12 +123,16 @@ fn columns([speedup, run_time, code_size, memory]: [f64; 4]) -> String {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let names = if arguments.names.is_empty() { Program::names()? } else { arguments.names.clone() };
     let planish = crate::planish(arguments.planish.as_deref(), "release")?;
-    let planish = Compiler { program: planish, flags: &["compile", "-O2", "-j1"], start_up_seconds: 0.0 };
-    let compilers = [Compiler::llvm(tempfile::tempdir()?.path())?, planish];
+    let planish = Compiler { program: planish, flags: vec!["compile", "-O2", "-j1"], start_up_seconds: 0.0 };
+    let compilers = [Compiler::llvm(tempfile::tempdir()?.path(), arguments.target)?, planish];
+    if arguments.target != Target::X86_64 {
+        return emulated::run(&names, &compilers, arguments);
+    }
     println!("{:14} LLVM compile  LLVM run |   compiles run time code size  memory", "");
     let mut rows = Vec::new();
     for name in &names {
-        match Program::prepare(name, arguments.debug_info).and_then(|program| compare(&program, &compilers, arguments))
+        match Program::prepare(name, arguments.debug_info, arguments.target)
+            .and_then(|program| compare(&program, &compilers, arguments))
         {
             Ok([llvm, ours]) => {
                 let ratios = [

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use super::sources;
 use crate::process::{Usage, limited, measure};
-use crate::{CLANG, FRONT_END_ONLY, Result};
+use crate::{CLANG, FRONT_END_ONLY, Result, Target};
 
 const CLANG_CXX: &str = "clang++-22";
 const RUST_FRONT_END_ONLY: &str =
@@ -20,6 +20,7 @@ pub struct Program {
     description: toml::Table,
     /// Holds its modules.
     built: PathBuf,
+    target: Target,
 }
 
 fn matching(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
@@ -33,18 +34,19 @@ impl Program {
         Ok(folders.iter().filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned())).collect())
     }
 
-    pub fn prepare(name: &str, debug_info: bool) -> Result<Program> {
+    pub fn prepare(name: &str, debug_info: bool, target: Target) -> Result<Program> {
         let folder = crate::root().join("bench/programs").join(name);
         let description = fs::read_to_string(folder.join("program.toml")).map_err(|_| "there is no such program")?;
         let mut hasher = DefaultHasher::new();
-        debug_info.hash(&mut hasher);
+        (debug_info, target).hash(&mut hasher);
         for path in [matching(&folder, "**/*")?, matching(crate::root(), "bench/include/*")?].concat() {
             fs::read(path).ok().hash(&mut hasher);
         }
         let built = crate::cache("bench")?.join(format!("{name}-{:016x}", hasher.finish()));
-        let program = Program { folder, description: description.parse()?, built };
+        let program = Program { folder, description: description.parse()?, built, target };
         let debug_flag = if debug_info { "-g" } else { "" };
         crate::cached(program.built.clone(), |output| match program.folder.join("Cargo.toml").exists() {
+            true if target != Target::X86_64 => Err("Rust programs are measured only on x86-64".into()),
             true => program.emit_rust(output, debug_flag),
             false => program.emit_c_family(output, debug_flag),
         })?;
@@ -76,7 +78,12 @@ impl Program {
         files.extend([matching(&self.folder, "*.c")?, matching(&self.folder, "*.cpp")?].concat());
         for (index, file) in files.iter().enumerate() {
             let mut clang = Command::new(if file.extension().is_some_and(|it| it == "c") { CLANG } else { CLANG_CXX });
-            clang.current_dir(&tree).arg("-O2").args(FRONT_END_ONLY).args(debug_flag.split_whitespace());
+            clang
+                .args(self.target.flags())
+                .current_dir(&tree)
+                .arg("-O2")
+                .args(FRONT_END_ONLY)
+                .args(debug_flag.split_whitespace());
             clang.arg("-I").arg(crate::root().join("bench/include")).args(self.list("flags"));
             let stem = file.file_stem().unwrap_or_default().display();
             measure(clang.arg(file).arg("-o").arg(output.join(format!("{index:03}-{stem}.bc"))))?;
@@ -113,11 +120,11 @@ impl Program {
 
     pub fn link(&self, objects: &[PathBuf], binary: &Path) -> Result<()> {
         let mut link = Command::new(CLANG_CXX);
-        link.arg("-fuse-ld=lld").args(objects).args(matching(&self.built, NATIVE_ARCHIVE)?);
+        link.args(self.target.flags()).arg("-fuse-ld=lld").args(objects).args(matching(&self.built, NATIVE_ARCHIVE)?);
         measure(link.args(["-lm", "-o"]).arg(binary)).map(drop)
     }
 
-    pub fn run(&self, binary: &Path) -> Result<Usage> {
-        measure(limited(Command::new(binary).args(self.list("args")).current_dir(&self.folder), 120))
+    pub fn run(&self, binary: &Path, emulator_flags: &[&str]) -> Result<Usage> {
+        measure(limited(self.target.run(binary, emulator_flags).args(self.list("args")).current_dir(&self.folder), 600))
     }
 }

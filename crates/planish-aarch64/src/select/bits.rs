@@ -110,25 +110,10 @@ pub fn extend(s: &mut Selector, result: Vreg, value: Value, is_signed: bool) {
 }
 
 /// A shift's count, without a mask that the instruction applies by itself.
-fn count(s: &mut Selector, mut value: Value, bits: u32) -> Vreg {
-    let needed = u64::from(bits.max(32) - 1);
-    loop {
-        let inst = &s.function[value];
-        value = match inst.op {
-            _ if s.selection.assigned(value).is_some() => break,
-            Op::And if s.function.as_word(inst.args[1]).is_some_and(|mask| mask & needed == needed) => inst.args[0],
-            Op::ZExt | Op::SExt | Op::Trunc if s.function.ty(inst.args[0]).bits() >= 8 => inst.args[0],
-            _ => break,
-        };
-    }
-    // `bits - count` is `-count` to the instruction.
-    if let Some([whole, rest, _]) = s.as_private(Op::Sub, value)
-        && s.function.as_word(whole).is_some_and(|whole| whole != 0 && whole & needed == 0)
-    {
-        let rest = s.reg(rest);
-        return step(s, &forms::SUB, Type::I32, [Vreg::NONE, rest], 0);
-    }
-    s.reg(value)
+fn count(s: &mut Selector, value: Value, bits: u32) -> Vreg {
+    let (count, is_negated) = s.shift_count(value, bits.max(32));
+    let count = s.reg(count);
+    if is_negated { step(s, &forms::SUB, Type::I32, [Vreg::NONE, count], 0) } else { count }
 }
 
 pub fn shift(s: &mut Selector, value: Value, result: Vreg) {

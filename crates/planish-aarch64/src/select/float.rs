@@ -3,9 +3,9 @@
 use planish_codegen::risc::Form;
 use planish_ir::{Op, Result, Type, Value};
 
-use super::{emit, size, update};
-use crate::Selector;
+use super::{size, update};
 use crate::forms::{self, FULL};
+use crate::{Code, Selector};
 
 /// The bits that give an instruction the type `ty`.
 pub fn kind(ty: Type) -> u32 {
@@ -59,11 +59,6 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
         }
         _ => return Err(s.refuse(value)),
     };
-    let mut position = 0;
-    let sources = operands.map(|operand| {
-        position += 1;
-        if position < form.registers { s.reg(operand) } else { planish_codegen::Vreg::NONE }
-    });
-    emit(s, form, result, sources, extra);
+    s.emit_form(Code::Form(form), form, result, &operands, extra);
     Ok(())
 }

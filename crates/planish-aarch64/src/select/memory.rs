@@ -2,7 +2,7 @@
 
 use planish_codegen::risc::{Access, Kind};
 use planish_codegen::{Anchor, Reg, Traits, Vreg};
-use planish_ir::{Flags, Op, Ordering, Rmw, TlsModel, Type, Value};
+use planish_ir::{Flags, Op, Ordering, Rmw, TlsModel, Value};
 
 use super::{emit, integer, perform, size, step, update};
 use crate::assembler::{PLAIN_INDEX, SCALED_INDEX};
@@ -81,16 +81,12 @@ pub fn select_atomic(s: &mut Selector, value: Value) {
 }
 
 pub fn thread_address(s: &mut Selector, value: Value) {
-    let operand = &s.function[s.function[value].args[0]];
-    let (symbol, offset, result) = (operand.symbol(), operand.word() as i64, s.reg(value));
-    let (model, start) = (s.thread_model(symbol), if offset == 0 { result } else { s.temp(Type::I64) });
-    let mut draft = Draft::new(Code::ThreadAddress(model)).def(start).anchor(Anchor::ThreadOffset(symbol));
-    if model < TlsModel::InitialExec {
-        (draft.operands[0].fixed, s.findings.needs.makes_calls) = (Reg(0), true);
-        draft = draft.with(Traits::USES_FRAME);
-    }
-    s.emit(draft);
-    if offset != 0 {
-        s.emit(Draft::of(Kind::AddConstant).def(result).read(start).immediate(offset));
-    }
+    s.select_thread_address(value, |s, result, symbol, model| {
+        let mut draft = Draft::new(Code::ThreadAddress(model)).def(result).anchor(Anchor::ThreadOffset(symbol));
+        if model < TlsModel::InitialExec {
+            (draft.operands[0].fixed, s.findings.needs.makes_calls) = (Reg(0), true);
+            draft = draft.with(Traits::USES_FRAME);
+        }
+        s.emit(draft);
+    });
 }

@@ -9,17 +9,19 @@ mod float;
 mod integer;
 mod intrinsics;
 mod memory;
+mod neon;
 mod shuffle;
 mod vector;
 
 use planish_codegen::risc::{Demand, Extension, Form};
 use planish_codegen::{Vreg, idioms};
-use planish_ir::{Inst, Op, Result, Type, Value};
+use planish_ir::{Op, Result, Type, Value};
 
 pub use self::bits::extend;
-pub use self::conditions::Cond;
-pub use self::intrinsics::{expand_intrinsic, is_intrinsic};
+pub use self::conditions::{Cond, set};
+pub use self::intrinsics::is_intrinsic;
 pub use self::memory::index;
+pub use self::neon::expand_intrinsic;
 pub use self::vector::takes_vector;
 use crate::forms::WIDE;
 use crate::{Code, Draft, Selector};
@@ -86,7 +88,8 @@ pub fn loads_signed(ty: Type, demand: Demand) -> bool {
 }
 
 #[inline]
-pub fn extension(s: &Selector, inst: &Inst, usual: Extension) -> Extension {
+pub fn extension(s: &Selector, value: Value, usual: Extension) -> Extension {
+    let inst = &s.function[value];
     let of = |position: usize| s.extension(inst.args[position]);
     // A register is read in 32 bits, so only a value that is not negative keeps its sign's extension.
     let kept =

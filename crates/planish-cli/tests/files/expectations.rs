@@ -13,9 +13,12 @@
 //! | `flags` | Flags for Planish. With several such lines, the test is repeated for each. |
 //! | `clang` | Flags for clang, as the front end of a `.c` or `.cpp` file. |
 //! | `link` | Flags for the linker. Such a program is not run in memory. |
+//! | `targets` | The architectures that it is for. By default that is x86-64, and AArch64 and RISC-V too if it is run. Patterns are for the first alone. |
 //! | `peer` | A file in the folder `peers` beside the test, which clang compiles and which is linked in. |
 //!
 //! In a pattern, `...` matches anything on the line, and all runs of white space are alike.
+
+use crate::target::Target;
 
 #[derive(Default)]
 pub struct Expectations {
@@ -31,6 +34,7 @@ pub struct Expectations {
     pub clang_flags: Vec<String>,
     pub link_flags: Vec<String>,
     pub peers: Vec<String>,
+    pub targets: Vec<Target>,
 }
 
 impl Expectations {
@@ -54,6 +58,12 @@ impl Expectations {
                 "flags" => all.flag_sets.push(words.collect()),
                 "clang" => all.clang_flags.extend(words),
                 "link" => all.link_flags.extend(words),
+                "targets" => {
+                    let known = |name: String| {
+                        Target::ALL.into_iter().find(|target| target.0 == name).ok_or(format!("`{name}` is no target"))
+                    };
+                    all.targets = words.map(known).collect::<Result<_, _>>()?;
+                }
                 "peer" => all.peers.extend(words),
                 _ => {}
             }
@@ -63,6 +73,9 @@ impl Expectations {
         }
         if all.flag_sets.is_empty() {
             all.flag_sets.push(Vec::new());
+        }
+        if all.targets.is_empty() {
+            all.targets = if all.runs() { Target::ALL.into() } else { vec![Target::HOST] };
         }
         Ok(all)
     }

@@ -1,9 +1,10 @@
 //! Runs each `.ll`, `.c` and `.cpp` file under `tests/cases` as its comments ask; see [`expectations`].
 //!
 //! Every file is compiled at `-O0` and `-O2` with all checkers on. Its assembly must reassemble to the instructions
-//! of its object, and LLVM must accept its optimized IR. A program is run both linked and in memory.
+//! of its object, and LLVM must accept its optimized IR. A program is run linked, and on this machine in memory too.
 
 mod expectations;
+mod target;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::process::{Command, ExitCode};
 
 use expectations::Expectations;
 use libtest_mimic::{Arguments, Trial};
+use target::Target;
 
 type Result<T = ()> = std::result::Result<T, String>;
 
@@ -22,9 +24,13 @@ fn main() -> ExitCode {
         paths
     };
     let is_case = |path: &PathBuf| matches!(path.extension().and_then(OsStr::to_str), Some("ll" | "c" | "cpp"));
-    let trials = entries(&cases).into_iter().flat_map(|folder| entries(&folder)).filter(is_case).map(|path| {
+    let trials = entries(&cases).into_iter().flat_map(|folder| entries(&folder)).filter(is_case).flat_map(|path| {
         let name = path.strip_prefix(&cases).unwrap().display().to_string();
-        Trial::test(name, move || Ok(run_case(&path)?))
+        let targets = read_expectations(&path).map_or(vec![Target::HOST], |expected| expected.targets);
+        targets.into_iter().map(move |target| {
+            let path = path.clone();
+            Trial::test(format!("{}/{name}", target.0), move || Ok(run_case(&path, target)?))
+        })
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
 }
@@ -51,10 +57,14 @@ fn succeed(command: &mut Command) -> Result<String> {
     }
 }
 
-fn run_case(path: &Path) -> Result {
-    let expected = Expectations::parse(&std::fs::read_to_string(path).map_err(|error| error.to_string())?)?;
+fn read_expectations(path: &Path) -> Result<Expectations> {
+    Expectations::parse(&std::fs::read_to_string(path).map_err(|error| error.to_string())?)
+}
+
+fn run_case(path: &Path, target: Target) -> Result {
+    let expected = read_expectations(path)?;
     let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
-    let mut case = Case { path, expected: &expected, folder: folder.path(), peers: Vec::new() };
+    let mut case = Case { path, target, expected: &expected, folder: folder.path(), peers: Vec::new() };
     for peer in &expected.peers {
         let object = case.folder.join(format!("{peer}.o"));
         succeed(case.clang(&path.with_file_name("peers").join(peer)).args(["-O1", "-fPIC", "-c", "-o"]).arg(&object))?;
@@ -67,6 +77,7 @@ fn run_case(path: &Path) -> Result {
             execute(&mut case.link(&object, "lld")?)?.0
         }
         false if expected.is_interpreted && expected.output.is_none() && expected.status.is_none() => {
+            let case = Case { target: Target::HOST, peers: Vec::new(), ..case };
             let build = Build { case: &case, input: &case.front_end("-O0")?, level: "-O0", flags: &[] };
             let output = succeed(build.planish("run").arg("--interpret"))?;
             Outcome { output: Some(output).filter(|it| !it.is_empty()).ok_or("it must print something")?, status: 0 }
@@ -88,6 +99,7 @@ fn run_case(path: &Path) -> Result {
 
 struct Case<'a> {
     path: &'a Path,
+    target: Target,
     expected: &'a Expectations,
     folder: &'a Path,
     peers: Vec<PathBuf>,
@@ -96,7 +108,7 @@ struct Case<'a> {
 impl Case<'_> {
     fn clang(&self, source: &Path) -> Command {
         let mut command = Command::new("clang-22");
-        command.arg("-w").args(&self.expected.clang_flags).arg(source);
+        command.args(self.target.flag()).arg("-w").args(&self.expected.clang_flags).arg(source);
         command
     }
 
@@ -117,10 +129,15 @@ impl Case<'_> {
     fn link(&self, object: &Path, linker: &str) -> Result<Command> {
         let program = self.folder.join("program");
         let mut command = Command::new("clang-22");
-        command.arg(format!("-fuse-ld={linker}")).arg(object).args(&self.peers).args(&self.expected.link_flags);
+        command
+            .args(self.target.flag())
+            .arg(format!("-fuse-ld={linker}"))
+            .arg(object)
+            .args(&self.peers)
+            .args(&self.expected.link_flags);
         let libraries = ["-Wl,--fatal-warnings,--as-needed", "-lstdc++", "-lm", "-latomic"];
         succeed(command.args(libraries).arg("-o").arg(&program))?;
-        Ok(Command::new(program))
+        Ok(self.target.run(&program))
     }
 }
 
@@ -134,7 +151,11 @@ struct Build<'a> {
 impl Build<'_> {
     fn planish(&self, subcommand: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_planish"));
-        command.args([subcommand, self.level, "--verify-each"]).args(self.flags).arg(self.input);
+        command
+            .args([subcommand, self.level, "--verify-each"])
+            .args(self.case.target.flag())
+            .args(self.flags)
+            .arg(self.input);
         command
     }
 
@@ -158,20 +179,21 @@ impl Build<'_> {
         let read = |path: &Path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
         let ir = self.emit("llvm-ir")?;
         succeed(Command::new("opt-22").args(["-passes=verify", "-disable-output"]).arg(&ir))?;
-        let is_optimized = self.level == "-O2";
-        if is_optimized {
+        let (is_optimized, target) = (self.level == "-O2", self.case.target);
+        let has_patterns = is_optimized && target == expected.targets[0];
+        if has_patterns {
             expected.ir.check(&read(&ir))?;
         }
 
         let (object, assembly) = (self.emit("obj")?, self.emit("asm")?);
         let reassembled = self.case.folder.join("reassembled.o");
-        succeed(Command::new("llvm-mc-22").args(["-filetype=obj", "-o"]).args([&reassembled, &assembly]))?;
-        first_difference(&instructions(&object)?, &instructions(&reassembled)?)
+        succeed(target.tool("mc").args(["-filetype=obj", "-o"]).args([&reassembled, &assembly]))?;
+        first_difference(&instructions(&object, target)?, &instructions(&reassembled, target)?)
             .map_err(|difference| format!("the object and the assembly differ: {difference}"))?;
-        if is_optimized {
+        if has_patterns {
             expected.assembly.check(&read(&assembly))?;
         }
-        if is_optimized && !expected.elf.is_empty() {
+        if has_patterns && !expected.elf.is_empty() {
             expected.elf.check(&succeed(Command::new("llvm-readelf-22").args(["-SWgrsn"]).arg(&object))?)?;
         }
         if !expected.runs() {
@@ -188,13 +210,15 @@ impl Build<'_> {
             }
             first_difference(&outcome.output, &actual.output).map_err(|difference| format!("{how}, {difference}"))
         };
-        if expected.is_interpreted {
+        if expected.is_interpreted && target == Target::HOST {
             compare("interpreted", self.planish("run").arg("--interpret"))?;
         }
         let (first, second) = if is_optimized { ("bfd", "lld") } else { ("lld", "bfd") };
         compare("linked", &mut self.case.link(&object, first)?)?;
-        compare("reassembled", &mut self.case.link(&reassembled, second)?)?;
-        if expected.link_flags.is_empty() && expected.peers.is_empty() {
+        if is_optimized || target == Target::HOST {
+            compare("reassembled", &mut self.case.link(&reassembled, second)?)?;
+        }
+        if expected.link_flags.is_empty() && expected.peers.is_empty() && target == Target::HOST {
             compare("run in memory", &mut self.planish("run"))?;
         }
         Ok(())
@@ -212,9 +236,8 @@ fn first_difference(expected: &str, actual: &str) -> Result {
 }
 
 /// An object's instructions, without the padding and the addresses that an assembler may choose differently.
-fn instructions(object: &Path) -> Result<String> {
-    let listing =
-        succeed(Command::new("llvm-objdump-22").args(["-d", "--no-show-raw-insn", "--no-leading-addr"]).arg(object))?;
+fn instructions(object: &Path, target: Target) -> Result<String> {
+    let listing = succeed(target.tool("objdump").args(["-d", "--no-show-raw-insn", "--no-leading-addr"]).arg(object))?;
     let mut text = String::new();
     let mut sections: Vec<_> = listing.split("Disassembly of section").collect();
     sections.sort();
@@ -224,7 +247,7 @@ fn instructions(object: &Path) -> Result<String> {
         .filter(|line| line.starts_with(char::is_whitespace))
     {
         let mut words: Vec<_> =
-            line.split('#').next().unwrap().split([' ', '\t', ',']).filter(|word| !word.is_empty()).collect();
+            line.split("# ").next().unwrap().split([' ', '\t', ',']).filter(|word| !word.is_empty()).collect();
         // An assembler may exchange operands that commute.
         if words.first().is_some_and(|name| name.starts_with('v') || name.starts_with("xchg")) {
             words.sort();
@@ -232,7 +255,7 @@ fn instructions(object: &Path) -> Result<String> {
         if words.iter().any(|word| word.starts_with("nop") || *word == "int3") {
             continue;
         }
-        let length = if line.ends_with('>') && !line.contains('#') { 1 } else { words.len() };
+        let length = if line.ends_with('>') && !line.contains("# ") { 1 } else { words.len() };
         for word in &words[..length] {
             text.extend([word.find("(%rip)").map_or(*word, |start| &word[start..]), " "]);
         }

@@ -10,7 +10,8 @@ impl Lowering<'_> {
     pub(super) fn lower_atomic(&mut self, inst: Inst) -> Option<Value> {
         let ty = if inst.op == Op::Store { self.ty(inst.args[1]) } else { inst.ty };
         let integer = packed(ty)?;
-        if inst.op == Op::AtomicRmw && inst.rmw() != Rmw::Exchange {
+        if inst.op == Op::AtomicRmw && (inst.rmw() != Rmw::Exchange || ty == integer && self.can_compare_exchange(inst))
+        {
             return Some(self.update_in_loop(inst, integer));
         }
         if ty == integer {
@@ -22,6 +23,11 @@ impl Lowering<'_> {
         }
         let result = self.build(as_integer);
         Some(if inst.op == Op::Store { result } else { self.unpack(result, ty) })
+    }
+
+    fn can_compare_exchange(&self, update: Inst) -> bool {
+        let probe = Inst { op: Op::CompareExchange, args: [update.args[0], update.args[1], update.args[1]], ..update };
+        self.limits.is_legal(update.ty) && self.target.selects(self.ir.module, self.ir.function, &probe, &probe.args)
     }
 
     fn pack(&mut self, value: Value, integer: Type) -> Value {

@@ -35,7 +35,7 @@ const MATH: &[&str] = &[
 ];
 
 /// An intrinsic's name without the types that end it.
-fn stem(mut name: &str) -> &str {
+pub fn stem(mut name: &str) -> &str {
     while let Some((rest, last)) = name.rsplit_once('.') {
         let digits = last.strip_prefix("bf").or(last.strip_prefix(['i', 'f', 'p', 'v'])).unwrap_or_default();
         if !digits.starts_with(|first: char| first.is_ascii_digit()) {

@@ -208,11 +208,24 @@ impl Lowering<'_> {
         let target = Access { flags: inst.flags & Flags::VOLATILE, ..Access::of(&inst) };
         let is_varying_fill = inst.op == Op::MemSet && !self.is_constant(source);
         let vector_bytes = if is_varying_fill { 0 } else { self.limits.narrowest_vector / 8 };
-        let widest = u64::from(vector_bytes.max(self.limits.word.bytes()));
+        let mut widest = u64::from(vector_bytes.max(self.limits.word.bytes()));
+        let unaligned = Inst::new(Op::Load, self.limits.word, [self.undef(self.ty(destination))]);
+        let is_strict = !self.target.selects(self.ir.module, self.ir.function, &unaligned, &unaligned.args[..1]);
+        if is_strict {
+            let known =
+                |address| known_alignment(self.ir.module, self.ir.function, &Inst { args: [address; 3], ..inst });
+            let align = if inst.op == Op::MemSet { known(destination) } else { known(destination).min(known(source)) };
+            widest = widest.min(align.bytes());
+        }
         let limit = widest * if inst.op == Op::MemSet { 2 * MAX_PIECES } else { MAX_PIECES };
         match self.function().as_word(length) {
             Some(length) if length <= limit => {
-                self.transfer(inst.op, target, source, &pieces(length, widest, target.flags.is_plain_access()));
+                self.transfer(
+                    inst.op,
+                    target,
+                    source,
+                    &pieces(length, widest, !is_strict && target.flags.is_plain_access()),
+                );
             }
             _ if inst.flags.contains(Flags::INLINE) => self.transfer_in_loop(inst.op, target, source, length),
             _ => {

@@ -1,10 +1,10 @@
 //! Calls, tail calls and their results.
 
-use planish_ir::{Convention, Error, Op, Param, Result, Signature, Tail, Type, Value};
+use planish_ir::{Convention, Error, Op, Param, Result, Signature, Tail, Value};
 
 use super::inst::IMPLICIT;
 use super::{Access, Address, Draft, Extension, Isa, Kind, Selector};
-use crate::{Anchor, Class, PlannedRecord, Position, Reg, RegSet, Traits, Unwinding, Vreg, add_record, copied_bytes};
+use crate::{Anchor, PlannedRecord, Position, Reg, RegSet, Select, Traits, Unwinding, Vreg, add_record, copied_bytes};
 
 /// The largest argument that is copied by a row of moves rather than a call.
 const MAX_UNROLLED_COPY: u32 = 128;
@@ -22,7 +22,7 @@ impl<I: Isa> Selector<'_, I> {
     pub(super) fn select_call(&mut self, value: Value) -> Result<()> {
         let inst = &self.function[value];
         if self.function[self.function.operands(value)[0]].op == Op::Asm {
-            return Err(Error::unsupported("inline assembly on this target"));
+            crate::asm::select_statement(self, value)?;
         } else if let Some(name) = self.function.intrinsic(self.module, value) {
             match self.plan_intrinsic_record(value, name, I::MACHINE.far_call_bytes)? {
                 Some(record) => self.select_record(value, record)?,
@@ -66,20 +66,7 @@ impl<I: Isa> Selector<'_, I> {
             draft = self.with_record(draft.with(Traits::SAFEPOINT), record)?;
         }
         self.emit(draft);
-        // A result in a register of the other class is copied here, or else by its `Extract`.
-        if let ([result], false) = (&signature.results[..], is_tail)
-            && self.is_misplaced(signature, 0)
-        {
-            let (to, from) = (self.reg(value), self.part(value, 0, Self::WORD));
-            self.copy_bytes(to, from, result.ty.bytes());
-        }
         Ok(())
-    }
-
-    /// Whether a result arrives in an integer register, though it belongs in a vector register.
-    fn is_misplaced(&self, signature: &Signature, position: usize) -> bool {
-        I::class_of(signature.results[position].ty) == Class::Vector
-            && matches!(I::place(signature).results[position], Position::Reg(reg) if reg.class() == Class::Int)
     }
 
     /// Emits what passes the arguments on the stack, and gives the call itself. Without a target, its record says
@@ -125,23 +112,11 @@ impl<I: Isa> Selector<'_, I> {
         }
         for (position, (result, &place)) in signature.results.iter().zip(&placement.results).enumerate() {
             let Position::Reg(reg) = place else { continue };
-            let vreg = match reg.class() == I::class_of(result.ty) {
-                true => self.result_register(value, position, result.ty),
-                false if inst.op == Op::Invoke && inst.ty != Type::TUPLE => {
-                    return Err(Error::unsupported("an `invoke` whose float result is in an integer register"));
-                }
-                false => self.part(value, position as u32, Self::WORD),
-            };
-            draft = draft.fixed_def(vreg, reg);
+            draft = draft.fixed_def(self.result_register(value, position, result.ty), reg);
         }
         self.note_call(&placement, flags);
         let leaves = if inst.op == Op::Invoke { Traits::LEAVES } else { Traits::empty() };
         Ok(draft.clobbers(clobbers).with(Traits::CALL | leaves))
-    }
-
-    /// The register that result `position` of a call or of inline assembly is to define.
-    pub fn result_register(&mut self, call: Value, position: usize, ty: Type) -> Vreg {
-        if self.function.ty(call) == Type::TUPLE { self.part(call, position as u32, ty) } else { self.reg(call) }
     }
 
     fn sent_register(&mut self, value: Value, param: &Param) -> Vreg {
@@ -196,20 +171,6 @@ impl<I: Isa> Selector<'_, I> {
             self.access(Access::store(piece), temp, to.plus(done as i32));
             done += piece;
         }
-    }
-
-    /// Whether an `Extract` is just a register that its tuple defines.
-    pub(super) fn is_plain_part(&self, extract: Value) -> bool {
-        let (inst, tuple) = (&self.function[extract], self.function[extract].args[0]);
-        !(self.function[tuple].op.is_call()
-            && self.leaves_function(tuple)
-            && self.is_misplaced(&self.module.signatures[self.function[tuple].signature()], inst.payload() as usize))
-    }
-
-    pub(super) fn select_extract(&mut self, value: Value) {
-        let inst = &self.function[value];
-        let (to, from) = (self.reg(value), self.part(inst.args[0], inst.payload(), Self::WORD));
-        self.copy_bytes(to, from, inst.ty.bytes());
     }
 
     /// Calls a routine of the runtime with a few words.

@@ -12,7 +12,7 @@ use crate::{Anchor, Class, CodeBuffer, Emit, Emitting, Location, Node, RecordKin
 pub(super) struct Emitter<'a, I: Isa> {
     common: Emitting<'a, Inst<I::Op>>,
     frame: Frame<I>,
-    asm: &'a mut I::Assembler,
+    pub asm: &'a mut I::Assembler,
     /// The node before the current one.
     previous: Node,
     /// Each node's one predecessor, or itself if it has several.
@@ -151,6 +151,7 @@ impl<'a, I: Isa> Emitter<'a, I> {
                 self.jump(other);
             }
             Kind::Marker => {}
+            Kind::InlineAsm => self.inline_asm(immediate as usize),
             Kind::Copy => self.asm.copy(first, second, immediate as u8),
             Kind::Constant => self.asm.constant(first, immediate),
             Kind::Address => self.address(first, inst.anchor, immediate),

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const UNSIGNED = 4;
         /// One reads it as a signed number.
         const SIGNED = 16;
+        /// One is a phi or a choice.
+        const MERGED = 32;
         /// One does anything else but store it.
         const OTHER = 8;
     }
@@ -107,6 +109,7 @@ impl<I: Isa> Selector<'_, I> {
                 Op::AShr | Op::SDiv | Op::SRem | Op::SMin | Op::SMax | Op::Abs => Demand::SIGNED,
                 Op::ICmp if inst.int_cond().is_signed() => Demand::SIGNED,
                 Op::ICmp | Op::LShr | Op::UDiv | Op::URem | Op::UMin | Op::UMax => Demand::UNSIGNED,
+                Op::Phi | Op::Select => Demand::MERGED,
                 _ => Demand::OTHER,
             };
             function.operands(value).iter().for_each(|&operand| self.extensions.demands[operand] |= demand);
@@ -119,7 +122,7 @@ impl<I: Isa> Selector<'_, I> {
                 let new = match is_phi {
                     true if round == MAX_ROUNDS => Extension::empty(),
                     true => function.operands(value).iter().fold(Extension::all(), |all, &it| all & self.extension(it)),
-                    false => I::extension(self, &function[value], self.usual_extension(value)),
+                    false => I::extension(self, value, self.usual_extension(value)),
                 };
                 // The first round reads the operands of phis before it has seen them all.
                 has_changed |= is_phi && (round == 0 || new != self.extensions.known[value]);
@@ -153,7 +156,7 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     /// What a truncation's flags and its operand's register say.
-    pub fn truncated_extension(&self, inst: &ir::Inst) -> Extension {
+    fn truncated_extension(&self, inst: &ir::Inst) -> Extension {
         let mut kept = Extension::empty();
         kept.set(Extension::ZERO, inst.flags.contains(Flags::NUW));
         kept.set(Extension::SIGN, inst.flags.contains(Flags::NSW));

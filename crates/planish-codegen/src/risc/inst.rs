@@ -120,6 +120,8 @@ pub enum Kind<Op> {
     },
     /// Only a record, numbered in the same way, and the no-ops that it asks for.
     StackMap,
+    /// The immediate is its number among the function's statements.
+    InlineAsm,
     Return,
     Trap,
 }

@@ -8,6 +8,7 @@
 //! otherwise. Integer registers are always copied and spilled whole.
 
 mod address;
+mod asm;
 mod calls;
 mod emit;
 mod entry;
@@ -26,6 +27,7 @@ use planish_ir::{
 use planish_object::{CompiledFunction, Target};
 use smallvec::SmallVec;
 
+pub use self::asm::AsmSyntax;
 pub use self::extension::{Demand, Extension};
 pub use self::form::{Form, Spelled, spell_symbol};
 pub use self::inst::{Access, Address, Callee, Draft, Inst, Kind, Memory, Registers};
@@ -81,6 +83,7 @@ pub trait Isa: Sized + 'static {
     type Assembler: Assemble<Self> + Default + Send;
 
     const MACHINE: Machine;
+    const ASM: AsmSyntax;
 
     fn features(attributes: &Attributes) -> Self::Features;
     fn class_of(ty: Type) -> Class;
@@ -92,7 +95,7 @@ pub trait Isa: Sized + 'static {
         )
     }
 
-    /// A register's class may differ from that of the value in it.
+    /// A float argument may be in an integer register.
     fn place(signature: &Signature) -> Placement;
     /// The registers that a function keeps for its caller, its results aside.
     fn preserved(convention: Convention) -> RegSet;
@@ -133,12 +136,17 @@ pub trait Isa: Sized + 'static {
         false
     }
 
-    /// How [`Isa::select`] leaves the narrow integer that `inst` makes. It may ask about the operands, and must
+    /// Whether a constant is better loaded than built.
+    fn pools_constant(_: i64) -> bool {
+        false
+    }
+
+    /// How [`Isa::select`] leaves the narrow integer `value`. It may ask about the operands, and must
     /// promise no less when they promise more. `usual` is what [`Selector::select_usual`] would leave.
-    fn extension(selector: &Selector<Self>, inst: &ir::Inst, usual: Extension) -> Extension;
+    fn extension(selector: &Selector<Self>, value: Value, usual: Extension) -> Extension;
 
     /// Whether a truncation needs no instruction. If it does, [`Isa::select`] gets it.
-    fn is_free_truncation(_: &Selector<Self>, _: &ir::Inst) -> bool {
+    fn is_free_truncation(_: &Selector<Self>, _: Value) -> bool {
         true
     }
 
@@ -148,6 +156,11 @@ pub trait Isa: Sized + 'static {
     /// Selects a value or a `Branch`, or leaves it to [`Selector::select_usual`]. Calls that leave the function,
     /// returns and the other terminators never get here.
     fn select(selector: &mut Selector<Self>, value: Value) -> Result<()>;
+
+    /// Makes 0 or 1 from a condition that inline assembly has left in the flags.
+    fn read_flags(_: &mut Selector<Self>, _condition: u8, _result: Vreg) {
+        unreachable!("no constraint names the flags")
+    }
 
     /// An instruction, and its immediate, that puts these 4, 8 or 16 bytes in a vector register faster than a load.
     fn vector_constant(_: Self::Features, _: &[u8]) -> Option<(Self::Op, i64)> {

@@ -2,11 +2,11 @@
 
 use std::ops::{Deref, DerefMut};
 
-use planish_ir::{BytesId, Error, Flags, Op, Place, Result, SymbolId, Type, Value};
+use planish_ir::{BytesId, Error, Flags, Op, Place, Result, SymbolId, TlsModel, Type, Value};
 use smallvec::SmallVec;
 
 use super::extension::Extensions;
-use super::{Access, Address, Draft, Inst, Isa, Kind};
+use super::{Access, Address, Draft, Form, Inst, Isa, Kind};
 use crate::{Anchor, Class, RecipeKey, Reg, Select, Selecting, Traits, Vreg, VregInfo};
 
 /// How many callers up `llvm.frameaddress` and `llvm.returnaddress` may look.
@@ -75,7 +75,7 @@ impl<'a, I: Isa> Select<'a, Inst<I::Op>> for Selector<'a, I> {
     fn is_free_cast(&self, cast: Value) -> bool {
         let inst = &self.function[cast];
         match inst.op {
-            Op::Trunc => I::is_free_truncation(self, inst),
+            Op::Trunc => I::is_free_truncation(self, cast),
             Op::ZExt if inst.flags.contains(Flags::NONNEGATIVE) => !self.extension(inst.args[0]).is_empty(),
             op => self.is_extended(inst.args[0], op == Op::SExt),
         }
@@ -105,7 +105,7 @@ impl<'a, I: Isa> Select<'a, Inst<I::Op>> for Selector<'a, I> {
                 let anchor = self.slot_anchor(inst.args[0]);
                 self.address_recipe(anchor, offset as i32)
             }
-            Op::Extract if self.is_plain_part(value) => self.part(inst.args[0], inst.payload(), inst.ty),
+            Op::Extract => self.part(inst.args[0], inst.payload(), inst.ty),
             _ => return None,
         })
     }
@@ -115,7 +115,6 @@ impl<'a, I: Isa> Select<'a, Inst<I::Op>> for Selector<'a, I> {
         match inst.op {
             Op::Call | Op::Invoke | Op::AsmGoto => self.select_call(value)?,
             Op::Return => self.select_return(value)?,
-            Op::Extract => self.select_extract(value),
             Op::LifetimeStart | Op::LifetimeEnd | Op::Assume => {}
             Op::DynamicAlloca | Op::StackSave | Op::StackRestore | Op::VaStart | Op::LandingPad => {
                 self.select_special(value)
@@ -174,6 +173,15 @@ impl<'a, I: Isa> Selector<'a, I> {
         let result = self.temp(Self::WORD);
         self.op(op, result, sources, immediate);
         result
+    }
+
+    /// The same for `op`, which is `form` on as many of `operands` as that reads.
+    pub fn emit_form(&mut self, op: I::Op, form: &Form, result: Vreg, operands: &[Value], extra: u32) {
+        let mut draft = Draft::new(op).def(result).immediate(extra);
+        for &operand in &operands[..usize::from(form.registers) - 1] {
+            draft = draft.read(self.reg(operand));
+        }
+        self.emit(draft);
     }
 
     /// A new register, for a step on the way to a result.
@@ -241,6 +249,10 @@ impl<'a, I: Isa> Selector<'a, I> {
     /// A register that is filled with `value`.
     pub fn integer(&mut self, value: i64) -> Vreg {
         let value = Self::WORD.sign_extend(value as u64);
+        if I::pools_constant(value) {
+            let (bytes, anchor) = (Self::WORD.bytes(), self.pooled(&value.to_le_bytes()));
+            return self.load_recipe(Self::WORD, Access::load(bytes), anchor, 0);
+        }
         self.recipe(RecipeKey::Integer(value), Self::register_for(Self::WORD), || {
             Draft::of(Kind::Constant).immediate(value).inst
         })
@@ -306,6 +318,34 @@ impl<'a, I: Isa> Selector<'a, I> {
             _ => return Err(self.refuse(value)),
         }
         Ok(())
+    }
+
+    /// Selects a `ThreadAddress`. `find` emits what gives a register the address of a whole variable.
+    pub fn select_thread_address(&mut self, value: Value, find: impl FnOnce(&mut Self, Vreg, SymbolId, TlsModel)) {
+        let operand = &self.function[self.function[value].args[0]];
+        let (symbol, offset, result) = (operand.symbol(), operand.word() as i64, self.reg(value));
+        let (model, start) = (self.thread_model(symbol), if offset == 0 { result } else { self.temp(Self::WORD) });
+        find(self, start, symbol, model);
+        if offset != 0 {
+            self.emit(Draft::of(Kind::AddConstant).def(result).read(start).immediate(offset));
+        }
+    }
+
+    /// What gives the count of a shift that reads it modulo `bits`, and whether that is to be negated.
+    pub fn shift_count(&self, mut count: Value, bits: u32) -> (Value, bool) {
+        let (function, needed) = (self.function, u64::from(bits - 1));
+        loop {
+            let inst = &function[count];
+            count = match inst.op {
+                _ if self.selection.assigned(count).is_some() => break,
+                Op::And if function.as_word(inst.args[1]).is_some_and(|mask| mask & needed == needed) => inst.args[0],
+                Op::ZExt | Op::SExt | Op::Trunc if function.ty(inst.args[0]).bits() >= 8 => inst.args[0],
+                _ => break,
+            };
+        }
+        let is_multiple =
+            |args: &[Value; 3]| function.as_word(args[0]).is_some_and(|whole| whole != 0 && whole & needed == 0);
+        self.as_private(Op::Sub, count).filter(is_multiple).map_or((count, false), |args| (args[1], true))
     }
 
     /// The frame pointer of the caller `depth` levels up.

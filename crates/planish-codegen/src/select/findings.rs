@@ -53,6 +53,7 @@ pub struct Findings<Payload> {
     pub constants: Vec<planish_object::Constant>,
     pub jump_tables: Vec<Vec<MBlock>>,
     pub type_infos: Vec<Option<SymbolId>>,
+    pub asm_statements: Vec<crate::asm::AsmStatement>,
     pub records: Vec<RecordPlan>,
     /// The `Slot` values that the code uses.
     pub slots: Vec<Value>,
@@ -86,6 +87,7 @@ impl<Payload> Default for Findings<Payload> {
             constants: Vec::new(),
             jump_tables: Vec::new(),
             type_infos: Vec::new(),
+            asm_statements: Vec::new(),
             records: Vec::new(),
             slots: Vec::new(),
             needs: FrameNeeds::default(),
@@ -104,6 +106,7 @@ impl<Payload> Findings<Payload> {
         self.constants.clear();
         self.jump_tables.clear();
         self.type_infos.clear();
+        self.asm_statements.clear();
         self.records.clear();
         self.slots.clear();
         (self.needs, self.tail_clobbers) = Default::default();

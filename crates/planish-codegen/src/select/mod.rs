@@ -62,6 +62,14 @@ pub trait Select<'a, Payload: 'a>: DerefMut<Target = Selecting<'a, Payload>> {
     fn register(&mut self, value: Value) -> Vreg {
         self.selection.assigned(value).unwrap_or_else(|| assign(self, value))
     }
+
+    /// The register that result `position` of a call or of inline assembly is to define.
+    fn result_register(&mut self, call: Value, position: usize, ty: Type) -> Vreg {
+        match self.function.ty(call) {
+            Type::TUPLE => self.part_register(call, position as u32, Self::register_for(ty)),
+            _ => self.register(call),
+        }
+    }
 }
 
 fn assign<'a, Payload: 'a, Target: Select<'a, Payload> + ?Sized>(target: &mut Target, value: Value) -> Vreg {
@@ -135,6 +143,13 @@ impl<Payload> Selecting<'_, Payload> {
             self.findings.recipes.push((key, make()));
             self.selection.code.vregs.push(VregInfo { recipe: Some(recipe), ..info })
         })
+    }
+
+    /// Aligned frame memory that nothing else uses. The first 16 bytes of the area are the target's own.
+    pub fn reserve_scratch(&mut self, bytes: u32) -> i32 {
+        let start = self.findings.needs.scratch_bytes.max(16);
+        self.findings.needs.scratch_bytes = start + bytes.next_multiple_of(16);
+        start as i32
     }
 
     /// Puts a power of two of bytes in read-only memory, aligned to their size.

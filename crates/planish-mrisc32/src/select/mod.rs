@@ -62,8 +62,9 @@ impl DerefMut for Rules<'_, '_> {
 }
 
 /// How the rules leave a narrow integer in its register.
-pub fn extension(selector: &Selector<Mrisc32>, inst: &ir::Inst, usual: Extension) -> Extension {
+pub fn extension(selector: &Selector<Mrisc32>, value: Value, usual: Extension) -> Extension {
     use ir::Op::*;
+    let inst = &selector.function[value];
     let of = |position: usize| selector.extension(inst.args[position]);
     match inst.op {
         ICmp | FCmp | AShr | SDiv | SRem | SMin | SMax => Extension::SIGN,

@@ -1,16 +1,16 @@
 //! Writes out inline assembly. The short statements that headers are full of are encoded here; anything else needs
 //! the system's assembler, which costs a listing of the whole module and a process.
 
-use planish_codegen::{Operand, Reg};
+use planish_codegen::Reg;
+use planish_codegen::asm::AsmOperand;
 use planish_ir::Align;
 use planish_object::{Piece, Target};
 
 use super::assembler::Memory;
 use super::{Emitter, listing};
-use crate::constraints::register_named;
+use crate::constraints::{DIALECT, register_named};
 use crate::form::Form;
-use crate::select::AsmOperand;
-use crate::template::{self, Segment};
+use crate::inst::Displacement;
 use crate::{forms, registers};
 
 const BARE_INSTRUCTIONS: [(&str, &[u8]); 12] = [
@@ -68,40 +68,18 @@ fn intel_memory(memory: &Memory) -> Vec<Piece> {
 }
 
 impl Emitter<'_> {
-    pub(super) fn inline_asm(&mut self, number: usize, operands: &[Operand]) {
-        let statement = &self.asm_statements[number];
-        let (mut pieces, mut labels) = (Vec::new(), Vec::new());
-        for segment in &statement.segments {
-            match *segment {
-                Segment::Text(ref text) => pieces.push(Piece::Text(text.clone())),
-                Segment::Unique => {
-                    pieces.push(Piece::Text(format!("{}{:09}", self.function.symbol.0 + 1, self.asm.buffer.offset())))
-                }
-                Segment::Operand(operand, modifier) => match statement.operands[operand] {
-                    AsmOperand::Label(successor) => {
-                        labels.push((pieces.len(), self.allocation.successors(self.at.node)[successor].0));
-                        pieces.push(Piece::Code(0));
-                    }
-                    operand => pieces.extend(self.spell(operand, modifier, statement.is_intel, operands)),
-                },
-            }
-        }
-        let is_intel = statement.is_intel;
+    pub(super) fn inline_asm(&mut self, number: usize) {
+        let is_intel = self.findings.asm_statements[number].is_intel;
+        let spell = |operand, modifier| self.spell(operand, modifier, is_intel);
+        let mut statement = self.spell_statement(number, self.asm.buffer.offset(), spell);
         self.asm.flags_describe = None;
-        let as_text = pieces.iter().map(|piece| if let Piece::Text(text) = piece { text } else { "(name)" });
-        let simple: Option<Vec<_>> =
-            template::statements(&as_text.collect::<String>()).iter().map(|statement| as_simple(statement)).collect();
+        let simple: Option<Vec<_>> = statement.lines(&DIALECT).iter().map(|line| as_simple(line)).collect();
         let Some(simple) = simple else {
-            // The byte stands for the statement, so that labels before and after it differ.
-            self.asm.buffer.out.needs_assembler = true;
-            let switch_syntax = |name: &str| vec![Piece::Text(name.into())];
             if is_intel {
-                self.asm.buffer.list(switch_syntax(".intel_syntax noprefix"));
+                self.asm.buffer.list(vec![Piece::Text(".intel_syntax noprefix".into())]);
+                statement.pieces.push(Piece::Text("\n\t.att_syntax".into()));
             }
-            pieces.extend(switch_syntax(if is_intel { "\n\t.att_syntax" } else { "" }));
-            self.asm.buffer.list(pieces);
-            labels.into_iter().for_each(|(piece, node)| self.asm.buffer.mention(piece, node));
-            return self.asm.buffer.out.code.push(0x90);
+            return statement.defer(&mut self.asm.buffer, 1);
         };
         for statement in simple {
             match statement {
@@ -112,25 +90,25 @@ impl Emitter<'_> {
         }
     }
 
-    fn spell(&self, operand: AsmOperand, modifier: Option<char>, is_intel: bool, operands: &[Operand]) -> Vec<Piece> {
+    fn spell(&self, operand: AsmOperand<Reg>, modifier: Option<char>, is_intel: bool) -> Vec<Piece> {
         let percent = if is_intel || modifier == Some('V') { "" } else { "%" };
         let dollar = if is_intel || matches!(modifier, Some('c' | 'n' | 'P' | 'p' | 'a' | 'l')) { "" } else { "$" };
         let spell_memory = if is_intel { intel_memory } else { listing::memory };
         let text = match operand {
-            AsmOperand::Register { position, .. } if modifier == Some('a') => {
-                return spell_memory(&Memory::at(operands[position].reg, 0));
+            AsmOperand::Register { reg, .. } if modifier == Some('a') => {
+                return spell_memory(&Memory::at(reg, 0));
             }
-            AsmOperand::Register { position, .. } if modifier == Some('h') => {
-                format!("{percent}{}", registers::name(operands[position].reg, 1).replace('l', "h"))
+            AsmOperand::Register { reg, .. } if modifier == Some('h') => {
+                format!("{percent}{}", registers::name(reg, 1).replace('l', "h"))
             }
-            AsmOperand::Register { position, bytes } => {
+            AsmOperand::Register { reg, bytes } => {
                 let asked = modifier.and_then(|letter| "bwkqxt".find(letter)).map(|power| 1 << power);
-                format!("{percent}{}", registers::name(operands[position].reg, asked.unwrap_or(bytes)))
+                format!("{percent}{}", registers::name(reg, asked.unwrap_or(bytes)))
             }
-            AsmOperand::Memory { mut displacement, base, index } => {
-                displacement.offset += if modifier == Some('H') { 8 } else { 0 };
-                let [base, index] = [base, index].map(|part| part.map_or(Reg::NONE, |position| operands[position].reg));
-                return spell_memory(&self.memory(displacement, base, index));
+            AsmOperand::Memory { anchor, offset, scale, base, index } => {
+                let displacement =
+                    Displacement { anchor, offset: offset + if modifier == Some('H') { 8 } else { 0 }, scale };
+                return spell_memory(&self.memory(displacement, base.unwrap_or(Reg::NONE), index.unwrap_or(Reg::NONE)));
             }
             AsmOperand::Integer(value) => {
                 format!("{dollar}{}", if modifier == Some('n') { value.wrapping_neg() } else { value })
@@ -140,8 +118,7 @@ impl Emitter<'_> {
                 let after = offset + if modifier == Some('a') && !is_intel { "(%rip)" } else { "" };
                 return vec![Piece::Text(dollar.into()), Piece::Name(Target::Place(place)), Piece::Text(after)];
             }
-            AsmOperand::X87(place) => format!("{percent}st({place})"),
-            AsmOperand::Label(_) => String::new(),
+            AsmOperand::FloatStack(place) => format!("{percent}st({place})"),
         };
         vec![Piece::Text(text)]
     }

@@ -19,13 +19,12 @@ use crate::form::Quirks;
 use crate::forms;
 use crate::inst::{Anchor, Displacement, Field, Inst, Kind};
 use crate::registers::RSP;
-use crate::select::AsmStatement;
 
 pub struct Emitter<'a> {
     common: Emitting<'a, Inst>,
     frame: Frame,
     asm: &'a mut Assembler,
-    asm_statements: &'a [AsmStatement],
+
     uses_upper_halves: bool,
 }
 
@@ -120,14 +119,9 @@ impl<'a> Emit<'a, Inst> for Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(
-        common: Emitting<'a, Inst>,
-        frame: Frame,
-        asm: &'a mut Assembler,
-        asm_statements: &'a [AsmStatement],
-    ) -> Self {
+    pub fn new(common: Emitting<'a, Inst>, frame: Frame, asm: &'a mut Assembler) -> Self {
         let uses_upper_halves = asm.has_avx && common.code.vregs.iter().any(|info| info.bytes > 16);
-        Emitter { common, frame, asm, asm_statements, uses_upper_halves }
+        Emitter { common, frame, asm, uses_upper_halves }
     }
 
     fn spill_slot(&self, vreg: Vreg) -> Memory {
@@ -163,7 +157,7 @@ impl<'a> Emitter<'a> {
         let inst = &self.insts[index];
         let operands = self.code.operands(index);
         if let Kind::InlineAsm = inst.kind {
-            return self.inline_asm(inst.immediate as usize, operands);
+            return self.inline_asm(inst.immediate as usize);
         }
         let (mut regs, mut rm) = ([Reg::NONE; 8], Rm::None);
         for operand in operands {

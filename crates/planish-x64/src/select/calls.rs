@@ -1,6 +1,6 @@
 //! Calls, tail calls and their results.
 
-use planish_codegen::{Placement, PlannedRecord, Position, Reg, RegSet, Traits, Unwinding, Vreg, add_record};
+use planish_codegen::{Placement, PlannedRecord, Position, Reg, RegSet, Select, Traits, Unwinding, Vreg, add_record};
 use planish_ir::{Convention, Error, FnFlags, Op, Param, ParamFlags, Result, Signature, SymbolId, Tail, Type, Value};
 
 use super::{Selector, jump};
@@ -23,7 +23,7 @@ impl Selector<'_> {
     pub fn select_call(&mut self, value: Value) -> Result<()> {
         let inst = &self.function[value];
         if self.function[self.function.operands(value)[0]].op == Op::Asm {
-            self.select_asm(value)?;
+            planish_codegen::asm::select_statement(self, value)?;
         } else if let Some(name) = self.function.callee(value).and_then(|callee| self.module[callee].intrinsic()) {
             match self.plan_intrinsic_record(value, name, FAR_CALL_BYTES)? {
                 Some(record) => self.select_record(value, record)?,
@@ -206,11 +206,6 @@ impl Selector<'_> {
             self.store_register(ty, to.plus(done), temp);
             done += piece;
         }
-    }
-
-    /// The register that result `position` of a call or of inline assembly is to define.
-    pub fn result_register(&mut self, call: Value, position: usize, ty: Type) -> Vreg {
-        if self.function.ty(call) == Type::TUPLE { self.part(call, position as u32, ty) } else { self.reg(call) }
     }
 
     fn receive_results(

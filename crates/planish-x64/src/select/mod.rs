@@ -22,7 +22,6 @@ use planish_codegen::{Class, Reg, Role, Select, Selecting, Traits, Vreg, VregInf
 use planish_ir::{Op, Result, Type, Value};
 use smallvec::SmallVec;
 
-pub use self::asm::{AsmOperand, AsmStatement};
 pub use self::calls::x87_result_register;
 pub use self::entry::GUARD_OFFSET;
 use crate::Features;
@@ -33,7 +32,6 @@ use crate::inst::{Anchor, Draft, Field, Inst, Kind, Source};
 pub struct Selector<'a> {
     common: Selecting<'a, Inst>,
     pub features: Features,
-    pub asm_statements: Vec<AsmStatement>,
     has_canary: bool,
     /// The offset of the argument registers' copies in the scratch area.
     save_area: Option<i32>,
@@ -144,14 +142,7 @@ pub fn register_for(ty: Type) -> VregInfo {
 impl<'a> Selector<'a> {
     pub fn new(common: Selecting<'a, Inst>, features: Features) -> Self {
         let has_canary = needs_canary(common.function, common.signature.flags);
-        Selector {
-            common,
-            features,
-            asm_statements: Vec::new(),
-            has_canary,
-            save_area: None,
-            forwarded: SmallVec::new(),
-        }
+        Selector { common, features, has_canary, save_area: None, forwarded: SmallVec::new() }
     }
 
     #[inline]

@@ -141,11 +141,4 @@ impl Selector<'_> {
         self.findings.needs.scratch_bytes = self.findings.needs.scratch_bytes.max(16);
         Address::of(Anchor::Scratch, 0)
     }
-
-    /// Aligned frame memory that nothing else uses.
-    pub fn reserve_scratch(&mut self, bytes: u32) -> i32 {
-        let start = self.findings.needs.scratch_bytes.max(16);
-        self.findings.needs.scratch_bytes = start + bytes.next_multiple_of(16);
-        start as i32
-    }
 }

@@ -1,4 +1,5 @@
 ; The early return needs no frame, and the path that fails goes last.
+; targets: x86_64
 ; exit: 6
 target triple = "x86_64-unknown-linux-gnu"
 declare void @abort() noreturn

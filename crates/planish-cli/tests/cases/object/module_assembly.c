@@ -1,4 +1,5 @@
 // The system's assembler makes this object.
+// targets: x86_64
 // out: 12 label
 #include <stdio.h>
 

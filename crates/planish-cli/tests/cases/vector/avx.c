@@ -1,4 +1,5 @@
 // The 256-bit intrinsics.
+// targets: x86_64
 // clang: -march=x86-64-v3
 // oracle: clang
 #define BITS 256

@@ -1,4 +1,5 @@
 // AVX-512 code runs on narrower instructions.
+// targets: x86_64
 // clang: -march=icelake-client
 // asm-not: zmm
 // oracle: clang

@@ -1,4 +1,5 @@
 // The 128-bit intrinsics in their VEX encodings, and those on integer registers.
+// targets: x86_64
 // clang: -march=x86-64-v3 -mxsave
 // oracle: clang
 #define BITS 128

@@ -1,4 +1,5 @@
 // clang: -msha
+// targets: x86_64
 // oracle: clang
 #define BITS 128
 #include "intrinsics.h"

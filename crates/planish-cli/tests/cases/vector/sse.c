@@ -1,4 +1,5 @@
 // The intrinsics up to SSE4.2, in their SSE encodings.
+// targets: x86_64
 // clang: -msse4.2 -maes -mpclmul
 // oracle: clang
 #define BITS 128

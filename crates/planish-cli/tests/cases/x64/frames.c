@@ -1,4 +1,5 @@
 // Frames that are dynamic, over-aligned, probed, protected or left by a long jump.
+// targets: x86_64
 // oracle: clang
 // clang: -fstack-protector-strong -fstack-clash-protection
 // flags:

@@ -1,4 +1,5 @@
 // Each kind of constraint, in statements that need the system's assembler.
+// targets: x86_64
 // oracle: clang
 #include <stdio.h>
 

@@ -1,4 +1,5 @@
 ; Statements that are encoded without the system's assembler, in both dialects.
+; targets: x86_64
 ; out: 14 2 67305985
 target triple = "x86_64-unknown-linux-gnu"
 @format = private constant [12 x i8] c"%ld %ld %d\0A\00"

@@ -1,4 +1,5 @@
 ; Patterns that must stay single instructions.
+; targets: x86_64
 ; exit: 29
 target triple = "x86_64-unknown-linux-gnu"
 

@@ -2,6 +2,8 @@
 
 use planish_ir::{Error, Result};
 
+use super::Dialect;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Segment {
     Text(String),
@@ -11,10 +13,8 @@ pub enum Segment {
     Unique,
 }
 
-const MODIFIERS: &str = "bhwkqxtgVcnPpalH";
-
 /// `operands` is how many the statement has.
-pub fn parse(template: &str, is_intel: bool, operands: usize) -> Result<Vec<Segment>> {
+pub fn parse(template: &str, dialect: &Dialect, is_intel: bool, operands: usize) -> Result<Vec<Segment>> {
     let invalid = |at: &str| {
         Error::new(format_args!("inline assembly has an invalid operand at `${}`", at.lines().next().unwrap_or("")))
     };
@@ -41,10 +41,10 @@ pub fn parse(template: &str, is_intel: bool, operands: usize) -> Result<Vec<Segm
                 let reference = after[..length].trim_matches(['{', '}']);
                 add(match reference.split_once(':').unwrap_or((reference, "")) {
                     ("", "uid") => Segment::Unique,
-                    ("", "comment") => Segment::Text("#".into()),
+                    ("", "comment") => Segment::Text(dialect.comment.into()),
                     ("", "private") => Segment::Text(".L".into()),
                     (number, modifier) => {
-                        let is_known = modifier.len() <= 1 && MODIFIERS.contains(modifier);
+                        let is_known = modifier.len() <= 1 && dialect.modifiers.contains(modifier);
                         let number = number.parse().ok().filter(|&number| number < operands && is_known);
                         Segment::Operand(number.ok_or_else(|| invalid(after))?, modifier.chars().next())
                     }
@@ -56,7 +56,7 @@ pub fn parse(template: &str, is_intel: bool, operands: usize) -> Result<Vec<Segm
 }
 
 /// The statements of some assembly, without comments and with single spaces.
-pub fn statements(text: &str) -> Vec<String> {
+pub fn statements(text: &str, comment: &str) -> Vec<String> {
     let mut code = String::new();
     let mut rest = text;
     while let Some((before, comment)) = rest.split_once("/*") {
@@ -64,7 +64,7 @@ pub fn statements(text: &str) -> Vec<String> {
         rest = comment.split_once("*/").map_or("", |(_, after)| after);
     }
     code += rest;
-    let lines = code.lines().flat_map(|line| line.split('#').next().unwrap_or("").split(';'));
+    let lines = code.lines().flat_map(|line| line.split(comment).next().unwrap_or("").split(';'));
     lines
         .map(|statement| statement.split_whitespace().collect::<Vec<_>>().join(" "))
         .filter(|statement| !statement.is_empty())
@@ -72,7 +72,7 @@ pub fn statements(text: &str) -> Vec<String> {
 }
 
 /// Whether a template has nothing but comments.
-pub fn is_blank(segments: &[Segment]) -> bool {
+pub fn is_blank(segments: &[Segment], dialect: &Dialect) -> bool {
     let spelled = segments.iter().map(|segment| if let Segment::Text(text) = segment { text } else { "_" });
-    statements(&spelled.collect::<String>()).is_empty()
+    statements(&spelled.collect::<String>(), dialect.comment).is_empty()
 }

@@ -1,0 +1,71 @@
+//! What the selector takes; the legalizer rewrites everything else.
+
+use planish_codegen::legalize::{Legality, Lowering, known_alignment};
+use planish_codegen::risc::{is_lock_free, is_shared_intrinsic};
+use planish_ir::{Convention, Flags, Function, Inst, Module, Op, Param, Rmw, Type, Value};
+
+use crate::{Features, abi, select};
+
+impl Legality for Features {
+    fn vector_bits(&self) -> (u32, u32) {
+        (0, 0)
+    }
+
+    fn widest_float(&self) -> u32 {
+        64
+    }
+
+    fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool {
+        use Op::*;
+        let ty = inst.ty;
+        let Some(&first) = operands.first() else { return true };
+        let from = function.ty(if inst.op == Store { operands[1] } else { first });
+        if inst.op.is_call() {
+            let name = module[function[first].symbol()].intrinsic().unwrap_or_default();
+            return is_shared_intrinsic(name) || select::intrinsic_form(name).is_some();
+        }
+        let is_hardware = |ty: Type| matches!(ty, Type::F32 | Type::F64);
+        let (is_whole, has_zbb) = (from.bits() >= 32, self.contains(Features::ZBB));
+        match inst.op {
+            Load | Store if !inst.flags.intersects(Flags::ORDERING) => {
+                let bytes = if inst.op == Load { ty } else { from }.bytes();
+                self.contains(Features::UNALIGNED) || known_alignment(module, function, inst).bytes() >= bytes.into()
+            }
+
+            Store => is_lock_free(from, inst),
+            Load | CompareExchange => is_lock_free(ty, inst),
+            AtomicRmw => is_lock_free(ty, inst) && ty.bits() >= 32 && inst.rmw() != Rmw::Nand,
+            Switch => from != Type::I1,
+            UDiv | SDiv | URem | SRem => is_whole && function.as_word(operands[1]).is_none_or(|divisor| divisor == 0),
+            UMin | UMax | SMin | SMax | Abs | LeadingZeros | TrailingZeros | CountOnes => is_whole && has_zbb,
+            SwapBytes => has_zbb,
+            UMulHi | SMulHi => ty == Type::I64,
+            FunnelLeft | FunnelRight => is_whole && operands[0] == operands[1],
+            UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => false,
+            UAddSat | USubSat | SAddSat | SSubSat | ReverseBits => false,
+            FAdd | FSub | FMul | FDiv | Sqrt | FNeg | FAbs | FCmp | Fma | CopySign | FMinNum | FMaxNum => {
+                is_hardware(from)
+            }
+            FpExt | FpTrunc => is_hardware(from) && is_hardware(ty),
+            SIntToFp | UIntToFp => is_whole && is_hardware(ty),
+            FpToSInt | FpToUInt | FpToSIntSat | FpToUIntSat => ty.bits() >= 32 && is_hardware(from),
+            Floor | Ceil | RoundToZero | RoundEven | RoundAway => is_hardware(from),
+            FMinimum | FMaximum | FRem | FMulAdd | MemCopy | MemMove | MemSet | Assume | Expect => false,
+            _ => true,
+        }
+    }
+
+    fn selects_if_unused(&self, _: &Inst) -> bool {
+        false
+    }
+
+    fn returns_in_registers(&self, convention: Convention, results: &[Param]) -> bool {
+        results.len() <= abi::result_count(convention)
+    }
+
+    fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, _: Type, arguments: &[Value]) -> Option<Value> {
+        let (&[start, end], "clear_cache") = (arguments, name) else { return None };
+        let for_all_threads = ir.int(Type::I64, 0);
+        Some(ir.call("__riscv_flush_icache", Type::VOID, &[start, end, for_all_threads]))
+    }
+}
