@@ -7,6 +7,7 @@ mod explore;
 mod failure;
 mod files;
 mod gc_arguments;
+mod heap;
 mod monitor;
 mod mrisc32;
 mod progress;
@@ -22,11 +23,8 @@ use monitor::Monitor;
 use planish::{Emit, Level, Result};
 use source::{FrontEnd, Source};
 
-/// Most compilations last a few milliseconds, of which the system allocator's page faults would take a fifth.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    heap::prepare();
     std::panic::set_hook(Box::new(failure::report_panic));
     let results = match arguments::parse() {
         Command::Compile(arguments) => vec![compile(&arguments)],
