@@ -118,7 +118,7 @@ fn place_group(placement: &mut Placement, group: &[Param], integers: &[Reg]) {
 }
 
 /// The vector registers are saved just below the arguments on the stack, and the integer registers below those.
-pub fn variadic_registers(placement: &Placement) -> SmallVec<[(Reg, i32); 16]> {
+pub fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16> {
     let vector_bytes = 16 * (8 - i32::from(placement.vectors_used));
     let integers = INTEGERS.into_iter().skip(placement.integers_used.into());
     let vectors = VECTORS.into_iter().skip(placement.vectors_used.into());

@@ -1,7 +1,7 @@
 //! The constants that instructions can hold, as the bits of their fields.
 
 use planish_codegen::risc::Form;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::Code;
 use crate::forms::{self, WIDE};
@@ -54,7 +54,7 @@ pub fn scaled_offset(bytes: u8, offset: i64) -> Option<u32> {
 }
 
 /// The instructions that fill a register with `value`. Any that has a source reads zero.
-pub fn integer(value: u64) -> SmallVec<[(&'static Form, u32); 4]> {
+pub fn integer(value: u64) -> SmallVec<(&'static Form, u32), 4> {
     let is_wide = value >> 32 != 0;
     let (size, count) = if is_wide { (WIDE, 4) } else { (0, 2) };
     let half = |position: u32| (value >> (16 * position)) as u16;
@@ -63,16 +63,13 @@ pub fn integer(value: u64) -> SmallVec<[(&'static Form, u32); 4]> {
     let fill = if matching(u16::MAX) > matching(0) { u16::MAX } else { 0 };
     if count - matching(fill) > 1 {
         if let Some(bits) = mask(value, is_wide) {
-            return smallvec![(&forms::ORR_CONSTANT, size | bits)];
+            return [(&forms::ORR_CONSTANT, size | bits)].into();
         }
         for position in (0..count).filter(|_| count - matching(fill) > 2) {
             let replaced = |new: u16| value & !(0xffff << (16 * position)) | u64::from(new) << (16 * position);
             if let Some(bits) = [half(position ^ 2), 0, u16::MAX].into_iter().find_map(|new| mask(replaced(new), true))
             {
-                return smallvec![
-                    (&forms::ORR_CONSTANT, size | bits),
-                    (&forms::MOVK, fields(position, half(position)))
-                ];
+                return [(&forms::ORR_CONSTANT, size | bits), (&forms::MOVK, fields(position, half(position)))].into();
             }
         }
     }

@@ -85,7 +85,7 @@ impl Isa for Aarch64 {
         if convention == Convention::Private { Self::sent_extension(param) } else { Extension::empty() }
     }
 
-    fn variadic_registers(placement: &Placement) -> SmallVec<[(Reg, i32); 16]> {
+    fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16> {
         abi::variadic_registers(placement)
     }
 

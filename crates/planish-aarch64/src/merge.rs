@@ -33,7 +33,7 @@ pub struct Recent {
 pub struct Rewrite {
     pub old: Recent,
     pub form: &'static Form,
-    pub registers: SmallVec<[Reg; 3]>,
+    pub registers: SmallVec<Reg, 3>,
     pub extra: u32,
 }
 

@@ -89,7 +89,8 @@ fn without_arguments(name: &str) -> String {
 fn named<'a>(listings: &'a [Listing], wanted: &str) -> Result<Vec<&'a Listing>> {
     let names: Vec<String> = listings.iter().map(|listing| display_name(&listing.origin)).collect();
     let ends_with = |name: &str| name.strip_suffix(wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with("::"));
-    let tests: [&dyn Fn(&Listing, &str) -> bool; 2] =
+    type Test<'t> = &'t dyn Fn(&Listing, &str) -> bool;
+    let tests: [Test; 2] =
         [&|listing, name| [&*listing.symbol, &listing.origin, name].contains(&wanted), &|_, name| {
             ends_with(name) || ends_with(&without_arguments(name))
         }];

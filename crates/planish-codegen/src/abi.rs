@@ -16,8 +16,8 @@ pub enum Position {
 
 #[derive(Default)]
 pub struct Placement {
-    pub params: SmallVec<[Position; 8]>,
-    pub results: SmallVec<[Position; 2]>,
+    pub params: SmallVec<Position, 8>,
+    pub results: SmallVec<Position, 2>,
     pub stack_bytes: u32,
     pub stack_align: Align,
     pub integers_used: u8,

@@ -126,11 +126,7 @@ pub fn extract(f: &Function, value: Value) -> Option<Field> {
     let (offset, width, is_signed) = match inst.op {
         Op::And => {
             let width = significant();
-            (
-                0,
-                Some(width).filter(|_| f.as_word(inst.args[1]).is_some_and(|mask| mask.trailing_ones() >= width))?,
-                false,
-            )
+            (0, (f.as_word(inst.args[1])?.trailing_ones() >= width).then_some(width)?, false)
         }
         Op::LShr => (as_shift(f, value, Op::LShr)?.1, significant(), false),
         Op::AShr => as_shift(f, value, Op::AShr).map(|(_, count)| (count, inst.ty.bits() - count, true))?,

@@ -75,7 +75,7 @@ impl Layout {
 
     /// Makes returns share their epilogue, and also the moves before it where those are equal.
     fn share_returns(&mut self, code: &MachineFunction, allocation: &mut Allocation) {
-        let mut shared: FxHashMap<(bool, SmallVec<[Step; 2]>), Node> = FxHashMap::default();
+        let mut shared: FxHashMap<(bool, SmallVec<Step, 2>), Node> = FxHashMap::default();
         for node in allocation.nodes.ids() {
             if !last_traits(code, allocation, node).contains(Traits::RETURN) {
                 continue;

@@ -99,7 +99,7 @@ pub struct Operand {
 }
 
 /// Those of an instruction that is being put together.
-pub type Operands = smallvec::SmallVec<[Operand; 6]>;
+pub type Operands = smallvec::SmallVec<Operand, 6>;
 
 impl Operand {
     #[inline]

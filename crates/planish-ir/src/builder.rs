@@ -131,7 +131,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn call(&mut self, callee: Value, signature: SigId, arguments: &[Value]) -> Value {
-        let operands: smallvec::SmallVec<[Value; 8]> = [callee].iter().chain(arguments).copied().collect();
+        let operands: smallvec::SmallVec<Value, 8> = [callee].iter().chain(arguments).copied().collect();
         let call = self.function.list_inst(Op::Call, self.module.signatures[signature].result_type(), &operands);
         self.add(call.with_payload(signature.0))
     }

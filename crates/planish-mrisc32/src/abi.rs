@@ -85,7 +85,7 @@ impl Isa for Mrisc32 {
         if convention == Convention::PreserveNone { FP.into() } else { PRESERVED }
     }
 
-    fn variadic_registers(placement: &Placement) -> SmallVec<[(Reg, i32); 16]> {
+    fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16> {
         ARGUMENTS.into_iter().zip((-32..).step_by(4)).skip(placement.integers_used.into()).collect()
     }
 

@@ -18,7 +18,7 @@ impl Copier {
         let placed = from.values().filter(|&value| from.block_of(value).is_some()).count();
         let mut to = from.with_room_like(from.params.len() + placed + placed / 4 + 4, cfg.order().len());
         to.debug = std::mem::take(&mut from.debug);
-        let params: SmallVec<[Value; 8]> = from.params.iter().map(|&param| to.add_param(from.ty(param))).collect();
+        let params: SmallVec<Value, 8> = from.params.iter().map(|&param| to.add_param(from.ty(param))).collect();
         self.copy(from, cfg.order().iter().copied(), &mut to, &params, |loc| loc);
         let values = std::mem::take(&mut to.debug.values);
         to.debug.adopt_values(&values, from, |value| self.values[value], |loc| loc);
@@ -48,7 +48,7 @@ impl Copier {
                     Some(count) => inst.args[..count].iter_mut().for_each(|arg| *arg = self.value(from, to, *arg)),
                     None if inst.op == Op::Phi => self.phis.push(value),
                     None => {
-                        let operands: SmallVec<[Value; 8]> =
+                        let operands: SmallVec<Value, 8> =
                             from.operands(value).iter().map(|&operand| self.value(from, to, operand)).collect();
                         inst.args[0] = to.list_inst(inst.op, inst.ty, &operands).args[0];
                     }
@@ -58,7 +58,7 @@ impl Copier {
             to.set_edges(copy, from.edges(block).iter().map(|edge| Edge { target: self.blocks[edge.target], ..*edge }));
         }
         while let Some(phi) = self.phis.pop() {
-            let incoming: SmallVec<[_; 8]> =
+            let incoming: SmallVec<_, 8> =
                 from.incoming(phi).map(|(block, value)| (self.blocks[block], self.value(from, to, value))).collect();
             to.set_incoming(self.values[phi], incoming);
         }

@@ -58,7 +58,7 @@ impl Duplicator {
                 self.copies.push((value, new));
             }
         }
-        let edges: smallvec::SmallVec<[Edge; 2]> = f.edges(block).into();
+        let edges: smallvec::SmallVec<Edge, 2> = f.edges(block).into();
         f.set_edges(copy, edges);
         self.latest_blocks.grow(f.block_count(), Block::NONE);
         self.latest_blocks[block] = copy;
@@ -77,7 +77,7 @@ impl Duplicator {
             while let Some(phi) = cursor.next_phi(f) {
                 f.phi_blocks_mut(phi).iter_mut().for_each(|from| *from = inside(*from).unwrap_or(*from));
             }
-            let mut exits: smallvec::SmallVec<[Block; 2]> = smallvec::SmallVec::new();
+            let mut exits: smallvec::SmallVec<Block, 2> = smallvec::SmallVec::new();
             for edge in f.edges_mut(copy) {
                 match inside(edge.target) {
                     Some(target) => edge.target = target,

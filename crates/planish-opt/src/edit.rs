@@ -102,10 +102,10 @@ impl Edit for Function {
     fn copy_of(&mut self, value: Value) -> Inst {
         let mut inst = self[value];
         if inst.op == Op::Phi {
-            let incoming: smallvec::SmallVec<[_; 4]> = self.incoming(value).collect();
+            let incoming: smallvec::SmallVec<_, 4> = self.incoming(value).collect();
             inst.args = self.phi_inst(inst.ty, incoming).args;
         } else if inst.op.fixed_operands().is_none() {
-            let operands = smallvec::SmallVec::<[_; 8]>::from_slice(self.operands(value));
+            let operands = smallvec::SmallVec::<_, 8>::from(self.operands(value));
             inst.args[0] = self.list_inst(inst.op, inst.ty, &operands).args[0];
         }
         inst
@@ -173,7 +173,7 @@ impl Edit for Function {
 
     fn split_predecessors(&mut self, block: Block, predecessors: &[Block]) -> Block {
         let middle = self.add_block();
-        let mut moved = smallvec::SmallVec::<[Block; 8]>::from_slice(predecessors);
+        let mut moved = smallvec::SmallVec::<Block, 8>::from(predecessors);
         moved.sort_unstable();
         let mut cursor = self.first(block);
         while let Some(phi) = cursor.filter(|&value| self[value].op == Op::Phi) {

@@ -16,7 +16,7 @@ const MAX_NODES: usize = 64;
 /// How far an access may move down its block.
 const MAX_DISTANCE: usize = 200;
 
-type Bundle = SmallVec<[Value; 4]>;
+type Bundle = SmallVec<Value, 4>;
 
 enum Kind {
     Constant,
@@ -24,9 +24,9 @@ enum Kind {
     /// Unlike scalars, which are inserted one by one.
     Gather,
     /// Loads of neighbouring places. For each lane, its place among them.
-    Load(SmallVec<[u32; 4]>),
+    Load(SmallVec<u32, 4>),
     /// One operation, on the nodes at these positions.
-    Operation(SmallVec<[usize; 3]>),
+    Operation(SmallVec<usize, 3>),
 }
 
 /// Each node comes after its operands.
@@ -123,7 +123,7 @@ impl<'a> Tree<'a> {
         self.nodes.len() - 1
     }
 
-    fn arrangement(&self, loads: &[Value]) -> Option<SmallVec<[u32; 4]>> {
+    fn arrangement(&self, loads: &[Value]) -> Option<SmallVec<u32, 4>> {
         let (f, size) = (self.f, i64::from(self.f.ty(loads[0]).bytes()));
         let (base, start) = loads.iter().map(|&load| place_of(f, load)).min()?;
         let lane_of = |&load: &Value| {
@@ -131,7 +131,7 @@ impl<'a> Tree<'a> {
             let distance = offset.checked_sub(start).filter(|distance| own == base && distance % size == 0)?;
             u32::try_from(distance / size).ok().filter(|_| f[load].flags.is_plain_access())
         };
-        let lanes: SmallVec<[u32; 4]> = loads.iter().map(lane_of).collect::<Option<_>>()?;
+        let lanes: SmallVec<u32, 4> = loads.iter().map(lane_of).collect::<Option<_>>()?;
         (0..loads.len() as u32).all(|lane| lanes.contains(&lane)).then_some(lanes)
     }
 
@@ -158,9 +158,9 @@ impl<'a> Tree<'a> {
     }
 
     /// The bundles of operands, each lane's in the order that is most like the previous lane's.
-    fn operands(&self, bundle: &[Value]) -> SmallVec<[Bundle; 3]> {
+    fn operands(&self, bundle: &[Value]) -> SmallVec<Bundle, 3> {
         let op = self.f[bundle[0]].op;
-        let mut sides: SmallVec<[Bundle; 3]> = self.f.operands(bundle[0]).iter().map(|_| Bundle::new()).collect();
+        let mut sides: SmallVec<Bundle, 3> = self.f.operands(bundle[0]).iter().map(|_| Bundle::new()).collect();
         for &value in bundle {
             let mut args = self.f[value].args;
             if (op.is_commutative() || op == Op::FMulAdd)

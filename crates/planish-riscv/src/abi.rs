@@ -86,7 +86,7 @@ pub fn place(signature: &Signature) -> Placement {
     placement
 }
 
-pub fn variadic_registers(placement: &Placement) -> SmallVec<[(Reg, i32); 16]> {
+pub fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16> {
     let saved = INTEGERS[..ARGUMENTS].iter().zip((-8 * ARGUMENTS as i32..).step_by(8));
     saved.skip(placement.integers_used.into()).map(|(&reg, offset)| (reg, offset)).collect()
 }

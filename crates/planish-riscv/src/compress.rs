@@ -24,7 +24,7 @@ fn access(is_store: bool, is_float: bool, width: u32, [value, base]: [u32; 2], o
         } else {
             scatter(offset, [(5, 3, 10), (7, 6, 5)])
         };
-        return Some(kind | bits | near(base)? << 7 | near(value)? << 2).filter(|_| offset >> width < 32);
+        return (offset >> width < 32).then_some(kind | bits | near(base)? << 7 | near(value)? << 2);
     }
     let bits = match (is_store, is_word) {
         (false, true) => scatter(offset, [(5, 5, 12), (4, 2, 4), (7, 6, 2)]) | value << 7,

@@ -1,7 +1,7 @@
 //! The constants that instructions can hold, as the bits of their fields.
 
 use planish_codegen::risc::Form;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::forms;
 
@@ -37,13 +37,13 @@ pub fn jump(distance: i64) -> u32 {
 }
 
 /// Each step changes what the last has made, and the first starts from zero.
-pub type Steps = SmallVec<[(&'static Form, u32); 8]>;
+pub type Steps = SmallVec<(&'static Form, u32), 8>;
 
 fn from_the_top(value: i64) -> Steps {
     let (low, rest) = (low_part(value), value.wrapping_sub(low_part(value)));
     let (mut steps, last): (Steps, _) = match i32::try_from(value) {
-        Ok(_) if rest == 0 => return smallvec![(&forms::ADDI, (low as u32) << 20)],
-        Ok(_) => (smallvec![(&forms::LUI, rest as u32)], &forms::ADDIW),
+        Ok(_) if rest == 0 => return [(&forms::ADDI, (low as u32) << 20)].into(),
+        Ok(_) => ([(&forms::LUI, rest as u32)].into(), &forms::ADDIW),
         Err(_) => {
             let zeros = rest.trailing_zeros();
             // `lui` brings twelve zeroes for nothing.

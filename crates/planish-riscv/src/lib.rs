@@ -80,7 +80,7 @@ impl Isa for Riscv {
         if convention == Convention::Private { Self::sent_extension(param) } else { Extension::of_flags(param) }
     }
 
-    fn variadic_registers(placement: &Placement) -> SmallVec<[(Reg, i32); 16]> {
+    fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16> {
         abi::variadic_registers(placement)
     }
 

@@ -80,6 +80,7 @@ pub(crate) fn functions(
 ///
 /// Listings are slow to make. The first wave has the functions with inline assembly, which show whether the rest need
 /// them.
+#[expect(clippy::vec_box, reason = "a body is large, and moves from list to list")]
 fn waves(module: &Module, bodies: Vec<Box<Function>>, optimizes: bool) -> Vec<Vec<(usize, Box<Function>)>> {
     let mut wave_of = IdVec::filled(module.symbol_count(), CALLEE_WAVES + 1);
     if optimizes {

@@ -81,7 +81,7 @@ pub fn verify(input: Input) -> Result<()> {
 /// What is compiled as one.
 enum Unit<'a> {
     Inputs(&'a [Input<'a>]),
-    Built(build::Module),
+    Built(Box<build::Module>),
 }
 
 impl<'a> Unit<'a> {

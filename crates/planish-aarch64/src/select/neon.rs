@@ -30,7 +30,7 @@ fn native(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Optio
     if !is_plain(ty) || !is_plain(first) || name.starts_with("fcvt") && ty.bits() != first.bits() {
         return None;
     }
-    let mut operands = Values::from_slice(arguments);
+    let mut operands = Values::from(arguments);
     if name.ends_with('p') && arguments.len() == 2 && first.total_bits() == 64 {
         // The pairs of both operands go in one register.
         operands = [ir.shuffle(arguments[0], arguments[1], 0..2 * first.lanes()); 2].into_iter().collect();

@@ -126,7 +126,7 @@ fn add_words<'a>(command: &'a mut Command, words: &[OsString], folder: &Path) ->
         return Ok(command.args(words));
     }
     let escaped =
-        |word: &OsString| word.as_bytes().iter().flat_map(|&byte| [b'\\', byte]).chain([b'\n']).collect::<Vec<_>>();
+        |word: &OsString| word.as_bytes().iter().flat_map(|&byte| [b'\\', byte]).chain(*b"\n").collect::<Vec<_>>();
     let (path, mut word) = (folder.join("arguments"), OsString::from("@"));
     write(&path, &words.iter().flat_map(escaped).collect::<Vec<_>>())?;
     word.push(path);

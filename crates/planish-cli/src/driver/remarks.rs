@@ -59,7 +59,11 @@ impl Requests {
         let remarks = Remarks::default();
         let is_wanted = |kind: RemarkKind| self.prints(kind) || self.records(kind);
         let skips_escape_remarks = !RemarkKind::ALL.into_iter().any(|kind| kind.is_about_escape() && is_wanted(kind));
-        let sink = |remark: planish::Remark| is_wanted(remark.kind).then(|| remarks.add(remark)).unwrap_or(());
+        let sink = |remark: planish::Remark| {
+            if is_wanted(remark.kind) {
+                remarks.add(remark);
+            }
+        };
         let result = compile(Options { remarks: Some(&sink), skips_escape_remarks, ..options })?;
         let mut remarks = remarks.sorted();
         remarks.iter().filter(|remark| self.prints(remark.kind)).for_each(|remark| eprint!("{}", diagnostic(remark)));

@@ -55,8 +55,8 @@ impl<'a> Lowering<'a> {
             return Some(self.ir.function.word_constant(inst.ty, word));
         }
         let constant = |&operand| Datum::of_constant(module, &self.ir.function[operand]);
-        let data: SmallVec<[Datum; 3]> = operands.iter().map(constant).collect::<Option<_>>()?;
-        let result = eval::evaluate(module, &inst, &data.iter().collect::<SmallVec<[_; 3]>>());
+        let data: SmallVec<Datum, 3> = operands.iter().map(constant).collect::<Option<_>>()?;
+        let result = eval::evaluate(module, &inst, &data.iter().collect::<SmallVec<_, 3>>());
         Some(result.unwrap_or_else(|_| Datum::poison(inst.ty)).to_constant(module, self.ir.function))
     }
 
@@ -163,7 +163,7 @@ impl<'a> Lowering<'a> {
 
     /// The constant whose lanes are given by their positions.
     pub fn constant_lanes(&mut self, ty: Type, lane: impl Fn(u32) -> u128) -> Value {
-        let mut bytes: SmallVec<[u8; 64]> = smallvec::smallvec![0; ty.bytes() as usize];
+        let mut bytes: SmallVec<u8, 64> = smallvec::from_elem(0, ty.bytes() as usize);
         for position in 0..ty.lanes() {
             let (bits, start) = (lane(position) & low_bits(ty.bits()), (position * ty.bits()) as usize);
             if start.is_multiple_of(8) {

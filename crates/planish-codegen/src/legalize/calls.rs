@@ -122,7 +122,7 @@ impl Lowering<'_> {
 
     pub(super) fn lower_return(&mut self, ret: Value) -> Value {
         let signature = self.ir.module.signature_of(self.ir.function.symbol);
-        let values = Values::from_slice(self.ir.function.operands(ret));
+        let values = Values::from(self.ir.function.operands(ret));
         let mut leaves = Values::new();
         if let Some(address) = self.return_slot {
             let slot = Access { address, align: Align::ONE, flags: Flags::empty() };
@@ -138,7 +138,7 @@ impl Lowering<'_> {
 
     pub(super) fn lower_call(&mut self, call: Value) -> Value {
         let (module, inst) = (self.ir.module, self.ir.function[call]);
-        let operands = Values::from_slice(self.ir.function.operands(call));
+        let operands = Values::from(self.ir.function.operands(call));
         match self.ir.function.callee(call).and_then(|callee| module[callee].intrinsic()) {
             Some(name) if inst.op == Op::Call => self.lower_intrinsic(name, inst, &operands[1..]),
             Some(name) => self.refuse(format_args!("invoking the intrinsic `llvm.{name}`"), inst.ty),
@@ -172,7 +172,7 @@ impl Lowering<'_> {
         let mut operands = self.outgoing(arguments, &old.params);
         let slot =
             split.in_memory.last().map(|&(ty, offset)| self.scratch(Scratch::Call(0), offset as u32 + ty.bytes()));
-        operands.insert_many(0, [callee].into_iter().chain(slot.map(|slot| slot.address)));
+        operands.splice(..0, [callee].into_iter().chain(slot.map(|slot| slot.address)));
         let tail = if slot.is_some() && like.tail() == Tail::May { Tail::No } else { like.tail() };
         let call = self.ir.function.list_inst(like.op, new.result_type(), &operands);
         let call = self.ir.add(call.with_payload(split.signature.0).with_aux(tail as u8).with_flags(like.flags));

@@ -14,7 +14,7 @@ const MAX_OFFSETS: usize = 3;
 
 /// Covers `length` bytes with powers of two up to `widest`, as offsets and sizes. With `may_overlap`, one last piece
 /// takes the place of several small ones.
-fn pieces(length: u64, widest: u64, may_overlap: bool) -> SmallVec<[(u64, u32); 16]> {
+fn pieces(length: u64, widest: u64, may_overlap: bool) -> SmallVec<(u64, u32), 16> {
     let (mut pieces, mut offset) = (SmallVec::new(), 0);
     while offset < length {
         let rest = length - offset;

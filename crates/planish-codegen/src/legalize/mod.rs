@@ -335,7 +335,7 @@ impl Lowering<'_> {
     }
 
     fn lower_switch(&mut self, switch: Value) -> Value {
-        let mut operands = Values::from_slice(self.ir.function.operands(switch));
+        let mut operands = Values::from(self.ir.function.operands(switch));
         let (condition, word) = (operands[0], self.limits.word);
         if self.ty(condition).bits() <= word.bits() {
             let ty = self.limits.container(self.ty(condition));

@@ -2,11 +2,11 @@
 
 use planish_ir::eval::Datum;
 use planish_ir::{BytesId, Inst, Kind, Op, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Limits, Lowering};
 
-pub type Values = SmallVec<[Value; 8]>;
+pub type Values = SmallVec<Value, 8>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {
@@ -77,10 +77,12 @@ impl Limits {
     }
 
     /// The legal types that a value comes down to.
-    pub fn leaf_types(self, ty: Type) -> SmallVec<[Type; 8]> {
+    pub fn leaf_types(self, ty: Type) -> SmallVec<Type, 8> {
         match self.shape(ty) {
-            Shape::Scalar => smallvec![ty],
-            Shape::Words { part, count } | Shape::Registers { part, count } => smallvec![part; count as usize],
+            Shape::Scalar => [ty].into(),
+            Shape::Words { part, count } | Shape::Registers { part, count } => {
+                smallvec::from_elem(part, count as usize)
+            }
             Shape::Lanes => self.leaf_types(ty.lane()).repeat(ty.lanes() as usize).into(),
             Shape::Mask => self.leaf_types(self.usual_mask(ty)),
         }
@@ -109,7 +111,7 @@ impl Lowering<'_> {
             return self.tables.part_pool[start as usize..][..count as usize].into();
         }
         if self.limits.is_legal(inst.ty) {
-            return smallvec![value];
+            return [value].into();
         }
         let (module, word) = (self.ir.module, inst.word().to_le_bytes());
         let bytes = match inst.op {
@@ -118,10 +120,12 @@ impl Lowering<'_> {
             _ => &[],
         };
         match self.limits.shape(inst.ty) {
-            Shape::Scalar => smallvec![value],
-            Shape::Registers { part, count } if bytes.is_empty() => smallvec![self.undef(part); count as usize],
+            Shape::Scalar => [value].into(),
+            Shape::Registers { part, count } if bytes.is_empty() => {
+                smallvec::from_elem(self.undef(part), count as usize)
+            }
             Shape::Words { part, count } | Shape::Registers { part, count } => {
-                let mut bytes = SmallVec::<[u8; 64]>::from_slice(bytes);
+                let mut bytes = SmallVec::<u8, 64>::from(bytes);
                 let given = bytes.len();
                 bytes.resize((part.bytes() * count) as usize, 0);
                 if inst.ty.is_vector() {
@@ -134,7 +138,7 @@ impl Lowering<'_> {
                 let lanes = Datum::from_bytes(inst.ty, bytes).lanes.into_iter();
                 lanes.map(|lane| Datum::splat(inst.ty.lane(), lane).to_constant(module, self.ir.function)).collect()
             }
-            Shape::Mask => smallvec![self.mask_as(value, self.limits.usual_mask(inst.ty))],
+            Shape::Mask => [self.mask_as(value, self.limits.usual_mask(inst.ty))].into(),
         }
     }
 
@@ -157,7 +161,7 @@ impl Lowering<'_> {
             Shape::Scalar => leaves.take(1).collect(),
             Shape::Words { count, .. } | Shape::Registers { count, .. } => leaves.take(count as usize).collect(),
             Shape::Lanes => (0..ty.lanes()).map(|_| self.join_leaves(ty.lane(), leaves)).collect(),
-            Shape::Mask => smallvec![self.join_leaves(self.limits.usual_mask(ty), leaves)],
+            Shape::Mask => [self.join_leaves(self.limits.usual_mask(ty), leaves)].into(),
         };
         self.join(ty, &parts)
     }
@@ -185,7 +189,7 @@ impl Lowering<'_> {
     pub(super) fn on_each_part(&mut self, inst: Inst) -> Value {
         let first = usize::from(inst.op == Op::Select);
         let operands = &inst.args[first..inst.op.fixed_operands().unwrap_or(0)];
-        let operands: SmallVec<[Values; 2]> = operands.iter().map(|&operand| self.parts(operand)).collect();
+        let operands: SmallVec<Values, 2> = operands.iter().map(|&operand| self.parts(operand)).collect();
         let part = |position: usize| {
             let mut part = Inst { ty: self.ty(operands[0][position]), ..inst };
             operands.iter().zip(&mut part.args[first..]).for_each(|(parts, operand)| *operand = parts[position]);

@@ -1,7 +1,7 @@
 //! Moves lanes within and between vectors, and between vectors and scalars.
 
 use planish_ir::{Flags, Inst, IntCond, MaskId, Op, POISON_LANE, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::build::{Access, Scratch};
 use super::parts::Shape;
@@ -19,7 +19,7 @@ impl Source {
     const ANY: Source = Source { register: Value::NONE, lane: 0 };
 }
 
-type Sources = SmallVec<[Source; 32]>;
+type Sources = SmallVec<Source, 32>;
 
 /// How many instructions to look through for the origin of a lane.
 const MAX_SEARCH: usize = 32;
@@ -37,7 +37,7 @@ impl Lowering<'_> {
 
     /// Picks lanes of two joined vectors. A position past their end gives any value.
     pub fn shuffle(&mut self, first: Value, second: Value, mask: impl IntoIterator<Item = u32>) -> Value {
-        let mask: SmallVec<[u32; 32]> = mask.into_iter().collect();
+        let mask: SmallVec<u32, 32> = mask.into_iter().collect();
         self.lower_shuffle(Inst::new(Op::Shuffle, self.ty(first).vector(mask.len() as u32), [first, second]), &mask)
     }
 
@@ -202,7 +202,7 @@ impl Lowering<'_> {
             }
             Shape::Registers { part, count } if part != ty => {
                 let lane = self.register_lane(value);
-                let registers: Values = smallvec![self.cast(Op::Splat, part, lane); count as usize];
+                let registers: Values = smallvec::from_elem(self.cast(Op::Splat, part, lane), count as usize);
                 self.join(ty, &registers)
             }
             Shape::Registers { .. } if self.is_divisible(ty) => {
@@ -260,7 +260,7 @@ impl Lowering<'_> {
 
     /// The legal vector that starts with these lanes.
     pub(super) fn gather(&mut self, ty: Type, sources: &[Source], flags: Flags) -> Value {
-        let (mut sources, mut registers) = (Sources::from_slice(sources), Values::new());
+        let (mut sources, mut registers) = (Sources::from(sources), Values::new());
         sources.resize(ty.lanes() as usize, Source::ANY);
         for source in sources.iter_mut().filter(|source| **source != Source::ANY) {
             while self.ty(source.register).lanes() > ty.lanes() {
@@ -319,7 +319,7 @@ impl Lowering<'_> {
             Source::ANY => POISON_LANE,
             Source { register, lane } => lane + if register == registers[0] { 0 } else { ty.lanes() },
         };
-        let mask: SmallVec<[u32; 32]> = sources.iter().map(position).collect();
+        let mask: SmallVec<u32, 32> = sources.iter().map(position).collect();
         self.native_shuffle(ty, [registers[0], registers[registers.len() - 1]], &mask, flags)
     }
 
@@ -348,7 +348,7 @@ impl Lowering<'_> {
             Op::Splat => self.cast(Op::Splat, ty, inst.args[0]),
             Op::Shuffle if self.ty(inst.args[0]) == ty && is_joined() => inst.args[which as usize],
             _ => {
-                let mask: SmallVec<[u32; 32]> = (which * ty.lanes()..).take(ty.lanes() as usize).collect();
+                let mask: SmallVec<u32, 32> = (which * ty.lanes()..).take(ty.lanes() as usize).collect();
                 let half = self.native_shuffle(ty, [vector; 2], &mask, Flags::empty());
                 half.expect("a target with vectors of two widths can halve the wider")
             }
@@ -359,7 +359,7 @@ impl Lowering<'_> {
     pub(super) fn concatenate(&mut self, low: Value, high: Value) -> Value {
         let ty = self.ty(low).vector(self.ty(low).lanes() * 2);
         let joined =
-            self.native_shuffle(ty, [low, high], &(0..ty.lanes()).collect::<SmallVec<[u32; 32]>>(), Flags::empty());
+            self.native_shuffle(ty, [low, high], &(0..ty.lanes()).collect::<SmallVec<u32, 32>>(), Flags::empty());
         joined.expect("a target with vectors of two widths can join the narrower")
     }
 }

@@ -106,11 +106,11 @@ impl Lowering<'_> {
         let widest_lane =
             Type::int(operands.iter().fold(inst.ty.bits(), |bits, &operand| bits.max(self.ty(operand).bits())));
         let (total, least) = (inst.ty.lanes(), self.limits.narrowest_vector / widest_lane.bits());
-        let sources: SmallVec<[_; 3]> = operands.iter().map(|&operand| self.sources(operand)).collect();
+        let sources: SmallVec<_, 3> = operands.iter().map(|&operand| self.sources(operand)).collect();
         let widths =
             std::iter::successors(Some(self.limits.register(widest_lane, total).lanes()), |lanes| Some(lanes / 2));
         widths.take_while(|&lanes| lanes >= least).find_map(|lanes| {
-            let mut results: SmallVec<[Source; 32]> = SmallVec::new();
+            let mut results: SmallVec<Source, 32> = SmallVec::new();
             for start in (0..total).step_by(lanes as usize) {
                 let range = start as usize..total.min(start + lanes) as usize;
                 let mut piece = Inst { ty: self.limits.register(part.lane(), lanes), ..inst };

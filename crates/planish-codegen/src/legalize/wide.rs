@@ -1,7 +1,6 @@
 //! Integers that take several words, and changes of width to and from illegal types.
 
 use planish_ir::{Flags, Inst, IntCond, Op, Type, Value};
-use smallvec::smallvec;
 
 use super::parts::Shape;
 use super::{Lowering, Values};
@@ -65,10 +64,10 @@ impl Lowering<'_> {
             SwapBytes | ReverseBits => left.iter().rev().map(|&word| self.op(inst.op, [word])).collect(),
             CountOnes => {
                 let counts: Values = left.iter().map(|&word| self.op(CountOnes, [word])).collect();
-                smallvec![self.combine(Add, &counts)]
+                [self.combine(Add, &counts)].into()
             }
-            LeadingZeros => smallvec![self.count_zeros(inst.op, left.iter().copied())],
-            TrailingZeros => smallvec![self.count_zeros(inst.op, left.iter().rev().copied())],
+            LeadingZeros => [self.count_zeros(inst.op, left.iter().copied())].into(),
+            TrailingZeros => [self.count_zeros(inst.op, left.iter().rev().copied())].into(),
             _ => return None,
         };
         words.resize(left.len(), self.int(self.limits.word, 0));
@@ -123,12 +122,12 @@ impl Lowering<'_> {
     fn multiply_words(&mut self, left: &[Value], right: &[Value]) -> Values {
         if self.is_signed_word(left) && self.is_signed_word(right) {
             let (low, high) = (self.op(Op::Mul, [left[0], right[0]]), self.op(Op::SMulHi, [left[0], right[0]]));
-            let mut words: Values = smallvec![low, high];
+            let mut words: Values = [low, high].into();
             words.resize(left.len(), self.sign_fill(high));
             return words;
         }
         let zero = self.int(self.limits.word, 0);
-        let mut words: Values = smallvec![zero; left.len()];
+        let mut words: Values = smallvec::from_elem(zero, left.len());
         for (row, &factor) in left.iter().enumerate().filter(|&(_, &factor)| factor != zero) {
             let mut carry = zero;
             for (column, &other) in (row..left.len()).zip(right) {

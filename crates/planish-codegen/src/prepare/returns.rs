@@ -26,7 +26,7 @@ pub fn duplicate(function: &mut Function) {
         return;
     }
     for block in function.blocks() {
-        let mut copies = SmallVec::<[(Block, Block); 2]>::new();
+        let mut copies = SmallVec::<(Block, Block), 2>::new();
         for position in 0..function.edges(block).len() {
             let target = function.edges(block)[position].target;
             if !bare.contains(target) {
@@ -38,7 +38,7 @@ pub fn duplicate(function: &mut Function) {
             }
             let original = function.terminator(target);
             let here = |&value: &Value| arguments.get(&(value, block)).copied().unwrap_or(value);
-            let results: SmallVec<[Value; 2]> = function.operands(original).iter().map(here).collect();
+            let results: SmallVec<Value, 2> = function.operands(original).iter().map(here).collect();
             let copy = function.list_inst(Op::Return, Type::VOID, &results).at(function[original].loc);
             let terminator = function.terminator(block);
             if function[terminator].op == Op::Jump {

@@ -55,7 +55,7 @@ fn span(runs: &[Run]) -> u64 {
 
 /// The longest prefix that a few bit tests decide more cheaply than comparisons would.
 fn bit_test_prefix(runs: &[Run], word_bits: u32) -> usize {
-    let mut targets = SmallVec::<[Block; 4]>::new();
+    let mut targets = SmallVec::<Block, 4>::new();
     let (mut best, mut comparisons) = (0, 0);
     for (position, run) in runs.iter().enumerate() {
         if !targets.contains(&run.target) {
@@ -161,7 +161,7 @@ pub fn lower(module: &Module, function: &mut Function, block: Block) {
     for target in targets {
         let arriving =
             edges[edges.partition_point(|edge| edge.0 < target)..].iter().take_while(|edge| edge.0 == target);
-        replace_predecessor(function, target, block, &arriving.map(|edge| edge.1).collect::<SmallVec<[_; 4]>>());
+        replace_predecessor(function, target, block, &arriving.map(|edge| edge.1).collect::<SmallVec<_, 4>>());
     }
 }
 
@@ -273,7 +273,7 @@ impl Lowering<'_> {
     }
 
     fn test_bits(&mut self, cluster: Cluster, base: i64, index: Value) {
-        let mut groups = SmallVec::<[(Block, u64, u64); 3]>::new();
+        let mut groups = SmallVec::<(Block, u64, u64), 3>::new();
         for run in cluster.runs {
             let mask = (run.low..=run.high).fold(0, |mask, case| mask | 1u64 << case.abs_diff(base));
             match groups.iter_mut().find(|group| group.0 == run.target) {

@@ -42,7 +42,7 @@ impl Walk<'_> {
                 self.store(reg);
             }
         }
-        let mut slot_moves = smallvec::SmallVec::<[(Vreg, Location); 8]>::new();
+        let mut slot_moves = smallvec::SmallVec::<(Vreg, Location), 8>::new();
         for position in target.phis.range() {
             let phi = self.code.phis[position];
             let Some(argument) = self.code.argument(&phi, edge.position) else { continue };

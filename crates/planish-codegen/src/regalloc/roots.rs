@@ -115,7 +115,7 @@ impl Walk<'_> {
                 let start = roots.len();
                 for &vreg in &live {
                     let base = self.code.base_of(vreg).and_then(|base| self.places(base, held).next());
-                    let places: smallvec::SmallVec<[_; 2]> = self.places(vreg, held).collect();
+                    let places: smallvec::SmallVec<_, 2> = self.places(vreg, held).collect();
                     let is_base = self.code.base_of(vreg) == Some(vreg);
                     let root = |location| Root { vreg, location, base: base.filter(|_| !is_base).unwrap_or(location) };
                     roots.extend(places.into_iter().map(root));

@@ -27,7 +27,7 @@ impl<I: Isa> Selector<'_, I> {
     }
 
     /// The registers that may have variadic arguments, with the places where they are saved.
-    pub(super) fn forwarded_registers(&mut self) -> SmallVec<[(Vreg, Reg, i32); 1]> {
+    pub(super) fn forwarded_registers(&mut self) -> SmallVec<(Vreg, Reg, i32), 1> {
         if self.forwarded.is_empty() {
             for (reg, offset) in I::variadic_registers(self.placement) {
                 let vreg = self.temp(if reg.class() == Class::Vector { Type::F128 } else { Self::WORD });
@@ -51,7 +51,7 @@ impl<I: Isa> Selector<'_, I> {
 
     pub(super) fn receive_arguments(&mut self) {
         let mut entry = Draft::of(Kind::Marker);
-        let mut later = SmallVec::<[(Value, Position, Vreg); 2]>::new();
+        let mut later = SmallVec::<(Value, Position, Vreg), 2>::new();
         for (&value, &position) in self.function.params.iter().zip(&self.placement.params) {
             match position {
                 _ if !self.selection.is_wanted(value) => {}

@@ -19,9 +19,9 @@ pub(super) struct Frame<I> {
     pub options: FrameOptions,
     pub areas: Areas,
     /// From the lowest address up.
-    saved: SmallVec<[Reg; 24]>,
+    saved: SmallVec<Reg, 24>,
     /// The offset of each from the arguments on the stack.
-    saved_at: SmallVec<[i32; 24]>,
+    saved_at: SmallVec<i32, 24>,
     /// How far below those arguments the stack pointer is when registers are saved, and in the end.
     first_step: i32,
     size: i32,
@@ -49,7 +49,7 @@ impl<I: Isa> Frame<I> {
         let mut others = stages.allocation.used & preserved;
         others |= if needs.makes_calls { machine.return_address } else { Reg::NONE };
         others -= if options.has_frame_pointer { RegSet::of(&record) } else { RegSet::EMPTY };
-        let (mut saved, mut saved_at, mut end) = (SmallVec::new(), SmallVec::<[i32; 24]>::new(), 0);
+        let (mut saved, mut saved_at, mut end) = (SmallVec::new(), SmallVec::<i32, 24>::new(), 0);
         for reg in others.iter() {
             saved.push(reg);
             saved_at.push(end);

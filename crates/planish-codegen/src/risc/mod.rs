@@ -112,7 +112,7 @@ pub trait Isa: Sized + 'static {
 
     /// The argument registers that the named parameters leave. `va_start` wants each saved at the given offset, which
     /// is negative, from the arguments on the stack.
-    fn variadic_registers(placement: &Placement) -> SmallVec<[(Reg, i32); 16]>;
+    fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16>;
 
     /// Selects `va_start`. By default a list is one pointer, and the saved registers lead up to the stack arguments.
     fn start_va_list(selector: &mut Selector<Self>, list: Value) {

@@ -44,7 +44,7 @@ pub struct Selector<'a, I: Isa> {
     /// The size of the area where the variadic registers are saved, if they are.
     pub(super) variadic_bytes: i32,
     /// The registers that may have variadic arguments, to be saved or passed on by a `musttail` call.
-    pub(super) forwarded: SmallVec<[(Vreg, Reg, i32); 1]>,
+    pub(super) forwarded: SmallVec<(Vreg, Reg, i32), 1>,
 }
 
 impl<'a, I: Isa> Deref for Selector<'a, I> {

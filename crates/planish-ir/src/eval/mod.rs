@@ -7,7 +7,7 @@ mod float;
 mod integer;
 
 use num_bigint::{BigInt, BigUint};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::{BytesId, Function, Inst, MaskId, Module, Op, Type, Value};
 
@@ -56,12 +56,12 @@ impl Lane {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Datum {
     pub ty: Type,
-    pub lanes: SmallVec<[Lane; 1]>,
+    pub lanes: SmallVec<Lane, 1>,
 }
 
 impl Datum {
     pub fn splat(ty: Type, lane: Lane) -> Datum {
-        Datum { ty, lanes: smallvec![lane; ty.lanes() as usize] }
+        Datum { ty, lanes: smallvec::from_elem(lane, ty.lanes() as usize) }
     }
 
     pub fn poison(ty: Type) -> Datum {
@@ -88,8 +88,8 @@ impl Datum {
     }
 
     /// What a store writes. Poison lanes and padding are zero.
-    pub fn to_bytes(&self) -> SmallVec<[u8; 32]> {
-        let mut bytes = smallvec![0; self.ty.bytes() as usize];
+    pub fn to_bytes(&self) -> SmallVec<u8, 32> {
+        let mut bytes = smallvec::from_elem(0, self.ty.bytes() as usize);
         for (index, lane) in self.lanes.iter().enumerate() {
             let start = index * self.ty.bits() as usize;
             let mut merge = |part: &[u8]| bytes[start / 8..].iter_mut().zip(part).for_each(|(to, from)| *to |= from);
@@ -157,7 +157,7 @@ pub fn evaluate(module: &Module, inst: &Inst, operands: &[&Datum]) -> Result<Dat
     let lanes = match inst.op {
         Op::Splat => return Ok(Datum::splat(ty, first.lanes[0].clone())),
         Op::Bitcast => return Ok(reinterpret(first, ty)),
-        Op::ExtractLane => smallvec![position(operands[1]).map_or(Lane::Poison, |at| first.lanes[at as usize].clone())],
+        Op::ExtractLane => [position(operands[1]).map_or(Lane::Poison, |at| first.lanes[at as usize].clone())].into(),
         Op::InsertLane => {
             let Some(at) = position(operands[2]) else { return Ok(Datum::poison(ty)) };
             let mut lanes = first.lanes.clone();
@@ -172,13 +172,13 @@ pub fn evaluate(module: &Module, inst: &Inst, operands: &[&Datum]) -> Result<Dat
         Op::Reduce => {
             let step = Inst { op: inst.reduction(), aux: 0, ..*inst };
             let combine = |total: Lane, next: &Lane| lane(&step, ty, &[&total, next]);
-            smallvec![first.lanes[1..].iter().try_fold(first.lanes[0].clone(), combine)?]
+            [first.lanes[1..].iter().try_fold(first.lanes[0].clone(), combine)?].into()
         }
         _ => {
             let step = Inst { ty: ty.lane(), ..*inst };
             let at = |index: usize| {
                 // A select may have one condition for all lanes.
-                let lanes: SmallVec<[_; 3]> = operands.iter().map(|of| &of.lanes[index % of.lanes.len()]).collect();
+                let lanes: SmallVec<_, 3> = operands.iter().map(|of| &of.lanes[index % of.lanes.len()]).collect();
                 lane(&step, first.ty.lane(), &lanes)
             };
             (0..ty.lanes() as usize).map(at).collect::<Result<_, _>>()?

@@ -68,7 +68,7 @@ impl<'a> Machine<'a> {
     /// Takes an edge from the current block.
     pub(super) fn enter(&mut self, target: Block) -> Step {
         let Frame { function, block, .. } = *self.frame();
-        let mut arrivals = SmallVec::<[_; 4]>::new();
+        let mut arrivals = SmallVec::<_, 4>::new();
         for phi in function.phis(target) {
             arrivals.push((phi, self.get(function.incoming_from(phi, block).unwrap_or(phi))?));
         }
@@ -92,7 +92,7 @@ impl<'a> Machine<'a> {
             return self.empty_assembly(function, position).map(|()| None);
         }
         let operands = function.operands(position).iter().map(|&operand| self.get(operand));
-        let operands: SmallVec<[Datum; 3]> = operands.collect::<Step<_>>()?;
+        let operands: SmallVec<Datum, 3> = operands.collect::<Step<_>>()?;
         match inst.op {
             Op::Call | Op::Invoke | Op::AsmGoto => self.call(inst, operands.into_vec())?,
             Op::Return => return self.leave(operands.into_vec()),
@@ -132,7 +132,7 @@ impl<'a> Machine<'a> {
         if inst.op == Op::ThreadAddress {
             return Ok(operands[0].clone());
         }
-        let result = evaluate(self.module, inst, &operands.iter().collect::<SmallVec<[_; 3]>>());
+        let result = evaluate(self.module, inst, &operands.iter().collect::<SmallVec<_, 3>>());
         let mut result = result.map_err(|_| undefined("a division by zero, by poison, or that overflows"))?;
         if inst.op == Op::PtrAdd && inst.flags.contains(Flags::INBOUNDS) {
             for (to, from) in result.lanes.iter_mut().zip(&operands[0].lanes) {

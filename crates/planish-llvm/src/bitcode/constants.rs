@@ -143,7 +143,7 @@ fn expression(
                 let bits = fields.next()?;
                 fields.range(bits)?;
             }
-            let operands = fields.0.chunks_exact(2).map(|typed| numbering.operand(typed[1])).collect();
+            let operands = fields.0.as_chunks::<2>().0.iter().map(|typed| numbering.operand(typed[1])).collect();
             Some((Instruction { ty, flags: flags as u8, ..Instruction::new(Opcode::ElementPointer) }, operands))
         }
         _ => None,

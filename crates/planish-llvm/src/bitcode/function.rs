@@ -125,14 +125,14 @@ impl Reader<'_> {
                     // The function's own attachments are pairs alone.
                     let (instruction, pairs) = record.split_at(record.len() % 2);
                     let Some(&instruction) = instruction.first() else {
-                        let debug = pairs.chunks_exact(2).find(|pair| pair[0] == kind::DEBUG.into());
+                        let debug = pairs.as_chunks::<2>().0.iter().find(|pair| pair[0] == kind::DEBUG.into());
                         self.body.subprogram = debug.map_or(NodeId::NONE, |pair| NodeId(pair[1] as u32));
                         continue;
                     };
                     if instruction >= self.body.instructions.len() as u64 {
                         return Err(damaged("metadata is attached to no instruction"));
                     }
-                    for pair in pairs.chunks_exact(2) {
+                    for pair in pairs.as_chunks::<2>().0 {
                         self.body.attach(instruction as u32, pair[0] as u32, NodeId(pair[1] as u32));
                     }
                 }
@@ -304,7 +304,7 @@ impl Reader<'_> {
             }
             PHI => {
                 new.ty = self.numbering.ty(fields.next()?)?;
-                for pair in fields.0.chunks_exact(2) {
+                for pair in fields.0.as_chunks::<2>().0 {
                     let number = self.next_value.wrapping_sub(signed(pair[0]) as u32);
                     self.body.operands.push(self.numbering.operand(number.into()));
                     self.body.blocks.push(pair[1] as u32);

@@ -26,7 +26,7 @@ pub fn read_module(cursor: Cursor, numbering: Numbering, unit: &mut Unit) -> Res
         }
         (GLOBAL_ATTACHMENT, [global, pairs @ ..]) => {
             if let Some(global) = unit.globals.get_mut(*global as usize) {
-                let debug = pairs.chunks_exact(2).filter(|pair| pair[0] == kind::DEBUG.into());
+                let debug = pairs.as_chunks::<2>().0.iter().filter(|pair| pair[0] == kind::DEBUG.into());
                 global.debug.extend(debug.map(|pair| NodeId(pair[1] as u32)));
             }
         }

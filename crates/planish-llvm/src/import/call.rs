@@ -20,7 +20,7 @@ pub struct SiteKey {
     convention: u16,
     /// The signature of a callee that is named and has the call's type.
     callee: SigId,
-    variadic: SmallVec<[(Type, TypeId); 2]>,
+    variadic: SmallVec<(Type, TypeId), 2>,
 }
 
 pub type SignatureCache = FxHashMap<SiteKey, SigId>;

@@ -69,7 +69,7 @@ impl Importer<'_> {
             })?,
             _ => Flat::Missing,
         };
-        let (mut result, mut edges) = (Flat::Missing, SmallVec::<[Edge; 2]>::new());
+        let (mut result, mut edges) = (Flat::Missing, SmallVec::<Edge, 2>::new());
         let first_edge = self.buffers.call_edges.len() as u32;
         for (position, &successor) in self.body.blocks_of(instruction).iter().enumerate() {
             let target = self.reach(successor);
@@ -117,7 +117,7 @@ impl Importer<'_> {
     /// Gives each phi one operand for each distinct predecessor that is reached.
     pub fn fill_phis(&mut self) -> Result<()> {
         let (body, mut values) = (self.body, std::mem::take(&mut self.buffers.scratch));
-        let mut sources = SmallVec::<[Block; 16]>::new();
+        let mut sources = SmallVec::<Block, 16>::new();
         for position in 0..self.buffers.phis.len() {
             let (index, block, first) = self.buffers.phis[position];
             let instruction = &body.instructions[index as usize];

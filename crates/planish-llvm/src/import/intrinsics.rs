@@ -220,7 +220,7 @@ impl Importer<'_> {
             _ => {}
         }
         let values = arguments.iter().map(|&argument| self.scalar(argument));
-        let values: SmallVec<[Value; 4]> = values.collect::<Result<_>>()?;
+        let values: SmallVec<Value, 4> = values.collect::<Result<_>>()?;
         let flags = fast_math(call.flags);
         let value = match (intrinsic, &values[..]) {
             (Intrinsic::Plain(op), _) => self.plain(op, ty, &values, flags).ok_or_else(misused)?,

@@ -102,7 +102,7 @@ impl Importer<'_> {
             (Opcode::InsertValue, [aggregate, value, indices @ ..]) => {
                 let ((whole, member), value) = (self.member(*aggregate, indices)?, self.flat(*value)?);
                 member.ty.some().map_or(Ok(()), |ty| self.expect_type(value, ty))?;
-                let mut leaves = SmallVec::<[Value; 8]>::from(&self.buffers.leaves[whole.range()]);
+                let mut leaves = SmallVec::<Value, 8>::from(&self.buffers.leaves[whole.range()]);
                 let replaced = &mut leaves[(member.start - whole.start) as usize..][..member.len as usize];
                 replaced.iter_mut().zip(self.leaves(&value)).for_each(|(leaf, &new)| *leaf = new);
                 return Ok(self.aggregate(whole.ty, &leaves));
@@ -145,7 +145,7 @@ impl Importer<'_> {
         if flats.iter().any(|flat| self.leaves(flat).len() != len) {
             return Err(Error::new("the operands have different types"));
         }
-        let mut results = SmallVec::<[Value; 4]>::new();
+        let mut results = SmallVec::<Value, 4>::new();
         for index in 0..len {
             let values = flats.map(|flat| self.leaves(&flat)[index]);
             results.push(self.ir.add(op(self.ir.ty(values[0]), values)));

@@ -52,7 +52,7 @@ pub struct TypeInfo {
 }
 
 /// The scalars of a value, each with its offset in memory.
-pub type Leaves = SmallVec<[(Type, u64); 4]>;
+pub type Leaves = SmallVec<(Type, u64), 4>;
 
 #[derive(Default)]
 pub struct Types {
@@ -228,7 +228,7 @@ impl Types {
             return Err(Error::unsupported(format_args!("an aggregate value of more than {MAX_LEAVES} scalars")));
         }
         let mut leaves = Leaves::new();
-        let mut pending: SmallVec<[(TypeId, u64); 8]> = smallvec::smallvec![(id, 0)];
+        let mut pending: SmallVec<(TypeId, u64), 8> = [(id, 0)].into();
         while let Some((id, offset)) = pending.pop() {
             match self.as_scalar(id) {
                 _ if self[id].leaves == 0 => {}

@@ -10,7 +10,7 @@ use crate::syntax::{
     BundleTag, FLOAT_PREDICATES, INT_PREDICATES, Instruction, ORDERINGS, Opcode, Operand, RMW_OPERATIONS, Shape, TypeId,
 };
 
-type Operands = SmallVec<[Operand; 8]>;
+type Operands = SmallVec<Operand, 8>;
 
 /// The opcode and variant of an operation that may be a constant expression.
 fn computation(word: &str) -> Option<(Opcode, u8)> {

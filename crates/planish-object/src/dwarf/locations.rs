@@ -142,7 +142,7 @@ impl<'a> Locator<'a> {
 
     /// Gives `add` the places of a value within a span, in order. Where two copies are live, neither can be trusted.
     fn places(&mut self, id: u32, span: &Span, mut add: impl FnMut(u32, u32, Origin)) {
-        let (all, mut found) = (self.tracked(id), SmallVec::<[(u32, u32, Tracked, Origin); 4]>::new());
+        let (all, mut found) = (self.tracked(id), SmallVec::<(u32, u32, Tracked, Origin), 4>::new());
         let is_single = all.iter().all(|it| it.1 == all[0].1);
         for &(_, tracked) in all.iter().take(if is_single { 1 } else { self.steps_left }) {
             match tracked {

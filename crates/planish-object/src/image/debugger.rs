@@ -73,7 +73,8 @@ impl Entry {
     pub fn new(mut object: Vec<u8>, addresses: &[u64]) -> Entry {
         type Section = elf::SectionHeader64<LE>;
         let start = Header::parse(&*object).map_or(object.len(), |header| header.e_shoff(LE) as usize);
-        for (header, address) in object[start..].chunks_exact_mut(size_of::<Section>()).zip(addresses) {
+        for (header, address) in object[start..].as_chunks_mut::<{ size_of::<Section>() }>().0.iter_mut().zip(addresses)
+        {
             header[offset_of!(Section, sh_addr)..][..8].copy_from_slice(&address.to_le_bytes());
         }
         let link = Link { next: null_mut(), previous: null_mut(), object: object.as_ptr(), size: object.len() as u64 };

@@ -16,7 +16,7 @@ use crate::edit::{Cursor, Edit};
 /// Finding a phi's operand takes a search, so blocks with more predecessors than this gain no more.
 const MAX_PREDECESSORS: usize = 512;
 
-type Blocks = SmallVec<[Block; 4]>;
+type Blocks = SmallVec<Block, 4>;
 
 /// How far to go. What is late would hide control flow from jump threading, or from the inliner's constants.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -48,7 +48,7 @@ impl Brancher {
     /// Returns whether anything changed, and whether it made instructions that are worth simplifying.
     pub fn run(&mut self, cx: Context, f: &mut Function, cfg: &Cfg, stage: Stage) -> (bool, bool) {
         self.predecessors.raw().clear();
-        self.predecessors.raw().extend(f.blocks().map(|block| Blocks::from_slice(cfg.predecessors(block))));
+        self.predecessors.raw().extend(f.blocks().map(|block| Blocks::from(cfg.predecessors(block))));
         let mut graph = Graph { cx, f, cfg, predecessors: &mut self.predecessors, stage, has_news: false };
         let mut changed = false;
         for &start in cfg.order() {
@@ -140,7 +140,7 @@ impl Graph<'_> {
         let (old, new) = (self.f.terminator(block), self.f.terminator(next));
         self.f.move_before(new, old);
         self.f.remove(old);
-        let edges: SmallVec<[_; 2]> = self.f.edges(next).into();
+        let edges: SmallVec<_, 2> = self.f.edges(next).into();
         for edge in &edges {
             if let Some(from) = self.predecessors[edge.target].iter_mut().find(|from| **from == next) {
                 *from = block;
@@ -173,7 +173,7 @@ impl Graph<'_> {
         }
         let mut changed = false;
         for from in self.predecessors[block].clone() {
-            let translated: SmallVec<[(Value, Value); 4]> = self
+            let translated: SmallVec<(Value, Value), 4> = self
                 .f
                 .phis(target)
                 .filter_map(|phi| {

@@ -19,7 +19,7 @@ const MAX_SPARSENESS: u64 = 4;
 struct Dispatch {
     subject: Value,
     default: Edge,
-    cases: SmallVec<[(Value, Edge); 4]>,
+    cases: SmallVec<(Value, Edge), 4>,
 }
 
 impl Graph<'_> {
@@ -76,7 +76,7 @@ impl Graph<'_> {
         }
         self.predecessors[next].clear();
         first.cases.push((case, edge));
-        let operands: SmallVec<[Value; 8]> =
+        let operands: SmallVec<Value, 8> =
             [first.subject].into_iter().chain(first.cases.iter().map(|case| case.0)).collect();
         let switch = self.f.list_inst(Op::Switch, Type::VOID, &operands);
         self.f.overwrite(self.f.terminator(block), switch);

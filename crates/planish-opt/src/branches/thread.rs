@@ -20,7 +20,7 @@ const MAX_PREDECESSORS: usize = 512;
 const MAX_GUARDS: usize = 6;
 
 /// The block that a thread leaves from, the blocks that it passes, and the block that it reaches.
-type Path = SmallVec<[Block; MAX_PATH + 2]>;
+type Path = SmallVec<Block, { MAX_PATH + 2 }>;
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Duplicator, ssa: &mut SsaBuilder) -> bool {
     let mut threads = find_threads(cx, f, flow.update_dominators(f));
@@ -35,7 +35,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Dupl
             let mut cursor = Cursor::new(f, copy);
             while let Some(phi) = cursor.next_phi(f) {
                 let sources = group.iter().take(if step == 1 { usize::MAX } else { 1 }).map(|path| path[step - 1]);
-                let incoming: SmallVec<[_; 4]> = sources
+                let incoming: SmallVec<_, 4> = sources
                     .filter_map(|from| Some((previous.some().unwrap_or(from), f.incoming_from(phi, from)?)))
                     .collect();
                 f.set_incoming(phi, incoming);

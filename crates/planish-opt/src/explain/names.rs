@@ -18,7 +18,7 @@ pub fn demangle(symbol: &str) -> String {
     }
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
-    parsed.and_then(|name| name.demangle(&options).ok()).unwrap_or_else(|| symbol.to_owned())
+    parsed.and_then(|name| name.demangle_with_options(&options).ok()).unwrap_or_else(|| symbol.to_owned())
 }
 
 /// The same, without template arguments if those would make it hard to read.

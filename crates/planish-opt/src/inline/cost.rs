@@ -157,7 +157,7 @@ impl Estimator {
         self.live.insert(Function::ENTRY);
         self.taken.reset(callee.block_count(), Block::NONE);
         // For each argument, what promoting its slot would save, unless the callee prevents that.
-        let mut saved: SmallVec<[Option<u32>; 8]> = callee.params.iter().map(|_| Some(0)).collect();
+        let mut saved: SmallVec<Option<u32>, 8> = callee.params.iter().map(|_| Some(0)).collect();
         let mut size = 0;
         for block in callee.blocks() {
             if !self.live.contains(block) {

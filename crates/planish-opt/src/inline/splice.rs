@@ -8,7 +8,7 @@ use crate::compact::Copier;
 use crate::context::Context;
 use crate::edit::{Cursor, Edit};
 
-type Values = SmallVec<[Value; 8]>;
+type Values = SmallVec<Value, 8>;
 
 pub fn inline(cx: Context, f: &mut Function, call: Value, callee: &Function, copier: &mut Copier) {
     let first_value = f.value_count();
@@ -66,7 +66,7 @@ pub fn inline(cx: Context, f: &mut Function, call: Value, callee: &Function, cop
 /// A frame that is rebuilt from the callee's state needs the caller's below it.
 fn prepend_deopt_state(cx: Context, f: &mut Function, call: Value, first_copied: usize) {
     let outer = &cx.module.signatures[f[call].signature()];
-    let state = Values::from_slice(&f.operands(call)[1 + outer.arguments().len()..]);
+    let state = Values::from(&f.operands(call)[1 + outer.arguments().len()..]);
     for inner in (first_copied..f.value_count()).map(Value::new).filter(|_| !state.is_empty()) {
         if f.site(cx.module, inner).is_some_and(|site| site.has_deopt) {
             let (signature, mut operands) = (&cx.module.signatures[f[inner].signature()], f.operands(inner).to_vec());
@@ -79,7 +79,7 @@ fn prepend_deopt_state(cx: Context, f: &mut Function, call: Value, first_copied:
 
 /// The callee's view of the arguments: its own copy of each that is passed by value.
 fn pass_arguments(cx: Context, f: &mut Function, call: Value, callee: &Function) -> Values {
-    let mut arguments = Values::from_slice(&f.operands(call)[1..]);
+    let mut arguments = Values::from(&f.operands(call)[1..]);
     for (argument, param) in arguments.iter_mut().zip(&cx.signature(callee).params) {
         if param.flags.contains(ParamFlags::RETURN_SLOT)
             && cx.session.options.remarks.is_some()
@@ -119,7 +119,7 @@ fn bound_frame(
 }
 
 fn pass_results(f: &mut Function, call: Value, after: Block, returns: &[Value]) {
-    let mut results: SmallVec<[(Value, usize); 2]> = SmallVec::new();
+    let mut results: SmallVec<(Value, usize), 2> = SmallVec::new();
     match f.ty(call) {
         Type::VOID => {}
         Type::TUPLE => results.extend(
@@ -130,7 +130,7 @@ fn pass_results(f: &mut Function, call: Value, after: Block, returns: &[Value]) 
         _ => results.push((call, 0)),
     }
     for (result, position) in results {
-        let incoming: SmallVec<[_; 4]> =
+        let incoming: SmallVec<_, 4> =
             returns.iter().map(|&end| (f.block_of(end).unwrap_or_default(), f.operands(end)[position])).collect();
         let value = match incoming[..] {
             [] => f.poison(f.ty(result)),
@@ -156,7 +156,7 @@ fn landing_pad(f: &Function, pad: Block) -> Value {
 fn add_clauses(f: &mut Function, pad: Block, inner_pads: &[Value]) {
     let outer = landing_pad(f, pad);
     for &inner in inner_pads {
-        let mut clauses = Values::from_slice(f.operands(inner));
+        let mut clauses = Values::from(f.operands(inner));
         let has_filter = f.operands(outer).iter().chain(&clauses).any(|&clause| !f.ty(clause).is_pointer());
         for &clause in f.operands(outer) {
             if has_filter || !clauses.contains(&clause) {
@@ -188,7 +188,7 @@ fn forward_resumes(f: &mut Function, head: Block, pad: Block, resumes: &[Value])
             };
             (f.block_of(resume).unwrap_or_default(), passed)
         };
-        let mut incoming: SmallVec<[_; 4]> = resumes.iter().map(from_resume).collect();
+        let mut incoming: SmallVec<_, 4> = resumes.iter().map(from_resume).collect();
         incoming.push((pad, f.insert_before(value, inst)));
         f[value] = f.phi_inst(inst.ty, incoming);
         f.move_before(value, f.first(body).unwrap_or_default());

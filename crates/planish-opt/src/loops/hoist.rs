@@ -35,7 +35,7 @@ struct Hoister<'a> {
 
 /// The loads and stores of one place in a loop, the first of which is a store.
 struct Accesses {
-    members: SmallVec<[Value; 4]>,
+    members: SmallVec<Value, 4>,
     location: Location,
     is_read_otherwise: bool,
 }
@@ -191,7 +191,7 @@ impl Hoister<'_> {
     }
 
     /// The exits where a store may stand for all those in the loop.
-    fn exits_for_store(&self, accesses: &Accesses) -> Option<SmallVec<[Block; 4]>> {
+    fn exits_for_store(&self, accesses: &Accesses) -> Option<SmallVec<Block, 4>> {
         let (f, shape) = (&*self.f, self.shape);
         let object = self.aliases.local_object(f, &accesses.location);
         let is_own = object.is_some_and(|object| f[object].op == Op::Slot);
@@ -231,10 +231,10 @@ impl Hoister<'_> {
         let initial = builder.add(Inst::new(Op::Load, ty, [address]).with_aux(aux).with_payload(store.payload()));
         ssa.begin(ty);
         ssa.assign(shape.preheader, initial);
-        let mut blocks: SmallVec<[Block; 8]> = members.iter().filter_map(|&member| f.block_of(member)).collect();
+        let mut blocks: SmallVec<Block, 8> = members.iter().filter_map(|&member| f.block_of(member)).collect();
         blocks.sort_unstable();
         blocks.dedup();
-        let mut exposed = SmallVec::<[(Block, Value); 4]>::new();
+        let mut exposed = SmallVec::<(Block, Value), 4>::new();
         for block in blocks {
             let (mut current, mut cursor) = (None, Cursor::new(f, block));
             while let Some(value) = cursor.next(f) {

@@ -36,7 +36,7 @@ impl Shape<'_> {
         (base == phi && step != 0).then(|| Counter { phi, start, next, step: f.ty(phi).sign_extend(step) })
     }
 
-    pub fn counters(&self, f: &Function) -> SmallVec<[Counter; 4]> {
+    pub fn counters(&self, f: &Function) -> SmallVec<Counter, 4> {
         f.phis(self.header).filter_map(|phi| self.counter(f, phi)).collect()
     }
 
@@ -106,7 +106,7 @@ impl Test {
         let (Counter { start, step, .. }, ty) = (self.counter, f.ty(self.bound));
         let (first, bound) = f.as_word(start).zip(f.as_word(self.bound)).or_else(|| {
             let [start, bound] = [start, self.bound].map(|value| Linear::of(f, value, &|_| false));
-            let middle = Some(ty.mask() / 4).filter(|_| ty.is_pointer() || self.cond == Ne)?;
+            let middle = (ty.is_pointer() || self.cond == Ne).then_some(ty.mask() / 4)?;
             Some((middle, middle.wrapping_add(bound.distance_from(&start, f)? as u64) & ty.mask()))
         })?;
         let compare = Inst::new(Op::ICmp, Type::I1, [start, start]).with_aux(self.cond as u8);

@@ -11,7 +11,7 @@ const MAX_DEPTH: u32 = 6;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Linear {
     /// Sorted, and without a factor of zero.
-    pub terms: SmallVec<[(Value, i64); 4]>,
+    pub terms: SmallVec<(Value, i64), 4>,
     pub constant: i64,
 }
 

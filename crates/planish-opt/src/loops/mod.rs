@@ -71,7 +71,7 @@ impl<'a> Shape<'a> {
     }
 
     /// Each edge that leaves the loop.
-    pub fn exits(&self, f: &Function) -> SmallVec<[(Block, Block); 4]> {
+    pub fn exits(&self, f: &Function) -> SmallVec<(Block, Block), 4> {
         let edges = self.blocks().iter().flat_map(|&from| f.successors(from).map(move |to| (from, to)));
         edges.filter(|&(_, to)| !self.contains(to)).collect()
     }
@@ -110,7 +110,7 @@ pub fn canonicalize(f: &mut Function, flow: &mut Flow) -> bool {
             }
         } else if (2..=MAX_JOINED_LATCHES).contains(&predecessors.len()) {
             let left = |from: Block| loops.innermost(from).filter(|&id| !loops.contains(id, block));
-            let mut leaving: SmallVec<[Block; 4]> =
+            let mut leaving: SmallVec<Block, 4> =
                 predecessors.iter().copied().filter(|&from| left(from).is_some()).collect();
             leaving.sort_unstable_by_key(|&from| (left(from), from));
             leaving

@@ -22,9 +22,9 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
             continue;
         }
         let mut made = Vec::new();
-        let accesses: SmallVec<[Value; 16]> =
+        let accesses: SmallVec<Value, 16> =
             shape.insts(f).filter(|&value| matches!(f[value].op, Op::Load | Op::Store)).collect();
-        let products: SmallVec<[Value; 4]> = shape.insts(f).filter(|&value| f[value].op == Op::Mul).collect();
+        let products: SmallVec<Value, 4> = shape.insts(f).filter(|&value| f[value].op == Op::Mul).collect();
         for access in accesses {
             changed |= regroup(cx, f, &shape, access, &mut made).is_some();
         }
@@ -38,7 +38,8 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
 /// `made` has the sums that were computed before the loop already.
 fn regroup(cx: Context, f: &mut Function, shape: &Shape, access: Value, made: &mut Vec<(Linear, Value)>) -> Option<()> {
     let sum = Linear::of(f, f[access].args[0], &|value| shape.is_invariant(f, value));
-    let (fixed, moving) = sum.terms.iter().copied().partition::<SmallVec<_>, _>(|term| shape.is_invariant(f, term.0));
+    let (fixed, moving) =
+        sum.terms.iter().copied().partition::<SmallVec<_, _>, _>(|term| shape.is_invariant(f, term.0));
     let (mut fixed, mut moving) =
         (Linear { terms: fixed, constant: 0 }, Linear { terms: moving, constant: sum.constant });
     let has_base = fixed.terms.iter().any(|term| f.ty(term.0).is_pointer());

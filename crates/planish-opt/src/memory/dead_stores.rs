@@ -24,7 +24,7 @@ struct Remover<'a> {
     f: &'a mut Function,
     aliases: &'a Aliases,
     /// The slots that have a bit, in increasing order.
-    slots: SmallVec<[Value; 16]>,
+    slots: SmallVec<Value, 16>,
     escaping_slots: u64,
     changed: bool,
 }
@@ -33,7 +33,8 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     let flow = flow.update_loops(f);
     memory.compute(cx, f, flow);
     let aliases = &memory.aliases;
-    let slots: SmallVec<_> = uses.ids().filter(|&value| f[value].op == Op::Slot && uses[value] > 0).take(64).collect();
+    let slots: SmallVec<_, _> =
+        uses.ids().filter(|&value| f[value].op == Op::Slot && uses[value] > 0).take(64).collect();
     let escaping_slots = slots.iter().rev().fold(0, |bits, &slot| bits << 1 | u64::from(!aliases.never_escapes(slot)));
     let mut remover = Remover { cx, f, aliases, slots, escaping_slots, changed: false };
     remover.remove_unread_objects(flow.cfg.order());

@@ -17,7 +17,7 @@ const MAX_CANDIDATES: usize = 24;
 /// How many instructions may stand between a join and a load that is to move above it.
 const MAX_LEAD: usize = 40;
 
-type Accesses = SmallVec<[(Block, Value); 2]>;
+type Accesses = SmallVec<(Block, Value), 2>;
 
 /// Where the value is at the end of a block.
 enum Source {
@@ -45,7 +45,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     }
     let flow = flow.update_loops(f);
     memory.compute(cx, f, flow);
-    let (mut accesses, mut loads) = (FxHashMap::<_, SmallVec<_>>::default(), Vec::new());
+    let (mut accesses, mut loads) = (FxHashMap::<_, Accesses>::default(), Vec::new());
     for &block in flow.cfg.order() {
         for value in f
             .insts(block)
@@ -87,7 +87,7 @@ impl Finder<'_> {
         };
         let source = self.at_join(&inst, base, offset, join, MAX_DEPTH, join == block)?;
         let Source::Join(_, ways) = &source else { return None };
-        let missing: SmallVec<[Block; 2]> =
+        let missing: SmallVec<Block, 2> =
             ways.iter().filter(|way| matches!(way.1, Source::Missing(_))).map(|way| way.0).collect();
         match missing[..] {
             [] => {}
@@ -169,7 +169,7 @@ impl Finder<'_> {
                 value
             }
             Source::Join(join, ways) => {
-                let incoming: SmallVec<[_; 4]> =
+                let incoming: SmallVec<_, 4> =
                     ways.into_iter().map(|(from, way)| (from, self.build(load, offset, way, from, join))).collect();
                 Builder::before(self.cx.module, self.f, self.f.first(join).unwrap_or_default()).phi(inst.ty, incoming)
             }

@@ -123,7 +123,7 @@ impl Reducer<'_> {
 
     /// `p - q`, if both are a few offsets from one pointer.
     fn pointer_distance(&mut self, p: Value, q: Value) -> Option<Value> {
-        let chain = |start: Value| -> smallvec::SmallVec<[Value; 4]> {
+        let chain = |start: Value| -> smallvec::SmallVec<Value, 4> {
             std::iter::successors(Some(start), |&x| self.unary(x, Op::PtrAdd)).take(4).collect()
         };
         let (left, right) = (chain(p), chain(q));

@@ -157,11 +157,11 @@ impl Reducer<'_> {
         }
         let source = |index: u32| self.byte_source(if left >> (8 * index) & 0xff == 0 { b } else { a }, index, 12);
         let is_whole = |index: u32| [left, right].iter().any(|bits| bits >> (8 * index) & 0xff == 0);
-        let sources: smallvec::SmallVec<[_; 8]> = (0..count)
+        let sources: smallvec::SmallVec<_, 8> = (0..count)
             .map(|index| source(index).filter(|s| s.0 != Value::NONE && is_whole(index)))
             .collect::<Option<_>>()?;
         let is_single = sources.iter().all(|source| source.0 == sources[0].0);
-        let mut places = smallvec::SmallVec::<[(Value, i64); 8]>::new();
+        let mut places = smallvec::SmallVec::<(Value, i64), 8>::new();
         for &(value, index) in &sources {
             let is_fresh = self.f[value].op == Op::Load
                 && self.f[value].flags.is_plain_access()

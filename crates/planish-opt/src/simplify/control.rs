@@ -217,9 +217,9 @@ impl Reducer<'_> {
         }
         let (default, facts) = (self.f.edges(self.block)[0], self.facts(subject));
         let all = self.f.operands(switch).iter().zip(self.f.edges(self.block)).skip(1);
-        let mut cases: SmallVec<[(u64, Edge); 16]> = all.map(|(&case, &edge)| (self.f[case].word(), edge)).collect();
+        let mut cases: SmallVec<(u64, Edge), 16> = all.map(|(&case, &edge)| (self.f[case].word(), edge)).collect();
         let count = cases.len();
-        cases.retain(|&mut (case, edge)| facts.admits(ty, case) && edge.target != default.target);
+        cases.retain(|&(case, edge)| facts.admits(ty, case) && edge.target != default.target);
         let target = |word: u64| cases.iter().find(|case| case.0 == word).map_or(default, |case| case.1);
         if let Some(word) = facts.constant() {
             return self.jump(target(word).target);

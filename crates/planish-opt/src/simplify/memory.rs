@@ -250,7 +250,7 @@ impl Reducer<'_> {
             });
             return Some(self.select(chooser.args[0], yes, no));
         }
-        let incoming: SmallVec<[(Block, Value); 4]> = self.f.incoming(choice).take(5).collect();
+        let incoming: SmallVec<(Block, Value), 4> = self.f.incoming(choice).take(5).collect();
         let is_first = self.f.block_of(choice) == Some(self.block)
             && self.state == self.memory.at_start(self.block)
             && self
@@ -270,7 +270,7 @@ impl Reducer<'_> {
             && incoming.iter().any(|edge| is_slot(self, edge.1))
             && incoming.iter().all(is_safe))
         .then_some(())?;
-        let loaded: SmallVec<[(Block, Value); 4]> = incoming
+        let loaded: SmallVec<(Block, Value), 4> = incoming
             .into_iter()
             .map(|(from, address)| {
                 let mut builder = planish_ir::Builder::before(self.cx.module, self.f, self.f.terminator(from));

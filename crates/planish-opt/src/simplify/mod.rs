@@ -258,9 +258,9 @@ impl Reducer<'_> {
         }
         if all_numbers {
             let module = self.cx.module;
-            let data: Option<SmallVec<[_; 3]>> =
+            let data: Option<SmallVec<_, 3>> =
                 operands.iter().map(|&v| Datum::of_constant(module, &self.f[v])).collect();
-            let result = eval::evaluate(module, inst, &data.as_ref()?.iter().collect::<SmallVec<[_; 3]>>());
+            let result = eval::evaluate(module, inst, &data.as_ref()?.iter().collect::<SmallVec<_, 3>>());
             return Some(result.unwrap_or(Datum::poison(inst.ty)).to_constant(module, self.f));
         }
         let spreads = !matches!(inst.op, Op::Select | Op::InsertLane | Op::Shuffle);

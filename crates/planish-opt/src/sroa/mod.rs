@@ -30,7 +30,7 @@ struct Slot {
     value: Value,
     is_splittable: bool,
     is_copied: bool,
-    shapes: SmallVec<[Shape; 2]>,
+    shapes: SmallVec<Shape, 2>,
     /// Its range in the list of pieces, which is empty if the slot stays as it is.
     pieces: std::ops::Range<usize>,
 }
@@ -174,7 +174,7 @@ impl Splitter {
                     .shapes
                     .iter()
                     .filter(|shape| shape.start >= start && shape.end - start <= size);
-                let moved: SmallVec<[Shape; 8]> = inside
+                let moved: SmallVec<Shape, 8> = inside
                     .map(|shape| Shape {
                         start: shape.start.wrapping_add(shift),
                         end: shape.end.wrapping_add(shift),

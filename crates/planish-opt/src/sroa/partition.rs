@@ -32,7 +32,7 @@ pub struct Piece {
     pub slot: Value,
 }
 
-pub fn sort(shapes: &mut SmallVec<[Shape; 2]>) {
+pub fn sort(shapes: &mut SmallVec<Shape, 2>) {
     shapes.sort_unstable_by_key(|shape| {
         (shape.start, shape.end, shape.ty.kind() as u8, shape.ty.bits(), shape.ty.is_vector())
     });
@@ -53,7 +53,7 @@ pub fn cut(cx: Context, f: &mut Function, slot: &Slot, pieces: &mut Vec<Piece>) 
         return true;
     }
     let (first, whole) = (pieces.len(), f[slot.value]);
-    let mut cuts: SmallVec<[u64; 16]> = slot.shapes.iter().flat_map(|shape| [shape.start, shape.end]).collect();
+    let mut cuts: SmallVec<u64, 16> = slot.shapes.iter().flat_map(|shape| [shape.start, shape.end]).collect();
     cuts.sort_unstable();
     cuts.dedup();
     let (mut rigid, mut rigid_end) = (slot.shapes.iter().filter(|shape| is_rigid(shape.ty)).peekable(), 0);

@@ -298,7 +298,7 @@ impl Rewriter<'_> {
     fn copy(&mut self, copy: &Inst, mut ends: [Option<Span>; 2], size: u64) {
         let mut done = 0;
         while done < size {
-            let here: SmallVec<[(usize, u64); 2]> =
+            let here: SmallVec<(usize, u64), 2> =
                 ends.iter().flatten().map(|span| (span.pieces.start, span.start)).collect();
             let length = here.iter().fold(size - done, |length, &(piece, at)| length.min(self.pieces[piece].end - at));
             let types =

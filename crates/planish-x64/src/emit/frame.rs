@@ -103,7 +103,7 @@ impl Frame {
     /// The integer registers in the order of their pushes, each with its place relative to the arguments.
     fn pushes(&self) -> impl DoubleEndedIterator<Item = (Reg, i32)> + use<> {
         let frame_pointer = self.options.has_frame_pointer.then_some(RBP);
-        let order: smallvec::SmallVec<[Reg; 16]> = frame_pointer.into_iter().chain(self.pushed.iter()).collect();
+        let order: smallvec::SmallVec<Reg, 16> = frame_pointer.into_iter().chain(self.pushed.iter()).collect();
         order.into_iter().enumerate().map(|(position, reg)| (reg, -16 - 8 * position as i32))
     }
 

@@ -271,7 +271,7 @@ impl Selector<'_> {
             function[other].op == Op::Select && function[other].args[0] == condition && function.ty(other).bytes() > 1
         };
         let row = std::iter::successors(Some(value), |&later| function.previous(later).filter(is_alike));
-        let mut moves = SmallVec::<[_; 4]>::new();
+        let mut moves = SmallVec::<_, 4>::new();
         for choice in row {
             if choice == value || self.selection.is_wanted(choice) {
                 self.selection.finish_early(choice);

@@ -34,7 +34,7 @@ impl Selector<'_> {
         integers.chain((self.placement.vectors_used..8).map(xmm))
     }
 
-    pub fn forwarded_registers(&mut self) -> SmallVec<[(Vreg, Reg); 1]> {
+    pub fn forwarded_registers(&mut self) -> SmallVec<(Vreg, Reg), 1> {
         if self.forwarded.is_empty() {
             for reg in self.variadic_registers().chain([RAX]) {
                 let vreg = self.temp(if VECTOR.contains(reg) { Type::F128 } else { Type::I64 });
@@ -46,7 +46,7 @@ impl Selector<'_> {
 
     pub fn receive_arguments(&mut self) -> Result<()> {
         let mut entry = Draft::of(Kind::Marker, 0);
-        let mut later = SmallVec::<[(Value, Position, Vreg); 2]>::new();
+        let mut later = SmallVec::<(Value, Position, Vreg), 2>::new();
         for ((&value, param), &position) in
             self.function.params.iter().zip(&self.signature.params).zip(&self.placement.params)
         {

@@ -36,7 +36,7 @@ pub struct Selector<'a> {
     /// The offset of the argument registers' copies in the scratch area.
     save_area: Option<i32>,
     /// The registers that may have variadic arguments, for a `musttail` call to pass on.
-    forwarded: SmallVec<[(Vreg, Reg); 1]>,
+    forwarded: SmallVec<(Vreg, Reg), 1>,
 }
 
 impl<'a> Deref for Selector<'a> {

@@ -146,7 +146,7 @@ impl Selector<'_> {
     }
 
     /// This must agree with how each operation is selected. A phi in `assumed` is true if all else is.
-    fn proves_zero_extended(&self, value: Value, assumed: &mut SmallVec<[Value; 4]>, budget: &mut u32) -> bool {
+    fn proves_zero_extended(&self, value: Value, assumed: &mut SmallVec<Value, 4>, budget: &mut u32) -> bool {
         let inst = &self.function[value];
         let Some(left) = budget.checked_sub(1) else { return false };
         *budget = left;

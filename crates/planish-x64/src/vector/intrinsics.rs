@@ -337,8 +337,7 @@ impl<'a> Intrinsic<'a> {
     }
 
     fn compare_strings(&self, vectors: &mut Vectors, ty: Type, cond: Option<Cond>) -> Input {
-        let operands: smallvec::SmallVec<[Vreg; 4]> =
-            self.operands.iter().map(|&operand| vectors.reg(operand)).collect();
+        let operands: smallvec::SmallVec<Vreg, 4> = self.operands.iter().map(|&operand| vectors.reg(operand)).collect();
         let result = vectors.step_of(ty, |_, result| {
             let draft = Draft::new(self.form, 16).fixed_def(result, if ty.is_vector() { xmm(0) } else { RCX });
             let draft = draft.reg(operands[0]).rm(operands[operands.len() / 2]).immediate(self.immediate);

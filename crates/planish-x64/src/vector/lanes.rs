@@ -2,7 +2,7 @@
 
 use planish_codegen::Role;
 use planish_ir::{Inst, MaskId, Op, POISON_LANE, Type, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::emit::{Input, Vectors};
 use super::forms::*;
@@ -219,7 +219,8 @@ impl<'a> Vectors<'_, 'a> {
     /// Selects a whole chain of `InsertLane`s at once.
     fn build(&mut self, last: Value) -> Input {
         let (function, ty) = (self.selector.function, self.selector.function.ty(last));
-        let (mut lanes, mut base): (SmallVec<[Option<Value>; 16]>, _) = (smallvec![None; ty.lanes() as usize], last);
+        let (mut lanes, mut base): (SmallVec<Option<Value>, 16>, _) =
+            (smallvec::from_elem(None, ty.lanes() as usize), last);
         while function[base].op == Op::InsertLane && (base == last || self.selector.is_private(base)) {
             let [vector, lane, index] = function[base].args;
             lanes[function.as_word(index).unwrap_or(0) as usize].get_or_insert(lane);
@@ -234,7 +235,8 @@ impl<'a> Vectors<'_, 'a> {
         }
         // Constant lanes join the vector that the others are inserted in, if that is constant too.
         let size = ty.lane().bytes() as usize;
-        let mut bytes = if is_blank { Some(smallvec![0; 16]) } else { self.constant_bytes(base).map(Mask::from_slice) };
+        let mut bytes =
+            if is_blank { Some(smallvec::from_elem(0, 16)) } else { self.constant_bytes(base).map(Mask::from) };
         let mut variables = lanes.clone();
         for (lane, room) in variables.iter_mut().zip(bytes.iter_mut().flat_map(|bytes| bytes.chunks_mut(size))) {
             if let Some(word) = lane.and_then(|lane| function.as_word(lane)) {

@@ -16,7 +16,7 @@ const ANY: u8 = u8::MAX;
 const CLEAR: u8 = 0x80;
 
 /// For each element of the result, its position in the two joined inputs.
-pub type Mask = SmallVec<[u8; 32]>;
+pub type Mask = SmallVec<u8, 32>;
 
 /// The mask for the bytes of lanes that have `size` bytes.
 pub fn byte_mask(lanes: &[u32], size: u32) -> Mask {
@@ -321,7 +321,7 @@ impl Vectors<'_, '_> {
         let from = |which: u8| -> Mask { dwords.iter().copied().filter(|&from| from / 4 == which).collect() };
         let side =
             |pair: &[u8]| [0, 1].into_iter().find(|&which| pair.iter().all(|&from| from == ANY || from / 4 == which));
-        let (mut picks, mut halves) = (Mask::from_slice(dwords), inputs);
+        let (mut picks, mut halves) = (Mask::from(dwords), inputs);
         if dwords.chunks(2).all(|pair| side(pair).is_none()) {
             // Each input gives two elements, which one step gathers and another puts in order.
             let gathered: Mask = from(0).into_iter().chain(from(1)).collect();
@@ -365,7 +365,7 @@ impl Vectors<'_, '_> {
 
     fn by_pshufb(&mut self, shuffle: &Shuffle) -> Input {
         let end = if shuffle.has_zero { 16 } else { 32 };
-        let bytes: SmallVec<[_; 16]> =
+        let bytes: SmallVec<_, 16> =
             shuffle.bytes.iter().map(|&from| (from < end).then_some(((from / 16).into(), from % 16))).collect();
         self.gather_bytes(&shuffle.inputs, &bytes)
     }
@@ -373,7 +373,7 @@ impl Vectors<'_, '_> {
     /// Any shuffle of words, with SSE2.
     fn by_words(&mut self, inputs: [Input; 2], words: &[u8]) -> Input {
         // If each half of the result draws on only two doublewords of one input, those can be brought there first.
-        let mut dwords: Mask = smallvec::smallvec![ANY; 4];
+        let mut dwords: Mask = smallvec::from_elem(ANY, 4);
         let mut place = |(&from, to): (&u8, u8)| {
             let slots = [to / 2, (to / 2) ^ 1];
             let holds = |wanted| slots.into_iter().find(|&slot| dwords[usize::from(slot)] == wanted);
@@ -482,7 +482,7 @@ impl Vectors<'_, '_> {
         let source = |(&from, to): (&u8, u8)| {
             (from < end).then(|| (usize::from(from / 32 + (from ^ to) / 16 % 2 * 2), from % 16))
         };
-        let bytes: SmallVec<[_; 32]> = bytes.iter().zip(0..).map(source).collect();
+        let bytes: SmallVec<_, 32> = bytes.iter().zip(0..).map(source).collect();
         let mut sources = [first, second, first, second];
         for index in (2..4).filter(|&index| bytes.iter().flatten().any(|from| from.0 == index)) {
             sources[index] = self.unary_with(&VPERMQ, sources[index], selector(&[2, 3, 0, 1]));

@@ -243,7 +243,7 @@ impl Module {
     /// Compiles the module to an object file, assembly or optimized IR. To run it instead, give it to a
     /// [`Jit`](crate::Jit).
     pub fn compile(self, emit: Emit, options: &Options) -> Result<Vec<u8>> {
-        crate::emit(Unit::Built(self), emit, options)
+        crate::emit(Unit::Built(Box::new(self)), emit, options)
     }
 
     fn symbol(&self, state: &mut State, declared: Result<SymbolId>) -> Symbol {

@@ -67,7 +67,7 @@ impl Jit {
     /// Compiles and loads a module that was built. None of its code runs.
     pub fn add(&self, module: build::Module, options: &Options) -> Result<Code> {
         // SAFETY: a built module has no resolvers, constructors or destructors.
-        unsafe { self.add_unit(Unit::Built(module), options) }
+        unsafe { self.add_unit(Unit::Built(Box::new(module)), options) }
     }
 
     /// Compiles and loads LLVM IR: one module, or several as one.
