@@ -1,7 +1,7 @@
 //! Rewrites a function, in place, into the types and operations that a target selects.
 //!
 //! Each rewrite states one operation in terms of simpler ones, of any type, and those are legalized as they are
-//! built. A value whose type is not legal is never placed: it is a handle for its [parts](parts). The depth of that
+//! built. A value whose type is not legal is never placed: it is a handle for its `parts`. The depth of that
 //! recursion depends on the rewrites alone, not on the input.
 //!
 //! Legal vectors may appear in these forms, which the IR does not otherwise have:
