@@ -16,8 +16,9 @@ pub struct Arguments {
     /// How many programs to check. Those that do not end within a second under clang are not counted.
     #[arg(long, default_value_t = 1000)]
     pub count: u64,
-    #[arg(long, value_enum, default_value_t)]
-    pub target: Target,
+    /// One of x86_64, aarch64, riscv64, riscv64b and mrisc32.
+    #[arg(long, default_value = "x86_64", value_parser = Machine::parse)]
+    pub target: Machine,
     #[arg(long, default_value_t = 1)]
     pub first_seed: u64,
     /// The program to test, instead of a fresh debug build.
@@ -31,6 +32,19 @@ pub struct Arguments {
     pub jobs: Option<usize>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Machine {
+    Linux(Target),
+    /// Planish links and emulates these programs itself.
+    Mrisc32,
+}
+
+impl Machine {
+    fn parse(name: &str) -> Result<Machine, String> {
+        if name == "mrisc32" { Ok(Machine::Mrisc32) } else { clap::ValueEnum::from_str(name, false).map(Machine::Linux) }
+    }
+}
+
 struct Progress {
     next_seed: u64,
     /// Programs that are done or under way.
@@ -40,7 +54,9 @@ struct Progress {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let planish = (!arguments.only_prepare).then(|| crate::planish(arguments.planish.as_deref(), "dev")).transpose()?;
-    crate::packages::install_for(arguments.target)?;
+    if let Machine::Linux(target) = arguments.target {
+        crate::packages::install_for(target)?;
+    }
     let cache = crate::cache("csmith")?;
     let progress = Mutex::new(Progress { next_seed: arguments.first_seed, started: 0, failed: Vec::new() });
     let lock = || progress.lock().expect("no worker panics");
@@ -56,9 +72,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 lock().started -= 1;
                 continue;
             };
-            if let Some(Err(error)) =
-                planish.as_ref().map(|planish| check(planish, arguments.target, &folder, &expected))
-            {
+            let verdict = planish.as_ref().map(|planish| match arguments.target {
+                Machine::Linux(target) => check(planish, target, &folder, &expected),
+                Machine::Mrisc32 => check_mrisc32(planish, &folder, &expected),
+            });
+            if let Some(Err(error)) = verdict {
                 println!("seed {seed}, in {}: {error}", folder.display());
                 lock().failed.push(seed);
             }
@@ -127,11 +145,27 @@ fn check(planish: &Path, target: Target, folder: &Path, expected: &str) -> Resul
         compile.args(["compile", "--verify-each", "-j1", level]).arg(input);
         measure(limited(compile.arg("-o").arg(&object), 60))?;
         measure(target.clang().arg("-fuse-ld=lld").arg(&object).arg("-o").arg(&program))?;
-        let printed =
-            measure(limited(&mut target.run(&program, &[]), 30)).map_err(|error| format!("at {level}: {error}"))?;
-        if printed.stdout != expected {
-            return Err(format!("at {level} it printed {:?}, not {expected:?}", printed.stdout).into());
-        }
+        expect(limited(&mut target.run(&program, &[]), 30), level, expected)?;
     }
     Ok(())
+}
+
+/// A `long` has 32 bits there. So constants become `long long`, which they are as good as in the reference.
+fn check_mrisc32(planish: &Path, folder: &Path, expected: &str) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let (source, object) = (scratch.path().join("program.c"), scratch.path().join("program.o"));
+    let widened = measure(Command::new("sed").args(["-E", r"s/\b([0-9][0-9A-Fx]*U?)L\b/\1LL/g"]).arg(folder.join("program.c")))?;
+    fs::write(&source, widened.stdout)?;
+    for level in LEVELS {
+        let mut compile = Command::new(planish);
+        compile.args(["compile", "--target=mrisc32", "--verify-each", "-j1", level]).arg(&source).arg("-o").arg(&object);
+        measure(limited(compile.arg("--").args(CLANG_FLAGS), 60))?;
+        expect(limited(Command::new(planish).args(["run", "--target=mrisc32"]).arg(&object), 300), level, expected)?;
+    }
+    Ok(())
+}
+
+fn expect(program: &mut Command, level: &str, expected: &str) -> Result<()> {
+    let printed = measure(program).map_err(|error| format!("at {level}: {error}"))?.stdout;
+    if printed == expected { Ok(()) } else { Err(format!("at {level} it printed {printed:?}, not {expected:?}").into()) }
 }

@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use clap::Parser;
+use fuzz::Machine;
 use target::Target;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
@@ -74,8 +75,9 @@ fn test() -> Result<()> {
         only_prepare: false,
         jobs: None,
     };
-    Target::EMULATED.into_iter().try_for_each(|target| fuzz::run(&campaign(target, 8)))?;
-    fuzz::run(&campaign(Target::X86_64, 36))
+    let mut emulated = Target::EMULATED.map(Machine::Linux).into_iter().chain([Machine::Mrisc32]);
+    emulated.try_for_each(|target| fuzz::run(&campaign(target, 8)))?;
+    fuzz::run(&campaign(Machine::Linux(Target::X86_64), 36))
 }
 
 fn root() -> &'static Path {

@@ -6,7 +6,7 @@ use planish_codegen::{Anchor, Class, CodeBuffer, HoleEncoding, PAGE_BYTES, Reg, 
 use planish_ir::{Align, Module, Place, SymbolId, TlsModel};
 use planish_object::{Piece, RelocationKind, Target};
 
-use crate::abi::{SCRATCH, SECOND_SCRATCH, SP, ZERO};
+use crate::abi::{MACHINE, SCRATCH, SECOND_SCRATCH, SP, ZERO};
 use crate::forms::{self, FULL, WIDE};
 use crate::merge::{Recent, Rewrite, Transfer, Window, pair_bits, single_bits};
 use crate::select::Cond;
@@ -18,10 +18,18 @@ pub const SCALED_INDEX: u8 = 1;
 /// The extension that takes a whole register.
 const UXTX: u32 = 3 << 13;
 
+// The hints of branch protection, which do nothing on a processor without it.
+const XPACLRI: u32 = 7;
+const PACIASP: u32 = 25;
+const AUTIASP: u32 = 29;
+const BTI_C: u32 = 34;
+const BTI_J: u32 = 36;
+
 #[derive(Default)]
 pub struct Assembler {
     buffer: CodeBuffer,
     window: Window,
+    protects_branches: bool,
     /// The comparison that the flags come from, while its registers are unchanged.
     compared: Option<(u32, RegSet)>,
 }
@@ -77,6 +85,10 @@ impl Assembler {
     fn emit_alone(&mut self, form: &Form, registers: &[Reg], extra: u32) {
         self.barrier();
         self.write(form, form.encode(registers, extra), &[]);
+    }
+
+    fn hint(&mut self, number: u32) {
+        self.emit_alone(&forms::HINT, &[], number << 5);
     }
 
     fn relocated(
@@ -192,12 +204,24 @@ impl Assembler {
 }
 
 impl Assemble<Aarch64> for Assembler {
+    const SIGNS_RETURN_ADDRESSES: bool = true;
+
     #[inline]
     fn buffer(&mut self) -> &mut CodeBuffer {
         &mut self.buffer
     }
 
-    fn start(&mut self, _: &Module, _: Features) {}
+    fn start(&mut self, module: &Module, _: Features) {
+        self.protects_branches = module.flags.protect_branches;
+    }
+
+    fn land(&mut self, is_called: bool) {
+        self.hint(if is_called { BTI_C } else { BTI_J });
+    }
+
+    fn sign_return_address(&mut self, is_signing: bool) {
+        self.hint(if is_signing { PACIASP } else { AUTIASP });
+    }
 
     #[inline]
     fn barrier(&mut self) {
@@ -235,6 +259,11 @@ impl Assemble<Aarch64> for Assembler {
             Code::ThreadAddress(model) => {
                 let Anchor::ThreadOffset(symbol) = anchor else { unreachable!("the anchor names the variable") };
                 self.thread_address(first, model, symbol);
+            }
+            Code::StripSignature => {
+                self.copy(MACHINE.return_address, second, 8);
+                self.hint(XPACLRI);
+                self.copy(first, MACHINE.return_address, 8);
             }
             Code::Update { form, acquires, releases } => {
                 self.exclusively([first, second], extra, [acquires, releases], |asm| {
@@ -422,6 +451,11 @@ impl Assemble<Aarch64> for Assembler {
                     if is_tail { (&forms::B, elf::R_AARCH64_JUMP26) } else { (&forms::BL, elf::R_AARCH64_CALL26) };
                 self.barrier();
                 return self.relocated(form, form.bits, (kind, ""), Target::Place(Place::Symbol(symbol)), 0);
+            }
+            // Only a jump through a scratch register may land at the start of a function.
+            Callee::Register(reg) if is_tail && self.protects_branches => {
+                self.copy(SCRATCH, reg, 8);
+                SCRATCH
             }
             Callee::Register(reg) => reg,
             // Runtimes that patch the address know this sequence.

@@ -337,6 +337,8 @@ planish_codegen::forms! {
     V_FMIN = 0x0ea0_f400 "fmin {F0}, {F5}, {F16}";
     V_FMAXP = 0x2e20_f400 "fmaxp {F0}, {F5}, {F16}";
     V_FMINP = 0x2ea0_f400 "fminp {F0}, {F5}, {F16}";
+    V_FMAXNMP = 0x2e20_c400 "fmaxnmp {F0}, {F5}, {F16}";
+    V_FMINNMP = 0x2ea0_c400 "fminnmp {F0}, {F5}, {F16}";
     V_FRECPS = 0x0e20_fc00 "frecps {F0}, {F5}, {F16}";
     V_FRSQRTS = 0x0ea0_fc00 "frsqrts {F0}, {F5}, {F16}";
     V_FDIV = 0x2e20_fc00 "fdiv {F0}, {F5}, {F16}";
@@ -371,6 +373,11 @@ planish_codegen::forms! {
     AESD = 0x4e28_5800 "aesd {v0}.16b, {v5}.16b";
     AESMC = 0x4e28_6800 "aesmc {v0}.16b, {v5}.16b";
     AESIMC = 0x4e28_7800 "aesimc {v0}.16b, {v5}.16b";
+    SHA1C = 0x5e00_0000 "sha1c {q0}, {s5}, {v16}.4s";
+    SHA1P = 0x5e00_1000 "sha1p {q0}, {s5}, {v16}.4s";
+    SHA1M = 0x5e00_2000 "sha1m {q0}, {s5}, {v16}.4s";
+    SHA1SU0 = 0x5e00_3000 "sha1su0 {v0}.4s, {v5}.4s, {v16}.4s";
+    SHA1SU1 = 0x5e28_1800 "sha1su1 {v0}.4s, {v5}.4s";
     SHA256H = 0x5e00_4000 "sha256h {q0}, {q5}, {v16}.4s";
     SHA256H2 = 0x5e00_5000 "sha256h2 {q0}, {q5}, {v16}.4s";
     SHA256SU0 = 0x5e28_2800 "sha256su0 {v0}.4s, {v5}.4s";

@@ -12,11 +12,12 @@ mod merge;
 mod select;
 
 use planish_codegen::risc::{self, Access, Extension, Form, Isa, Machine};
-use planish_codegen::{Class, Placement, Reg, RegSet, Vreg};
+use planish_codegen::{Class, Placement, Reg, RegSet, Traits, Vreg};
 use planish_ir::{Attributes, Convention, Function, Module, Param, Result, Signature, TlsModel, Type, Value};
 use smallvec::SmallVec;
 
 pub use self::features::Features;
+pub use self::{forms::ALL as FORMS, listing::instruction as spell};
 
 /// The code generator.
 pub type Backend = risc::Risc<Aarch64>;
@@ -37,6 +38,8 @@ pub enum Code {
     FromBits { bytes: u8 },
     /// Result. The address of the thread-local variable that the anchor names.
     ThreadAddress(TlsModel),
+    /// Result, return address. It goes by way of `x30`, which the frame has saved.
+    StripSignature,
     /// Old value, address, operand. A loop that stores the form's result, or else the operand. The immediate has the
     /// size.
     Update { form: Option<&'static Form>, acquires: bool, releases: bool },
@@ -54,6 +57,10 @@ impl Isa for Aarch64 {
 
     fn features(attributes: &Attributes) -> Features {
         Features::of(attributes)
+    }
+
+    fn refuses_feature(entry: &str) -> bool {
+        matches!(entry, "-fp-armv8" | "+strict-align") || entry.starts_with("+reserve-x") && entry != "+reserve-x18"
     }
 
     #[inline]
@@ -117,6 +124,12 @@ impl Isa for Aarch64 {
 
     fn read_flags(selector: &mut Selector, condition: u8, result: Vreg) {
         select::set(selector, result, select::Cond(condition.into()), false);
+    }
+
+    fn plain_return_address(selector: &mut Selector, stored: Vreg) -> Vreg {
+        let plain = selector.temp(Type::I64);
+        selector.emit(Draft::new(Code::StripSignature).def(plain).read(stored).with(Traits::USES_FRAME));
+        plain
     }
 
     fn vector_constant(_: Features, bytes: &[u8]) -> Option<(Code, i64)> {

@@ -128,6 +128,8 @@ pub enum Unwind {
     Restored(u16),
     RememberState,
     RestoreState,
+    /// On AArch64, the return address gains or loses its signature.
+    ToggleSignature,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

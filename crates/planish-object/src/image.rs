@@ -1,10 +1,11 @@
-//! Loads a relocatable x86-64 ELF object into this process, and unloads it.
+//! Loads a relocatable ELF object into this process, and unloads it.
 //!
 //! No page is ever writable and executable at once.
 
 mod debugger;
 mod host;
 mod loader;
+mod machine;
 mod thread_local;
 
 use std::ffi::{CString, c_char, c_int};
@@ -19,8 +20,6 @@ use rustc_hash::FxHashMap;
 use crate::StackMapFormat;
 
 type Header = elf::FileHeader64<LE>;
-
-const PAGE: u64 = 4096;
 
 /// Compiled code and its data in memory, known to the unwinder and to debuggers. Dropping it unmaps them.
 pub struct Image {
@@ -74,8 +73,8 @@ impl Image {
     /// # Safety
     /// This runs the resolvers of the object's indirect functions.
     pub unsafe fn load(object: Vec<u8>, provided: &mut dyn FnMut(&str) -> Option<Export>) -> Result<Image> {
-        if !cfg!(all(target_arch = "x86_64", target_os = "linux")) {
-            return Err(Error::unsupported("running code on a host other than x86-64 Linux"));
+        if !cfg!(target_os = "linux") {
+            return Err(Error::unsupported("running code on a host other than Linux"));
         }
         // SAFETY: the caller vouches for the resolvers.
         unsafe { loader::load(object, provided) }
@@ -116,7 +115,8 @@ impl Image {
         if address < self.code.start || end > self.code.end {
             return Err(Error::new("the patch is not within the module's code"));
         }
-        let pages = address / PAGE * PAGE..end.max(address + 1).next_multiple_of(PAGE);
+        let page = machine::page_bytes();
+        let pages = address / page * page..end.max(address + 1).next_multiple_of(page);
         let (size, _alone) = ((pages.end - pages.start) as usize, lock(&self.patching));
         let failed = |error| Error::new(format_args!("cannot patch the code: {error}"));
         let mut copy = MmapMut::map_anon(size).map_err(failed)?;
@@ -124,6 +124,7 @@ impl Image {
         copy.copy_from_slice(unsafe { std::slice::from_raw_parts(pages.start as *const u8, size) });
         copy[(address - pages.start) as usize..][..bytes.len()].copy_from_slice(bytes);
         let (copy, flags) = (copy.make_exec().map_err(failed)?, libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED);
+        machine::publish_code(copy.as_ptr() as u64..copy.as_ptr() as u64 + size as u64);
         // SAFETY: as above.
         if unsafe { libc::mremap(copy.as_ptr() as _, size, size, flags, pages.start as *mut u8) } == libc::MAP_FAILED {
             return Err(failed(std::io::Error::last_os_error()));

@@ -401,11 +401,15 @@ impl<'a> Layout<'a> {
     fn add_notes(&mut self) {
         let flags = &self.module.flags;
         let protections = u32::from(flags.protect_branches) | u32::from(flags.protect_returns) << 1;
-        if protections != 0 && self.architecture == Architecture::X86_64 {
+        let property = match self.architecture {
+            Architecture::X86_64 => Some(0xc000_0002),
+            Architecture::Aarch64 => Some(0xc000_0000),
+            Architecture::Riscv64 | Architecture::Mrisc32 => None,
+        };
+        if let Some(property) = property.filter(|_| protections != 0) {
             const PROPERTY_NOTE: u32 = 5;
-            const X86_FEATURES: u32 = 0xc000_0002;
             let owner = u32::from_le_bytes(*b"GNU\0");
-            let note = [4, 16, PROPERTY_NOTE, owner, X86_FEATURES, 4, protections, 0].map(u32::to_le_bytes).concat();
+            let note = [4, 16, PROPERTY_NOTE, owner, property, 4, protections, 0].map(u32::to_le_bytes).concat();
             self.add_data(SectionKey::new(".note.gnu.property", Contents::Note), Align::of(8), note, Vec::new());
         }
         self.section(SectionKey::new(".note.GNU-stack", Contents::Metadata));

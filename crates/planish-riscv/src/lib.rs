@@ -17,6 +17,7 @@ use planish_ir::{Attributes, Convention, Param, Result, Signature, TlsModel, Typ
 use smallvec::SmallVec;
 
 pub use self::features::Features;
+pub use self::{compress::{compress, compress_branch}, forms::ALL as FORMS, listing::instruction as spell};
 
 /// The code generator.
 pub type Backend = risc::Risc<Riscv>;
@@ -53,6 +54,12 @@ impl Isa for Riscv {
 
     fn features(attributes: &Attributes) -> Features {
         Features::of(attributes)
+    }
+
+    fn refuses_feature(entry: &str) -> bool {
+        matches!(entry, "-m" | "-a" | "-f" | "-d" | "-c" | "+e")
+            || entry.starts_with('+') && entry.contains("zicfi")
+            || entry.strip_prefix("+reserve-x").is_some_and(|number| !matches!(number, "3" | "4"))
     }
 
     #[inline]

@@ -11,6 +11,13 @@ use crate::{FramePointer, Options};
 #[cfg(not(any(feature = "x64", feature = "aarch64", feature = "riscv", feature = "mrisc32")))]
 compile_error!("enable the feature of at least one target");
 
+/// What a module without a triple is for. An empty one means x86-64.
+const HOST_TRIPLE: &str = cfg_select! {
+    target_arch = "aarch64" => "aarch64-unknown-linux-gnu",
+    target_arch = "riscv64" => "riscv64-unknown-linux-gnu",
+    _ => "",
+};
+
 /// Each is there only if its Cargo feature is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Target {
@@ -26,7 +33,7 @@ pub(crate) enum Target {
 
 impl Target {
     pub fn configure(module: &mut Module, options: &Options) -> Result<Target> {
-        if let Some(triple) = options.target {
+        if let Some(triple) = options.target.or(module.triple.is_empty().then_some(HOST_TRIPLE)) {
             module.triple = triple.to_owned();
         }
         let target = Target::of(&module.triple)

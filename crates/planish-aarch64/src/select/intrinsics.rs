@@ -51,14 +51,15 @@ pub fn vector_form(name: &str) -> Option<(&'static Form, Shape)> {
             "fmaxp" V_FMAXP, "fminp" V_FMINP, "frecpe" V_FRECPE, "frecps" V_FRECPS, "frsqrte" V_FRSQRTE,
             "frsqrts" V_FRSQRTS, "fcvtzs" V_FCVTZS, "fcvtzu" V_FCVTZU, "fcvtns" V_FCVTNS, "fcvtnu" V_FCVTNU,
             "fcvtas" V_FCVTAS, "fcvtau" V_FCVTAU, "fcvtms" V_FCVTMS, "fcvtmu" V_FCVTMU, "fcvtps" V_FCVTPS,
-            "fcvtpu" V_FCVTPU;
+            "fcvtpu" V_FCVTPU, "fmaxnmp" V_FMAXNMP, "fminnmp" V_FMINNMP;
         Shape::Widening => "smull" V_SMULL, "umull" V_UMULL, "sqdmull" V_SQDMULL, "pmull" V_PMULL;
         Shape::Narrowing => "sqxtn" V_SQXTN, "uqxtn" V_UQXTN, "sqxtun" V_SQXTUN;
         Shape::Fixed =>
             "aesmc" AESMC, "aesimc" AESIMC, "pmull64" V_PMULL64, "vcvtfp2hf" V_FCVTN_HALVES, "vcvthf2fp" V_FCVTL_HALVES;
         Shape::Updating =>
             "tbx1" V_TBX, "sdot" V_SDOT, "udot" V_UDOT, "aese" AESE, "aesd" AESD, "sha256h" SHA256H,
-            "sha256h2" SHA256H2, "sha256su0" SHA256SU0, "sha256su1" SHA256SU1;
+            "sha256h2" SHA256H2, "sha256su0" SHA256SU0, "sha256su1" SHA256SU1, "sha1c" SHA1C, "sha1p" SHA1P,
+            "sha1m" SHA1M, "sha1su0" SHA1SU0, "sha1su1" SHA1SU1;
         Shape::Inserting { is_left: true } => "vsli" V_SLI;
         Shape::Inserting { is_left: false } => "vsri" V_SRI;
     }
@@ -66,7 +67,8 @@ pub fn vector_form(name: &str) -> Option<(&'static Form, Shape)> {
 
 /// The end of the name of one of NEON's intrinsics, without its types.
 pub fn neon_name(name: &str) -> Option<&str> {
-    name.strip_prefix("aarch64.neon.").or(name.strip_prefix("aarch64.crypto.")).map(stem)
+    let (family, rest) = name.strip_prefix("aarch64.")?.split_once('.')?;
+    matches!(family, "neon" | "crypto" | "sisd").then(|| stem(rest))
 }
 
 fn find(name: &str, function: &Function, ty: Type, arguments: &[Value]) -> Option<(&'static Form, Shape)> {

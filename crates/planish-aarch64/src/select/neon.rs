@@ -141,6 +141,40 @@ fn store(ir: &mut Lowering, rest: &str, arguments: &[Value]) -> Option<Value> {
     Some(Value::NONE)
 }
 
+/// `ld3lane` and `st3lane`, which move one lane of each of several registers.
+fn transfer_lanes(ir: &mut Lowering, is_store: bool, parts: &[Value], lane: Value, address: Value) -> Option<Value> {
+    let part = ir.ty(*parts.first()?);
+    let lane = ir.uniform(lane).filter(|&lane| part.is_vector() && lane < part.lanes().into())? as u32;
+    let mut results = Values::new();
+    for (&old, position) in parts.iter().zip(0..) {
+        let place = ir.offset(address, position * u64::from(part.lane().bytes()));
+        if is_store {
+            let value = ir.extract(old, lane);
+            ir.store(place, value, Align::ONE);
+        } else {
+            let value = ir.load(part.lane(), place, Align::ONE);
+            results.push(ir.insert(old, value, lane));
+        }
+    }
+    Some(if is_store { Value::NONE } else { ir.tuple(&results) })
+}
+
+/// A conversion to or from integers that have `fraction` bits after their point. Scaling by a power of two is exact.
+fn convert_fixed(ir: &mut Lowering, op: Op, ty: Type, [value, fraction]: [Value; 2]) -> Option<Value> {
+    let is_to_float = ty.lane().is_float();
+    let float = if is_to_float { ty } else { ir.ty(value) };
+    let fraction = ir.uniform(fraction).filter(|&bits| bits <= 64)? as i32;
+    let factor = 2f64.powi(if is_to_float { -fraction } else { fraction });
+    let factor = match float.lane() {
+        Type::F32 => ir.bits(float, (factor as f32).to_bits().into()),
+        Type::F64 => ir.bits(float, factor.to_bits().into()),
+        _ => return None,
+    };
+    let unscaled = if is_to_float { ir.cast(op, ty, value) } else { value };
+    let scaled = ir.op(Op::FMul, [unscaled, factor]);
+    Some(if is_to_float { scaled } else { ir.cast(op, ty, scaled) })
+}
+
 /// The type that an intrinsic's name has first, if that is a vector.
 fn named_vector(name: &str) -> Option<Type> {
     let text = name
@@ -169,6 +203,26 @@ pub fn expand_intrinsic(ir: &mut Lowering, full_name: &str, ty: Type, arguments:
     let name = neon_name(full_name)?;
     match (name.split_at_checked(2)?, arguments) {
         (("ld", rest), &[address]) => load(ir, rest, named_vector(full_name)?, address),
+        ((verb @ ("ld" | "st"), "2lane" | "3lane" | "4lane"), &[ref parts @ .., lane, address]) => {
+            transfer_lanes(ir, verb == "st", parts, lane, address)
+        }
+        (("sq", "dmulh.lane" | "dmulh.laneq" | "rdmulh.lane" | "rdmulh.laneq"), &[value, factors, lane]) => {
+            let lane = ir.uniform(lane)? as u32;
+            let factor = ir.shuffle(factors, factors, (0..ty.lanes()).map(|_| lane));
+            native(ir, name.split_once('.')?.0, ty, &[value, factor])
+        }
+        (("sh", "a1h"), &[word]) => {
+            let count = ir.int(ty, 30);
+            Some(ir.op(Op::FunnelLeft, [word, word, count]))
+        }
+        (("sq", "shlu"), &[value, count]) => {
+            let positive = ir.op_int(Op::SMax, value, 0);
+            native(ir, "uqshl", ty, &[positive, count])
+        }
+        (("vc", "vtfp2fxs"), &[value, bits]) => convert_fixed(ir, Op::FpToSIntSat, ty, [value, bits]),
+        (("vc", "vtfp2fxu"), &[value, bits]) => convert_fixed(ir, Op::FpToUIntSat, ty, [value, bits]),
+        (("vc", "vtfxs2fp"), &[value, bits]) => convert_fixed(ir, Op::SIntToFp, ty, [value, bits]),
+        (("vc", "vtfxu2fp"), &[value, bits]) => convert_fixed(ir, Op::UIntToFp, ty, [value, bits]),
         (("st", rest), _) => store(ir, rest, arguments),
         (("tb", "l2" | "l3" | "l4"), _) => look_up(ir, ty, None, arguments),
         (("tb", "x2" | "x3" | "x4"), [old, rest @ ..]) => look_up(ir, ty, Some(*old), rest),

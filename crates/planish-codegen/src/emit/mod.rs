@@ -66,6 +66,8 @@ pub trait Emit<'a, Payload: 'a>: DerefMut<Target = Emitting<'a, Payload>> {
     type Holes: HoleEncoding;
     /// The least alignment of a function, and that of fast functions and their loops.
     const ALIGNMENTS: (Align, Align);
+    /// Whether branch protection has no exemption for a jump by a table.
+    const CHECKS_TABLE_JUMPS: bool = false;
 
     fn buffer(&mut self) -> &mut CodeBuffer;
     /// Says that the code that follows starts with a whole frame, or with none, and may be jumped to.
@@ -93,7 +95,7 @@ pub fn emit_function<'a, Payload: 'a, Target: Emit<'a, Payload>>(target: &mut Ta
     let (least_align, fast_align) = Target::ALIGNMENTS;
     target.buffer().reset(function.symbol, allocation.nodes.len());
     target.buffer().out.align = if wants_speed { fast_align } else { least_align };
-    let indirect_targets = if module.flags.protect_branches { target.indirect_targets() } else { IdSet::default() };
+    let indirect_targets = if module.flags.protect_branches { target.indirect_targets(Target::CHECKS_TABLE_JUMPS) } else { IdSet::default() };
     let tracks_values = !function.debug.values.is_empty();
     target.at.step_ends.resize(if tracks_values { allocation.steps.len() } else { 0 }, 0);
     for (position, &node) in layout.order.iter().enumerate() {

@@ -39,13 +39,16 @@ impl<Payload> Emitting<'_, Payload> {
     }
 
     /// The nodes that control may reach through a pointer.
-    pub(super) fn indirect_targets(&self) -> IdSet<Node> {
+    pub(super) fn indirect_targets(&self, with_tables: bool) -> IdSet<Node> {
         let mut targets = IdSet::default();
         if !self.module.signature_of(self.function.symbol).flags.contains(planish_ir::FnFlags::NO_CF_CHECK) {
             targets.insert(Node(0));
         }
         let edges = self.code.blocks.ids().flat_map(|block| self.edges_from(block));
-        let pads = edges.filter(|&(block, _)| self.code.blocks[block].is_landing_pad).map(|(_, node)| node);
+        let mut listed = IdSet::default();
+        self.findings.jump_tables.iter().flatten().filter(|_| with_tables).for_each(|&block| _ = listed.insert(block));
+        let is_pad = |block: MBlock| self.code.blocks[block].is_landing_pad || listed.contains(block);
+        let pads = edges.filter(|&(block, _)| is_pad(block)).map(|(_, node)| node);
         pads.chain(self.labels().into_iter().map(|(_, node)| node)).for_each(|node| _ = targets.insert(node));
         targets
     }

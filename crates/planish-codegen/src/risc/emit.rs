@@ -38,6 +38,7 @@ impl<I: Isa> DerefMut for Emitter<'_, I> {
 impl<'a, I: Isa> Emit<'a, Inst<I::Op>> for Emitter<'a, I> {
     type Holes = I::Assembler;
     const ALIGNMENTS: (Align, Align) = I::MACHINE.alignments;
+    const CHECKS_TABLE_JUMPS: bool = true;
 
     #[inline]
     fn buffer(&mut self) -> &mut CodeBuffer {
@@ -53,7 +54,9 @@ impl<'a, I: Isa> Emit<'a, Inst<I::Op>> for Emitter<'a, I> {
         self.frame.describe(self.asm, is_framed);
     }
 
-    fn land(&mut self) {}
+    fn land(&mut self) {
+        self.asm.land(self.common.at.node == Node(0));
+    }
 
     fn prologue(&mut self) {
         self.frame.prologue(self.asm);
@@ -258,6 +261,10 @@ impl<'a, I: Isa> Emitter<'a, I> {
         }
         if !is_tail {
             self.common.note_call(start..self.asm.buffer().offset(), unwinding);
+        }
+        // `longjmp` comes back by an indirect jump.
+        if self.module.flags.protect_branches && self.code.returns_twice && !is_tail {
+            self.asm.land(false);
         }
     }
 }

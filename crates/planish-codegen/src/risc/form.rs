@@ -88,7 +88,6 @@ macro_rules! forms {
     ($($name:ident = $bits:literal $syntax:literal;)*) => {
         $(pub static $name: $crate::risc::Form = $crate::risc::Form::new($syntax, $bits);)*
 
-        #[cfg(test)]
         pub static ALL: &[&$crate::risc::Form] = &[$(&$name),*];
     };
 }

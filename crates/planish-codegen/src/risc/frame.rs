@@ -28,6 +28,8 @@ pub(super) struct Frame<I> {
     /// The same for the frame pointer.
     frame_pointer_depth: i32,
     moves_stack_pointer: bool,
+    /// The return address is signed while it is in memory.
+    is_signed: bool,
     /// Whether the unwind table says that there is a frame, at the end of the code so far.
     is_described: bool,
     isa: PhantomData<I>,
@@ -39,6 +41,7 @@ impl<I: Isa> Frame<I> {
         preserved: RegSet,
         options: FrameOptions,
         variadic_bytes: i32,
+        protects_returns: bool,
     ) -> Result<Self> {
         let (machine, needs) = (&I::MACHINE, stages.findings.needs);
         let word = i32::from(machine.word_bytes);
@@ -68,6 +71,7 @@ impl<I: Isa> Frame<I> {
         Ok(Frame {
             options,
             areas,
+            is_signed: protects_returns && I::Assembler::SIGNS_RETURN_ADDRESSES && saved.contains(&machine.return_address),
             saved,
             saved_at,
             first_step: if is_one_step { size } else { top_bytes },
@@ -134,6 +138,16 @@ impl<I: Isa> Frame<I> {
         if std::mem::replace(&mut self.is_described, is_framed) != is_framed && self.size != 0 {
             Self::note_cfa(asm, self.arguments(is_framed));
             self.note_saved(asm, is_framed);
+            if self.is_signed {
+                Self::note(asm, Unwind::ToggleSignature);
+            }
+        }
+    }
+
+    fn sign(&self, asm: &mut I::Assembler, is_signing: bool) {
+        if self.is_signed {
+            asm.sign_return_address(is_signing);
+            Self::note(asm, Unwind::ToggleSignature);
         }
     }
 
@@ -155,6 +169,7 @@ impl<I: Isa> Frame<I> {
     pub fn prologue(&mut self, asm: &mut I::Assembler) {
         let Machine { stack_pointer, frame_pointer, .. } = I::MACHINE;
         self.is_described = true;
+        self.sign(asm, true);
         if self.first_step != 0 {
             let pushed = I::Assembler::pushable(self.lowest_saved(), self.first_step);
             match pushed {
@@ -212,5 +227,6 @@ impl<I: Isa> Frame<I> {
             Self::note(asm, Unwind::CfaOffset(0));
             self.note_saved(asm, false);
         }
+        self.sign(asm, false);
     }
 }

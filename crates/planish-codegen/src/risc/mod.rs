@@ -86,6 +86,11 @@ pub trait Isa: Sized + 'static {
     const ASM: AsmSyntax;
 
     fn features(attributes: &Attributes) -> Self::Features;
+    /// Whether an entry of `target-features` forbids what all code of this target does.
+    fn refuses_feature(_: &str) -> bool {
+        false
+    }
+
     fn class_of(ty: Type) -> Class;
 
     fn supports(convention: Convention) -> bool {
@@ -162,6 +167,11 @@ pub trait Isa: Sized + 'static {
         unreachable!("no constraint names the flags")
     }
 
+    /// A return address without any signature.
+    fn plain_return_address(_: &mut Selector<Self>, stored: Vreg) -> Vreg {
+        stored
+    }
+
     /// An instruction, and its immediate, that puts these 4, 8 or 16 bytes in a vector register faster than a load.
     fn vector_constant(_: Self::Features, _: &[u8]) -> Option<(Self::Op, i64)> {
         None
@@ -179,6 +189,8 @@ pub trait Isa: Sized + 'static {
 /// Encodes and lists a target's instructions. Any constant or offset must work. No step changes condition flags,
 /// apart from [`Assemble::instruction`] and [`Assemble::lower_stack`].
 pub trait Assemble<I: Isa>: HoleEncoding {
+    const SIGNS_RETURN_ADDRESSES: bool = false;
+
     fn buffer(&mut self) -> &mut CodeBuffer;
     /// Gets ready for a function.
     fn start(&mut self, module: &Module, features: I::Features);
@@ -188,6 +200,14 @@ pub trait Assemble<I: Isa>: HoleEncoding {
     /// The same, where control only falls in from a branch.
     fn enter_from_branch(&mut self) {
         self.barrier();
+    }
+
+    /// Marks a place that an indirect call, or else an indirect jump, may reach under branch protection.
+    fn land(&mut self, _is_called: bool) {}
+
+    /// Signs the return address, or checks and removes its signature.
+    fn sign_return_address(&mut self, _is_signing: bool) {
+        unreachable!("the target has no signatures")
     }
 
     /// The operands are in the order of their addition to the [`Draft`].
@@ -241,7 +261,8 @@ pub trait Assemble<I: Isa>: HoleEncoding {
 
 /// The code generator for `I`.
 pub struct Risc<I: Isa> {
-    features: FeatureCache<I::Features>,
+    /// With whether one is refused.
+    features: FeatureCache<(I::Features, bool)>,
     stages: Stages<Inst<I::Op>>,
     extensions: Extensions,
     assembler: I::Assembler,
@@ -258,10 +279,19 @@ impl<I: Isa> Default for Risc<I> {
     }
 }
 
+fn refused_feature<I: Isa>(attributes: &Attributes) -> Option<&str> {
+    attributes.get("target-features")?.split(',').find(|entry| I::refuses_feature(entry))
+}
+
 impl<I: Isa> Backend for Risc<I> {
     fn compile(&mut self, module: &Module, function: &mut Function, options: &Options) -> Result<CompiledFunction> {
         let (machine, stages) = (&I::MACHINE, &mut self.stages);
-        let features = self.features.get(module, function, I::features);
+        let (features, is_refused) =
+            self.features.get(module, function, |it| (I::features(it), refused_feature::<I>(it).is_some()));
+        if is_refused {
+            let entry = refused_feature::<I>(&module.attributes[module.function(function.symbol).attributes]);
+            return Err(ir::Error::unsupported(format_args!("the target feature `{}`", entry.unwrap_or_default())));
+        }
         let conventions =
             Conventions { stack_align: machine.stack_align, place: I::place, expand_va_arg: I::expand_va_arg };
         calls::check_convention::<I>(module.signature_of(function.symbol))?;
@@ -289,7 +319,7 @@ impl<I: Isa> Backend for Risc<I> {
         };
         let untouched = stages.allocate(module, function, file, machine.allocatable, options)?;
 
-        let frame = Frame::<I>::new(stages, file.preserved, frame_options, variadic_bytes)?;
+        let frame = Frame::<I>::new(stages, file.preserved, frame_options, variadic_bytes, module.flags.protect_returns)?;
         self.assembler.buffer().wants_listing = options.listing;
         self.assembler.start(module, features);
         let emitting = stages.start_emitting(module, function, frame.map(), options);

@@ -371,9 +371,10 @@ impl<'a, I: Isa> Selector<'a, I> {
                 Draft::of(Kind::AddConstant).def(self.reg(value)).read(self.frame_address(depth))
             }
             ("returnaddress", _, Some(depth)) => {
-                let (result, frame, bytes) = (self.reg(value), self.frame_address(depth), Self::WORD.bytes());
-                self.access(Access::load(bytes), result, Address::at(frame, I::MACHINE.frame_record + bytes as i32));
-                return Ok(());
+                let (stored, frame, bytes) = (self.temp(Self::WORD), self.frame_address(depth), Self::WORD.bytes());
+                self.access(Access::load(bytes), stored, Address::at(frame, I::MACHINE.frame_record + bytes as i32));
+                let plain = I::plain_return_address(self, stored);
+                Draft::of(Kind::Copy).def(self.reg(value)).read(plain).immediate(bytes)
             }
             ("eh", Some(type_info), _) if name.starts_with("eh.typeid.for") => {
                 Draft::of(Kind::Constant).def(self.reg(value)).immediate(self.exception_selector(type_info))

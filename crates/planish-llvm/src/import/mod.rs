@@ -155,7 +155,7 @@ pub fn module(mut module: Module, mut unit: Unit) -> Result<(Module, Imported), 
         define(&mut module, &imported, global, &imported.bindings[index]).map_err(|error| blame(global, error))?;
     }
     read_metadata(&mut module, &mut imported, &order);
-    read_flags(&mut module, &imported);
+    read_flags(&mut module, &imported).map_err(|error| GlobalError { error, position: None })?;
     let constants = imported.constants();
     let mut labels: Vec<_> = imported.unit.constants.iter().filter_map(|constant| constants.label(constant)).collect();
     labels.sort_unstable();
@@ -335,17 +335,20 @@ fn read_metadata(module: &mut Module, imported: &mut Imported, order: &[usize]) 
     module.debug.description = imported.debug.clone().map(|tables| tables as _);
 }
 
-fn read_flags(module: &mut Module, imported: &Imported) {
+fn read_flags(module: &mut Module, imported: &Imported) -> Result<()> {
     let nodes = Nodes { outer: &imported.metadata, inner: &imported.metadata };
     let lists = imported.unit.named_metadata.iter().filter(|(name, _)| name == "llvm.module.flags");
-    let number = |key: &str| {
+    let find = |key: &str| {
         lists.clone().flat_map(|(_, flags)| flags).find_map(|&flag| match *nodes.tuple(flag) {
-            [_, name, value] if nodes.string(NodeId::from_field(name)) == Some(key.as_bytes()) => {
-                imported.constants().word(nodes.value(NodeId::from_field(value))?)
-            }
+            [_, name, value] if nodes.string(NodeId::from_field(name)) == Some(key.as_bytes()) => Some(NodeId::from_field(value)),
             _ => None,
         })
     };
+    // Only RISC-V's modules name a variant of the C convention, and the others pass floats elsewhere.
+    if let Some(abi) = find("target-abi").and_then(|abi| nodes.string(abi)).filter(|abi| abi.starts_with(b"lp64") && abi != b"lp64d") {
+        return Err(Error::unsupported(format_args!("the ABI `{}`", String::from_utf8_lossy(abi))));
+    }
+    let number = |key: &str| imported.constants().word(nodes.value(find(key)?)?);
     let is_set = |key| number(key).is_some_and(|value| value != 0);
     let flags = &mut module.flags;
     if is_set("PIC Level") && !is_set("PIE Level") {
@@ -354,6 +357,7 @@ fn read_flags(module: &mut Module, imported: &Imported) {
     flags.code_model = number("Code Model").and_then(|model| CODE_MODELS.get(model as usize)).map(|&name| name.into());
     flags.semantic_interposition = is_set("SemanticInterposition");
     flags.runtime_uses_got = is_set("RtLibUseGOT");
-    flags.protect_branches = is_set("cf-protection-branch");
-    flags.protect_returns = is_set("cf-protection-return");
+    flags.protect_branches = is_set("cf-protection-branch") || is_set("branch-target-enforcement");
+    flags.protect_returns = is_set("cf-protection-return") || is_set("sign-return-address");
+    Ok(())
 }

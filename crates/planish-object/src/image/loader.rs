@@ -4,6 +4,8 @@
 //! of addresses, and a stub for each function. The tables that we make share the code's pages, so that a small
 //! function takes one page and one change of protection.
 
+mod relocations;
+
 use std::ffi::{CString, c_int};
 
 use memmap2::{MmapMut, MmapOptions};
@@ -13,16 +15,16 @@ use planish_ir::{Error, Result};
 use rustc_hash::FxHashMap;
 
 use super::thread_local::Template;
-use super::{Export, Header, Image, PAGE, StackMaps, debugger, host, protect};
+use super::{Export, Header, Image, StackMaps, debugger, host, machine, protect};
 use crate::StackMapFormat;
 
 type Section = elf::SectionHeader64<LE>;
 
 /// Each symbol has this much room in the table: its address, then the two words that `__tls_get_addr` takes.
 const TABLE_ENTRY: u64 = 24;
-const STUB: u64 = 8;
+const STUB: u64 = if cfg!(target_arch = "x86_64") { 8 } else { 16 };
 /// A mapping up to this size gets its pages at once, which is quicker than a fault for each.
-const SMALL: u64 = 16 * PAGE;
+const SMALL: u64 = 64 << 10;
 
 const FRAMES: &[u8] = b".eh_frame";
 const COMPACT_MAPS: &[u8] = b".note.planish.stackmaps";
@@ -31,7 +33,7 @@ const COMPACT_MAPS: &[u8] = b".note.planish.stackmaps";
 /// This runs the resolvers of the object's indirect functions.
 pub unsafe fn load(object: Vec<u8>, provided: &mut dyn FnMut(&str) -> Option<Export>) -> Result<Image> {
     let header = Header::parse(&*object).map_err(Error::new)?;
-    if header.e_machine(LE) != elf::EM_X86_64 {
+    if header.e_machine(LE) != machine::ELF_MACHINE {
         return Err(Error::unsupported("running code for another processor than this one"));
     }
     let sections = header.sections(LE, &*object).map_err(Error::new)?;
@@ -122,7 +124,7 @@ impl<'a> Loader<'a> {
         for segment in [Segment::Code, Segment::Constant, Segment::ThreadLocal, Segment::Data] {
             let members = order.iter().filter(|member| member.0 == segment);
             let align = members.clone().fold(1, |align, member| member.3.sh_addralign(LE).max(align));
-            starts[segment as usize] = cursor.take(0, align.max(PAGE));
+            starts[segment as usize] = cursor.take(0, align.max(machine::page_bytes()));
             for &(_, name, index, section) in members {
                 // The unwinder reads frame entries up to a zero.
                 let terminator = if name == FRAMES { 4 } else { 0 };
@@ -151,7 +153,7 @@ impl<'a> Loader<'a> {
         if cursor.end <= SMALL {
             options.populate();
         }
-        let memory = options.len((cursor.end + cursor.align - PAGE) as usize).map_anon();
+        let memory = options.len((cursor.end + cursor.align - machine::page_bytes()) as usize).map_anon();
         let memory = memory.map_err(|error| Error::new(format_args!("cannot map memory for the code: {error}")))?;
         let has_thread_locals = order.iter().any(|member| member.0 == Segment::ThreadLocal);
         let base = (memory.as_ptr() as u64).next_multiple_of(cursor.align);
@@ -187,14 +189,6 @@ impl<'a> Loader<'a> {
 
     fn table_entry(&self, symbol: usize) -> u64 {
         self.table + symbol as u64 * TABLE_ENTRY
-    }
-
-    /// Writes a jump through the symbol's table entry, and gives its address.
-    fn stub(&mut self, symbol: usize) -> u64 {
-        let stub = self.stubs + symbol as u64 * STUB;
-        self.write(stub, &[0xff, 0x25]);
-        self.write(stub + 2, &((self.table_entry(symbol) - (stub + 6)) as u32).to_le_bytes());
-        stub
     }
 
     /// Writes what `__tls_get_addr` takes for a symbol, and gives its address.
@@ -269,61 +263,6 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn relocate(&mut self) -> Result<()> {
-        for section in self.sections.iter() {
-            let Some((relocations, _)) = section.rela(LE, self.object).map_err(Error::new)? else { continue };
-            let start = self.section_addresses[section.sh_info(LE) as usize];
-            if start != 0 {
-                relocations.iter().try_for_each(|relocation| self.apply(start, relocation))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn apply(&mut self, section: u64, relocation: &elf::Rela64<LE>) -> Result<()> {
-        let (symbol, kind) = (relocation.r_sym(LE, false) as usize, relocation.r_type(LE, false));
-        let (field, address) = (section + relocation.r_offset.get(LE), self.symbol_addresses[symbol]);
-        let is_imported = self.symbols.symbol(SymbolIndex(symbol)).is_ok_and(|symbol| symbol.is_undefined(LE));
-        let thread_offset = address.wrapping_sub(self.starts[Segment::ThreadLocal as usize]);
-        let (target, origin, size) = match kind {
-            elf::R_X86_64_NONE => return Ok(()),
-            elf::R_X86_64_64 => (address, 0, 8),
-            elf::R_X86_64_PC64 => (address, field, 8),
-            elf::R_X86_64_PLT32 if is_imported && address.abs_diff(field) > 1 << 30 => (self.stub(symbol), field, 4),
-            elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => (address, field, 4),
-            elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
-                (self.table_entry(symbol), field, 4)
-            }
-            elf::R_X86_64_DTPOFF32 => (thread_offset, 0, 4),
-            // No symbol has the first entry, so that stands for the start of the block.
-            elf::R_X86_64_TLSLD => {
-                (self.write_index(0, self.own_index(self.starts[Segment::ThreadLocal as usize])), field, 4)
-            }
-            elf::R_X86_64_TLSGD if !is_imported => (self.write_index(symbol, self.own_index(address)), field, 4),
-            // Another image has the variable, and its index is in place already.
-            elf::R_X86_64_TLSGD if address == self.table_entry(symbol) + 8 => (address, field, 4),
-            elf::R_X86_64_TLSGD => {
-                let name = CString::new(self.name(symbol)).unwrap_or_default();
-                let index = super::thread_local::foreign_index(self.foreign_names.push_mut(name));
-                (self.write_index(symbol, index), field, 4)
-            }
-            _ => {
-                let name = String::from_utf8_lossy(self.name(symbol));
-                return Err(Error::unsupported(format_args!(
-                    "running code with relocation type {} to `{name}`",
-                    kind.0
-                )));
-            }
-        };
-        let value = target.wrapping_add_signed(relocation.r_addend.get(LE)).wrapping_sub(origin) as i64;
-        if size == 4 && i32::try_from(value).is_err() {
-            let name = String::from_utf8_lossy(self.name(symbol));
-            return Err(Error::new(format_args!("`{name}` is too far away for a 32-bit reference")));
-        }
-        self.write(field, &value.to_le_bytes()[..size]);
-        Ok(())
-    }
-
     /// The functions in the arrays of one type, in order of priority.
     fn function_array(&self, kind: elf::SectionType) -> impl Iterator<Item = u64> {
         let priority = |name: &[u8]| str::from_utf8(name).ok()?.rsplit('.').next()?.parse::<u32>().ok();
@@ -347,6 +286,7 @@ impl<'a> Loader<'a> {
     /// This runs the resolvers of indirect functions.
     unsafe fn finish(mut self) -> Result<(Image, Vec<u64>)> {
         self.protect(Segment::Code, Segment::Constant, libc::PROT_READ | libc::PROT_EXEC)?;
+        machine::publish_code(self.starts[Segment::Code as usize]..self.starts[Segment::Constant as usize]);
         let mut exports = FxHashMap::default();
         for (SymbolIndex(index), symbol) in self.symbols.enumerate() {
             if symbol.st_type() == elf::STT_GNU_IFUNC {

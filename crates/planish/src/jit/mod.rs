@@ -15,7 +15,7 @@ use planish_object::{Export, Image};
 
 use crate::{Emit, Input, Options, Result, StackMapFormat, Unit, build, target, timed};
 
-/// A just-in-time compiler for x86-64 Linux.
+/// A just-in-time compiler for Linux on x86-64, AArch64 or RISC-V 64.
 ///
 /// A name that a module uses and does not define is looked up among the exports of the modules that were added before
 /// and have not been dropped, the newest first; then among those given to [`Jit::provide`]; and then in the process

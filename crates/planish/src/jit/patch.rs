@@ -84,6 +84,10 @@ impl Code {
     /// # Safety
     /// `function` must take the patchpoint's arguments. No thread may be within a patchpoint that was not a call.
     pub unsafe fn patch_call(&self, id: u64, function: *const ()) -> Result<()> {
+        // Elsewhere an address takes several instructions, and a thread between them would get half of each.
+        if !cfg!(target_arch = "x86_64") {
+            return Err(Error::unsupported("`patch_call` on a processor other than x86-64"));
+        }
         let sites = self.patchpoints(id);
         let Some(bytes) = sites.first().map(Range::len) else {
             return Err(Error::new(format_args!("no patchpoint has the id {id} to itself")));
