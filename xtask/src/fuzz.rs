@@ -41,7 +41,11 @@ pub enum Machine {
 
 impl Machine {
     fn parse(name: &str) -> Result<Machine, String> {
-        if name == "mrisc32" { Ok(Machine::Mrisc32) } else { clap::ValueEnum::from_str(name, false).map(Machine::Linux) }
+        if name == "mrisc32" {
+            Ok(Machine::Mrisc32)
+        } else {
+            clap::ValueEnum::from_str(name, false).map(Machine::Linux)
+        }
     }
 }
 
@@ -154,11 +158,16 @@ fn check(planish: &Path, target: Target, folder: &Path, expected: &str) -> Resul
 fn check_mrisc32(planish: &Path, folder: &Path, expected: &str) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (source, object) = (scratch.path().join("program.c"), scratch.path().join("program.o"));
-    let widened = measure(Command::new("sed").args(["-E", r"s/\b([0-9][0-9A-Fx]*U?)L\b/\1LL/g"]).arg(folder.join("program.c")))?;
+    let widened =
+        measure(Command::new("sed").args(["-E", r"s/\b([0-9][0-9A-Fx]*U?)L\b/\1LL/g"]).arg(folder.join("program.c")))?;
     fs::write(&source, widened.stdout)?;
     for level in LEVELS {
         let mut compile = Command::new(planish);
-        compile.args(["compile", "--target=mrisc32", "--verify-each", "-j1", level]).arg(&source).arg("-o").arg(&object);
+        compile
+            .args(["compile", "--target=mrisc32", "--verify-each", "-j1", level])
+            .arg(&source)
+            .arg("-o")
+            .arg(&object);
         measure(limited(compile.arg("--").args(CLANG_FLAGS), 60))?;
         expect(limited(Command::new(planish).args(["run", "--target=mrisc32"]).arg(&object), 300), level, expected)?;
     }
@@ -167,5 +176,9 @@ fn check_mrisc32(planish: &Path, folder: &Path, expected: &str) -> Result<()> {
 
 fn expect(program: &mut Command, level: &str, expected: &str) -> Result<()> {
     let printed = measure(program).map_err(|error| format!("at {level}: {error}"))?.stdout;
-    if printed == expected { Ok(()) } else { Err(format!("at {level} it printed {printed:?}, not {expected:?}").into()) }
+    if printed == expected {
+        Ok(())
+    } else {
+        Err(format!("at {level} it printed {printed:?}, not {expected:?}").into())
+    }
 }

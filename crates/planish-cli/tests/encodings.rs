@@ -27,15 +27,24 @@ impl Table {
     /// `None` if the operands contradict each other.
     fn text(&self, form: &Form, word: u32) -> Option<String> {
         let pieces = std::panic::catch_unwind(|| (self.spell)(form, word, &[Piece::Text((self.symbol)(form).into())]));
-        Some(pieces.ok()?.into_iter().filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None }).collect())
+        Some(
+            pieces
+                .ok()?
+                .into_iter()
+                .filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None })
+                .collect(),
+        )
     }
 
     fn sample(&self, form: &Form, random: &mut impl FnMut() -> u32) -> Option<(u32, String)> {
-        let is_shown = |word: u32, bit: u32| form.bits & bit == 0 && self.text(form, word ^ bit) != self.text(form, word);
+        let is_shown =
+            |word: u32, bit: u32| form.bits & bit == 0 && self.text(form, word ^ bit) != self.text(form, word);
         // Sparse words have the small offsets that special encodings are for.
         let chosen = random() & if random() & 1 == 0 { random() } else { u32::MAX };
         let bits = || (0..32).rev().map(|position| 1 << position);
-        let word = bits().filter(|bit| chosen & bit != 0).fold(form.bits, |word, bit| if is_shown(word, bit) { word | bit } else { word });
+        let word = bits()
+            .filter(|bit| chosen & bit != 0)
+            .fold(form.bits, |word, bit| if is_shown(word, bit) { word | bit } else { word });
         let word = bits().fold(word, |word, bit| if is_shown(word, bit) { word } else { word & !bit | form.bits });
         Some(((self.complete)(form, word)?, self.text(form, word)?))
     }
@@ -44,7 +53,8 @@ impl Table {
     fn assemble(&self, lines: &[&str]) -> Vec<Option<Vec<u8>>> {
         let source = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&source, lines.join("\n") + "\n").unwrap();
-        let output = Command::new("llvm-mc-22").args(self.flags).arg("--show-encoding").arg(source.path()).output().unwrap();
+        let output =
+            Command::new("llvm-mc-22").args(self.flags).arg("--show-encoding").arg(source.path()).output().unwrap();
         let [listing, messages] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         let errors = messages.lines().filter(|line| line.contains(": error: "));
         let rejected: HashSet<usize> = errors.map(|line| line.split(':').nth(1).unwrap().parse().unwrap()).collect();
@@ -52,7 +62,8 @@ impl Table {
             let bytes = bytes.trim_end_matches(']').split(',');
             bytes.map(|byte| u8::from_str_radix(byte.trim_start_matches("0x"), 16).unwrap()).collect()
         });
-        let all = (1..=lines.len()).map(|number| (!rejected.contains(&number)).then(|| encodings.next().unwrap())).collect();
+        let all =
+            (1..=lines.len()).map(|number| (!rejected.contains(&number)).then(|| encodings.next().unwrap())).collect();
         assert_eq!(encodings.next(), None, "a line became several instructions");
         all
     }
@@ -69,7 +80,9 @@ impl Table {
         let (mut agreed, mut count, mut faults) = (HashSet::new(), 0, Vec::new());
         for ((form, (word, text)), theirs) in samples.iter().zip(self.assemble(&lines)) {
             match (theirs, (self.bytes)(form, *word)) {
-                (Some(theirs), ours) if theirs != ours => faults.push(format!("{text}: {ours:02x?}, not {theirs:02x?}")),
+                (Some(theirs), ours) if theirs != ours => {
+                    faults.push(format!("{text}: {ours:02x?}, not {theirs:02x?}"))
+                }
                 (Some(_), _) => (_, count) = (agreed.insert(form.syntax), count + 1),
                 (None, _) => {}
             }
@@ -119,7 +132,8 @@ fn riscv(flags: &'static [&'static str], bytes: fn(&Form, u32) -> Vec<u8>) {
     let (forms, spell) = (planish_riscv::FORMS, planish_riscv::spell);
     // A conversion from a word to a double is exact, and has a form of its own without a rounding mode.
     let complete = |form: &Form, word: u32| {
-        let is_other_form = form.syntax.contains(".{integer} ") && (word & 0x220_0000 == 0x200_0000) != (word >> 12 & 7 == 0);
+        let is_other_form =
+            form.syntax.contains(".{integer} ") && (word & 0x220_0000 == 0x200_0000) != (word >> 12 & 7 == 0);
         (!is_other_form).then_some(word)
     };
     Table { flags, forms, spell, symbol: |_| "0", complete, bytes }.check();

@@ -30,7 +30,8 @@ fn a_field_of_a_float_takes_one_instruction() {
 fn agrees_with_clang(name: &str, source: &str) {
     let project = Project::new(&[(name, source)]);
     let finish = "one two || echo status $?";
-    let expected = project.run(&format!("clang-22 -w -funsigned-char -ffp-contract=off {name} -lm -lstdc++; ./a.out {finish}"));
+    let expected =
+        project.run(&format!("clang-22 -w -funsigned-char -ffp-contract=off {name} -lm -lstdc++; ./a.out {finish}"));
     assert!(expected.lines().count() > 1, "{expected}");
     for level in ["-O0", "-O2"] {
         let run = format!("planish run --target mrisc32 --verify-each {level}");

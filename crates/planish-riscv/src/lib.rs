@@ -17,7 +17,11 @@ use planish_ir::{Attributes, Convention, Param, Result, Signature, TlsModel, Typ
 use smallvec::SmallVec;
 
 pub use self::features::Features;
-pub use self::{compress::{compress, compress_branch}, forms::ALL as FORMS, listing::instruction as spell};
+pub use self::{
+    compress::{compress, compress_branch},
+    forms::ALL as FORMS,
+    listing::instruction as spell,
+};
 
 /// The code generator.
 pub type Backend = risc::Risc<Riscv>;

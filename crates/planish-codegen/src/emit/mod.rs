@@ -95,7 +95,11 @@ pub fn emit_function<'a, Payload: 'a, Target: Emit<'a, Payload>>(target: &mut Ta
     let (least_align, fast_align) = Target::ALIGNMENTS;
     target.buffer().reset(function.symbol, allocation.nodes.len());
     target.buffer().out.align = if wants_speed { fast_align } else { least_align };
-    let indirect_targets = if module.flags.protect_branches { target.indirect_targets(Target::CHECKS_TABLE_JUMPS) } else { IdSet::default() };
+    let indirect_targets = if module.flags.protect_branches {
+        target.indirect_targets(Target::CHECKS_TABLE_JUMPS)
+    } else {
+        IdSet::default()
+    };
     let tracks_values = !function.debug.values.is_empty();
     target.at.step_ends.resize(if tracks_values { allocation.steps.len() } else { 0 }, 0);
     for (position, &node) in layout.order.iter().enumerate() {

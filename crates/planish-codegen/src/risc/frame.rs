@@ -71,7 +71,9 @@ impl<I: Isa> Frame<I> {
         Ok(Frame {
             options,
             areas,
-            is_signed: protects_returns && I::Assembler::SIGNS_RETURN_ADDRESSES && saved.contains(&machine.return_address),
+            is_signed: protects_returns
+                && I::Assembler::SIGNS_RETURN_ADDRESSES
+                && saved.contains(&machine.return_address),
             saved,
             saved_at,
             first_step: if is_one_step { size } else { top_bytes },

@@ -319,7 +319,8 @@ impl<I: Isa> Backend for Risc<I> {
         };
         let untouched = stages.allocate(module, function, file, machine.allocatable, options)?;
 
-        let frame = Frame::<I>::new(stages, file.preserved, frame_options, variadic_bytes, module.flags.protect_returns)?;
+        let frame =
+            Frame::<I>::new(stages, file.preserved, frame_options, variadic_bytes, module.flags.protect_returns)?;
         self.assembler.buffer().wants_listing = options.listing;
         self.assembler.start(module, features);
         let emitting = stages.start_emitting(module, function, frame.map(), options);

@@ -340,12 +340,16 @@ fn read_flags(module: &mut Module, imported: &Imported) -> Result<()> {
     let lists = imported.unit.named_metadata.iter().filter(|(name, _)| name == "llvm.module.flags");
     let find = |key: &str| {
         lists.clone().flat_map(|(_, flags)| flags).find_map(|&flag| match *nodes.tuple(flag) {
-            [_, name, value] if nodes.string(NodeId::from_field(name)) == Some(key.as_bytes()) => Some(NodeId::from_field(value)),
+            [_, name, value] if nodes.string(NodeId::from_field(name)) == Some(key.as_bytes()) => {
+                Some(NodeId::from_field(value))
+            }
             _ => None,
         })
     };
     // Only RISC-V's modules name a variant of the C convention, and the others pass floats elsewhere.
-    if let Some(abi) = find("target-abi").and_then(|abi| nodes.string(abi)).filter(|abi| abi.starts_with(b"lp64") && abi != b"lp64d") {
+    if let Some(abi) =
+        find("target-abi").and_then(|abi| nodes.string(abi)).filter(|abi| abi.starts_with(b"lp64") && abi != b"lp64d")
+    {
         return Err(Error::unsupported(format_args!("the ABI `{}`", String::from_utf8_lossy(abi))));
     }
     let number = |key: &str| imported.constants().word(nodes.value(find(key)?)?);

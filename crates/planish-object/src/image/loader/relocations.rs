@@ -118,9 +118,12 @@ impl Loader<'_> {
         let (distance, pages) = ((entry - stub) as u32, ((entry >> 12) - (stub >> 12)) as u32);
         let words = match machine::ELF_MACHINE {
             // `adrp x16`, `ldr x16` and `br x16`.
-            elf::EM_AARCH64 => {
-                [0x9000_0010 | (pages & 3) << 29 | pages >> 2 << 5, 0xf940_0210 | (entry as u32 & 0xff8) << 7, 0xd61f_0200, 0]
-            }
+            elf::EM_AARCH64 => [
+                0x9000_0010 | (pages & 3) << 29 | pages >> 2 << 5,
+                0xf940_0210 | (entry as u32 & 0xff8) << 7,
+                0xd61f_0200,
+                0,
+            ],
             // `auipc t1`, `ld t1` and `jr t1`.
             elf::EM_RISCV => [0x317 | rounded(distance.into()) as u32, 0x3_3303 | distance << 20, 0x3_0067, 0],
             // `jmp` through memory, relative to its end.
@@ -173,7 +176,9 @@ impl Loader<'_> {
     fn for_aarch64(&mut self, site: Site) -> Option<Change> {
         /// For each logarithm of the size of an access, the part of an address that it holds.
         const LOW: [Runs; 5] = [&[(0, 12, 10)], &[(1, 11, 10)], &[(2, 10, 10)], &[(3, 9, 10)], &[(4, 8, 10)]];
-        let page = |target| change((site.absolute(target) & !0xfff) - (site.field & !0xfff) as i64, 33, &[(12, 2, 29), (14, 19, 5)]);
+        let page = |target| {
+            change((site.absolute(target) & !0xfff) - (site.field & !0xfff) as i64, 33, &[(12, 2, 29), (14, 19, 5)])
+        };
         let low = |target, size: usize| change(site.absolute(target), 64, LOW[size]);
         let (address, entry) = (site.address, self.table_entry(site.symbol));
         Some(match site.kind {
@@ -206,7 +211,8 @@ impl Loader<'_> {
         const JUMP: Runs = &[(12, 8, 12), (11, 1, 20), (1, 10, 21), (20, 1, 31)];
         const BRANCH: Runs = &[(11, 1, 7), (1, 4, 8), (5, 6, 25), (12, 1, 31)];
         const SHORT_BRANCH: Runs = &[(5, 1, 2), (1, 2, 3), (6, 2, 5), (3, 2, 10), (8, 1, 12)];
-        const SHORT_JUMP: Runs = &[(5, 1, 2), (1, 3, 3), (7, 1, 6), (6, 1, 7), (10, 1, 8), (8, 2, 9), (4, 1, 11), (11, 1, 12)];
+        const SHORT_JUMP: Runs =
+            &[(5, 1, 2), (1, 3, 3), (7, 1, 6), (6, 1, 7), (10, 1, 8), (8, 2, 9), (4, 1, 11), (11, 1, 12)];
         let mut high = |target| {
             high_parts.insert(site.field, site.relative(target));
             change(rounded(site.relative(target)), 32, &[(12, 20, 12)])
