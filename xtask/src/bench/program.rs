@@ -10,6 +10,8 @@ use crate::process::{Usage, limited, measure};
 use crate::{CLANG, FRONT_END_ONLY, Result, Target};
 
 const CLANG_CXX: &str = "clang++-22";
+/// LLVM cannot read the bitcode of a later release, so the rustc of the benchmark has the same one as its clang.
+const RUST_WITH_SAME_LLVM: &str = "1.95.0";
 const RUST_FRONT_END_ONLY: &str =
     "-Clinker-plugin-lto -Cno-prepopulate-passes -Cpasses=name-anon-globals -Ccodegen-units=1";
 /// What a Rust program links besides its own crates: the standard library, which stays native code.
@@ -38,7 +40,7 @@ impl Program {
         let folder = crate::root().join("bench/programs").join(name);
         let description = fs::read_to_string(folder.join("program.toml")).map_err(|_| "there is no such program")?;
         let mut hasher = DefaultHasher::new();
-        (debug_info, target).hash(&mut hasher);
+        (debug_info, target, RUST_WITH_SAME_LLVM).hash(&mut hasher);
         for path in [matching(&folder, "**/*")?, matching(crate::root(), "bench/include/*")?].concat() {
             fs::read(path).ok().hash(&mut hasher);
         }
@@ -96,7 +98,8 @@ impl Program {
         const TARGET: &str = "x86_64-unknown-linux-gnu";
         let scratch = tempfile::tempdir()?;
         measure(Command::new("cp").arg("-R").arg(self.folder.join(".")).arg(scratch.path()))?;
-        let mut build = crate::cargo();
+        let mut build = Command::new("rustup");
+        build.args(["run", "--install", RUST_WITH_SAME_LLVM, "cargo"]).env_remove("RUSTC");
         build.current_dir(scratch.path()).args(["build", "--release", "--target-dir=target", "--target", TARGET]);
         measure(build.env("RUSTFLAGS", format!("{RUST_FRONT_END_ONLY} {debug_flag}")))?;
         let library = matching(scratch.path(), &format!("target/{TARGET}/release/*.a"))?.pop();
