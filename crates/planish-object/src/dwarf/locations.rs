@@ -1,14 +1,17 @@
 //! Where a variable is at each address: the source says which value it has, and the back end where that value is.
 
+use std::ops::Range;
+
 use gimli::constants::*;
-use gimli::write::{AttributeValue, Expression, Location, LocationList, UnitEntryId};
-use planish_ir::debug::{Binding, Part, SourceVariable, Tracked};
+use planish_ir::debug::{self, Binding, SourceVariable, Tracked};
 use smallvec::SmallVec;
 
 use super::Writer;
 use super::scopes::Span;
+use super::sections::Part;
+use super::tree::{NodeId, Value};
 use crate::frames::{push_signed, push_unsigned};
-use crate::layout::{Address, ItemId};
+use crate::layout::ItemId;
 use crate::{CompiledFunction, Storage, ValueRange};
 
 /// Beyond this many steps for each byte of a function, its remaining variables go without locations.
@@ -29,16 +32,26 @@ struct Stretch<'a> {
     binding: &'a Binding,
 }
 
-pub enum Whereabouts {
-    Always(Vec<u8>),
-    Ranges(Vec<(u32, u32, Vec<u8>)>),
+/// Where a variable is. Its locator reuses it for the next.
+#[derive(Default)]
+pub struct Whereabouts {
+    /// Ranges of code, each with the range of `descriptions` that holds there.
+    places: Vec<([u32; 2], Range<usize>)>,
+    descriptions: Vec<u8>,
+    /// It has one description throughout its scope.
+    is_fixed: bool,
 }
 
+#[derive(Default)]
 pub struct Locator<'a> {
-    function: &'a CompiledFunction,
+    values: &'a [(u32, Tracked)],
     /// By value, then by offset.
     ranges: Vec<ValueRange>,
     steps_left: usize,
+    /// Those of each part of the current variable, in turn.
+    stretches: Vec<Stretch<'a>>,
+    bounds: Vec<u32>,
+    found: Whereabouts,
 }
 
 impl Stretch<'_> {
@@ -90,16 +103,13 @@ fn push_piece(bytes: &mut Vec<u8>, bits: u32) {
     bytes.extend((!whole_bytes).then_some(0));
 }
 
-/// The description of a variable from the parts that are available, the first of which win where they overlap.
+/// Appends the description of a variable from the parts that are available, the first of which win where they overlap.
 /// It has at least `size` bits.
-fn compose<'a>(available: impl Iterator<Item = (Option<(u32, u32)>, &'a Stretch<'a>)>, size: u32) -> Vec<u8> {
-    let (mut bytes, mut chosen) = (Vec::new(), Vec::<(u32, u32, &Stretch)>::new());
+fn compose<'a>(available: impl Iterator<Item = (Option<(u32, u32)>, &'a Stretch<'a>)>, size: u32, bytes: &mut Vec<u8>) {
+    let mut chosen = SmallVec::<(u32, u32, &Stretch), 4>::new();
     for (bits, stretch) in available {
         match bits.map(|(offset, size)| (offset, offset.saturating_add(size))) {
-            None if chosen.is_empty() => {
-                stretch.describe(&mut bytes);
-                return bytes;
-            }
+            None if chosen.is_empty() => return stretch.describe(bytes),
             Some((start, end)) if chosen.iter().all(|it| it.1 <= start || end <= it.0) => {
                 chosen.push((start, end, stretch))
             }
@@ -110,34 +120,34 @@ fn compose<'a>(available: impl Iterator<Item = (Option<(u32, u32)>, &'a Stretch<
     let mut position = 0;
     for (start, end, stretch) in chosen {
         if start > position {
-            push_piece(&mut bytes, start - position);
+            push_piece(bytes, start - position);
         }
-        stretch.describe(&mut bytes);
-        push_piece(&mut bytes, end - start);
+        stretch.describe(bytes);
+        push_piece(bytes, end - start);
         position = end;
     }
     if position != 0 && position < size {
-        push_piece(&mut bytes, size - position);
+        push_piece(bytes, size - position);
     }
-    bytes
 }
 
 impl<'a> Locator<'a> {
-    pub fn new(function: &'a CompiledFunction) -> Self {
-        let mut ranges = function.value_ranges.clone();
+    pub fn start(&mut self, function: &'a CompiledFunction) {
+        let ranges = &mut self.ranges;
+        ranges.clone_from(&function.value_ranges);
         ranges.sort_unstable_by_key(|range| (range.value, range.start));
         ranges.dedup_by(|next, range| {
             let continues = (range.value, range.storage) == (next.value, next.storage) && next.start <= range.end;
             range.end = if continues { range.end.max(next.end) } else { range.end };
             continues
         });
-        Locator { function, ranges, steps_left: STEPS_PER_BYTE * function.code.len() }
+        (self.values, self.steps_left) = (&function.debug.values, STEPS_PER_BYTE * function.code.len());
     }
 
     /// What a value has become: several things, if its code has been copied.
     fn tracked(&self, id: u32) -> &'a [(u32, Tracked)] {
-        let values = &self.function.debug.values;
-        &values[values.partition_point(|value| value.0 < id)..values.partition_point(|value| value.0 <= id)]
+        let rest = &self.values[self.values.partition_point(|value| value.0 < id)..];
+        &rest[..rest.iter().take_while(|value| value.0 == id).count()]
     }
 
     /// Gives `add` the places of a value within a span, in order. Where two copies are live, neither can be trusted.
@@ -170,19 +180,20 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// `first` is the first id of the part's instance.
-    fn stretches<'p>(&mut self, first: u32, part: &'p Part, spans: &[Span]) -> Vec<Stretch<'p>> {
-        let mut stretches: Vec<Stretch> = Vec::new();
+    /// Appends the stretches of a part. `first` is the first id of its instance.
+    fn follow(&mut self, first: u32, part: &'a debug::Part, spans: &[Span], stretches: &mut Vec<Stretch<'a>>) {
         let is_gone =
             |binding: &Option<Binding>| binding.as_ref().is_none_or(|it| self.tracked(first + it.value).is_empty());
         if self.steps_left < spans.len() || part.changes.iter().all(|change| is_gone(&change.1)) {
-            return stretches;
+            return;
         }
         self.steps_left -= spans.len();
+        let own = stretches.len();
         for span in spans {
             let changes = &part.changes[..part.changes.partition_point(|change| change.0 <= span.time)];
             let Some((_, Some(binding))) = changes.last() else { continue };
-            let add = |start: u32, end: u32, origin: Origin| match stretches.last_mut() {
+            let add = |start: u32, end: u32, origin: Origin| match stretches[own..].last_mut() {
+                _ if start >= end => {}
                 Some(last)
                     if (last.end, last.origin, last.binding.is_address) == (start, origin, binding.is_address)
                         && last.binding.operations == binding.operations =>
@@ -193,78 +204,76 @@ impl<'a> Locator<'a> {
             };
             self.places(first + binding.value, span, add);
         }
-        stretches.retain(|stretch| stretch.start < stretch.end);
-        stretches
     }
 
     /// `spans` are those of the variable's scope.
-    pub fn locate(&mut self, first: u32, variable: &SourceVariable, spans: &[Span]) -> Whereabouts {
+    pub fn locate(&mut self, first: u32, variable: &'a SourceVariable, spans: &[Span]) -> &Whereabouts {
         let length: u32 = spans.iter().map(|span| span.end - span.start).sum();
-        let mut parts = Vec::new();
+        let (mut stretches, mut parts) = (std::mem::take(&mut self.stretches), SmallVec::<_, 4>::new());
+        stretches.clear();
         for part in &variable.parts {
-            let stretches = self.stretches(first, part, spans);
-            let is_complete =
-                part.bits.is_none() && stretches.iter().map(|it| it.end - it.start).sum::<u32>() == length;
-            parts.extend((!stretches.is_empty()).then_some((part.bits, stretches)));
-            if is_complete {
+            let start = stretches.len();
+            self.follow(first, part, spans, &mut stretches);
+            parts.extend((start < stretches.len()).then_some((part.bits, start..stretches.len())));
+            if part.bits.is_none() && stretches[start..].iter().map(|it| it.end - it.start).sum::<u32>() == length {
                 break;
             }
         }
-        let mut bounds: Vec<_> = parts.iter().flat_map(|part| &part.1).flat_map(|it| [it.start, it.end]).collect();
+        self.stretches = stretches;
+        let (bounds, Whereabouts { places, descriptions, is_fixed }) = (&mut self.bounds, &mut self.found);
+        bounds.clear();
+        bounds.extend(self.stretches.iter().flat_map(|it| [it.start, it.end]));
         bounds.sort_unstable();
         bounds.dedup();
-        let Some(steps_left) = self.steps_left.checked_sub(bounds.len() * parts.len()) else {
-            return Whereabouts::Ranges(Vec::new());
-        };
-        self.steps_left = steps_left;
+        match self.steps_left.checked_sub(bounds.len() * parts.len()) {
+            Some(steps_left) => self.steps_left = steps_left,
+            None => bounds.clear(),
+        }
+
         let ends = variable.parts.iter().filter_map(|part| part.bits).map(|(offset, size)| offset.saturating_add(size));
         let size = ends.max().unwrap_or(0);
-        let mut ranges: Vec<(u32, u32, Vec<u8>)> = Vec::new();
-        for (&start, &end) in bounds.iter().zip(bounds.iter().skip(1)) {
-            let description = compose(
-                parts.iter().filter_map(|(bits, stretches)| {
-                    let stretch = stretches.get(stretches.partition_point(|stretch| stretch.end <= start))?;
-                    (stretch.start <= start).then_some((*bits, stretch))
-                }),
-                size,
-            );
-            match ranges.last_mut() {
-                _ if description.is_empty() => {}
-                Some(last) if last.1 == start && last.2 == description => last.1 = end,
-                _ => ranges.push((start, end, description)),
+        places.clear();
+        descriptions.clear();
+        for &[start, end] in bounds.array_windows() {
+            let available = parts.iter().filter_map(|(bits, range)| {
+                let stretches = &self.stretches[range.clone()];
+                let stretch = stretches.get(stretches.partition_point(|stretch| stretch.end <= start))?;
+                (stretch.start <= start).then_some((*bits, stretch))
+            });
+            let from = descriptions.len();
+            compose(available, size, descriptions);
+            match places.last_mut() {
+                _ if from == descriptions.len() => {}
+                Some(([_, last], text)) if *last == start && descriptions[text.clone()] == descriptions[from..] => {
+                    *last = end
+                }
+                _ => places.push(([start, end], from..descriptions.len())),
             }
         }
-        let is_everywhere = ranges.iter().map(|range| range.1 - range.0).sum::<u32>() == length;
-        match &ranges[..] {
-            [first, rest @ ..] if is_everywhere && rest.iter().all(|range| range.2 == first.2) => {
-                Whereabouts::Always(first.2.clone())
-            }
-            _ => Whereabouts::Ranges(ranges),
-        }
+        *is_fixed = places.iter().map(|([start, end], _)| end - start).sum::<u32>() == length
+            && places.iter().all(|place| descriptions[place.1.clone()] == descriptions[places[0].1.clone()]);
+        &self.found
     }
 }
 
 impl Writer<'_> {
-    pub(super) fn set_location(&mut self, entry: UnitEntryId, code: ItemId, whereabouts: Whereabouts) {
-        let ranges = match whereabouts {
-            Whereabouts::Always(bytes) => {
-                return self.set(entry, DW_AT_location, AttributeValue::Exprloc(Expression::raw(bytes)));
-            }
-            Whereabouts::Ranges(ranges) if ranges.is_empty() => return,
-            Whereabouts::Ranges(ranges) => ranges,
-        };
-        let mut list = vec![Location::BaseAddress { address: self.address(Address::Item(code, 0)) }];
-        for (start, end, bytes) in ranges {
-            let data = Expression::raw(bytes);
-            list.push(match self.layout.for_assembler {
-                true => {
-                    let [begin, end] = [start, end].map(|offset| self.address(Address::Item(code, offset)));
-                    Location::StartEnd { begin, end, data }
-                }
-                false => Location::OffsetPair { begin: start.into(), end: end.into(), data },
-            });
+    pub(super) fn set_location(&mut self, entry: NodeId, code: ItemId, whereabouts: &Whereabouts) {
+        let (Whereabouts { places, descriptions, is_fixed }, sections) = (whereabouts, &mut self.sections);
+        let Some((_, first)) = places.first() else { return };
+        if *is_fixed {
+            return self.tree.set_expression(entry, DW_AT_location, &descriptions[first.clone()]);
         }
-        let list = self.dwarf.unit.locations.add(LocationList(list));
-        self.set(entry, DW_AT_location, AttributeValue::LocationListRef(list));
+        self.tree.set(entry, DW_AT_location, Value::Offset(Part::Locations, sections.begin_list(Part::Locations)));
+        if !self.layout.for_assembler {
+            sections.push_addresses(Part::Locations, DW_LLE_base_address.0, code, &[0]);
+        }
+        for (range, description) in places {
+            match self.layout.for_assembler {
+                true => sections.push_addresses(Part::Locations, DW_LLE_start_end.0, code, range),
+                false => sections.push_offsets(Part::Locations, DW_LLE_offset_pair.0, *range),
+            }
+            sections[Part::Locations].push_counted(&descriptions[description.clone()]);
+        }
+        sections[Part::Locations].bytes.push(DW_LLE_end_of_list.0);
     }
 }
