@@ -47,11 +47,10 @@ impl Program {
             }
             let decoded = parallel::map(&mut states, wave, |(worker, decoder, buffer), symbol| {
                 let body = decoder.decode(symbol, buffer).and_then(|()| prepare(worker, &module, buffer));
-                body.map(Box::new).map_err(|error| error.in_function(&module[symbol].name))
+                let body = Box::new(body.map_err(|error| error.in_function(&module[symbol].name))?);
+Result::Ok((body.referenced_symbols().collect::<Vec<_>>(), body))
             });
-            for body in decoded {
-                let body = body?;
-                reach.add_body(&body);
+            for outcome in decoded { let (targets, body) = outcome?; targets.into_iter().for_each(|target| reach.add(target));
                 let symbol = body.symbol;
                 bodies[symbol] = Some(body);
             }
@@ -73,6 +72,14 @@ impl Program {
             }
         }
         reach.seen
+    }
+}
+
+impl Function {
+    /// The symbol of each operand that has one, in every placed instruction, even in an unreachable block.
+    pub fn referenced_symbols(&self) -> impl Iterator<Item = SymbolId> {
+        let operands = self.values().filter(|&value| self.block_of(value).is_some()).flat_map(|value| self.operands(value));
+        operands.map(|&operand| &self[operand]).filter(|inst| matches!(inst.op, Op::Symbol | Op::BlockAddress)).map(|inst| inst.symbol())
     }
 }
 
@@ -110,15 +117,8 @@ impl<'a> Reach<'a> {
         }
     }
 
-    /// Adds every symbol that a placed instruction uses, even in an unreachable block.
     pub fn add_body(&mut self, body: &Function) {
-        for value in body.values().filter(|&value| body.block_of(value).is_some()) {
-            for &operand in body.operands(value) {
-                if matches!(body[operand].op, Op::Symbol | Op::BlockAddress) {
-                    self.add(body[operand].symbol());
-                }
-            }
-        }
+        body.referenced_symbols().for_each(|symbol| self.add(symbol));
     }
 
     /// The next defined function that is reached. Each is given once.

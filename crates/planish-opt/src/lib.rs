@@ -59,7 +59,7 @@ pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) 
         calling::run(&mut program, session, &mut workers)?;
     }
     let cx = Context { module: &program.module, session };
-    let finished = parallel::map(&mut workers, program.bodies.iter_mut().flatten().collect(), |worker, body| {
+    let finished = parallel::map_weighted(&mut workers, program.bodies.iter_mut().flatten().collect(), |body| body.value_count(), |worker, body| {
         worker.finish(cx, body).map_err(|error| error.in_function(&cx.module[body.symbol].name))
     });
     finished.into_iter().collect::<Result<()>>()?;

@@ -4,3 +4,4 @@ pub mod attributes;
 pub mod internal;
 pub mod library;
 pub mod schedule;
+mod waves;
