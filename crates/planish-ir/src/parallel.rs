@@ -25,8 +25,8 @@ pub fn map_weighted<Worker: Send, Job: Send, Output: Send>(
         return jobs.into_iter().map(|job| work(own, job)).collect();
     }
     let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
-jobs.sort_by_cached_key(|(_, job)| std::cmp::Reverse(weight(job)));
-let queue = Mutex::new(jobs.into_iter());
+    jobs.sort_by_cached_key(|(_, job)| std::cmp::Reverse(weight(job)));
+    let queue = Mutex::new(jobs.into_iter());
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     let drain = |worker: &mut Worker| -> Vec<(usize, Output)> {
         std::iter::from_fn(next).map(|(position, job)| (position, work(worker, job))).collect()

@@ -48,9 +48,11 @@ impl Program {
             let decoded = parallel::map(&mut states, wave, |(worker, decoder, buffer), symbol| {
                 let body = decoder.decode(symbol, buffer).and_then(|()| prepare(worker, &module, buffer));
                 let body = Box::new(body.map_err(|error| error.in_function(&module[symbol].name))?);
-Result::Ok((body.referenced_symbols().collect::<Vec<_>>(), body))
+                Result::Ok((body.referenced_symbols().collect::<Vec<_>>(), body))
             });
-            for outcome in decoded { let (targets, body) = outcome?; targets.into_iter().for_each(|target| reach.add(target));
+            for outcome in decoded {
+                let (targets, body) = outcome?;
+                targets.into_iter().for_each(|target| reach.add(target));
                 let symbol = body.symbol;
                 bodies[symbol] = Some(body);
             }
@@ -78,8 +80,12 @@ Result::Ok((body.referenced_symbols().collect::<Vec<_>>(), body))
 impl Function {
     /// The symbol of each operand that has one, in every placed instruction, even in an unreachable block.
     pub fn referenced_symbols(&self) -> impl Iterator<Item = SymbolId> {
-        let operands = self.values().filter(|&value| self.block_of(value).is_some()).flat_map(|value| self.operands(value));
-        operands.map(|&operand| &self[operand]).filter(|inst| matches!(inst.op, Op::Symbol | Op::BlockAddress)).map(|inst| inst.symbol())
+        let operands =
+            self.values().filter(|&value| self.block_of(value).is_some()).flat_map(|value| self.operands(value));
+        operands
+            .map(|&operand| &self[operand])
+            .filter(|inst| matches!(inst.op, Op::Symbol | Op::BlockAddress))
+            .map(|inst| inst.symbol())
     }
 }
 

@@ -59,9 +59,12 @@ pub fn optimize(mut module: Module, source: &dyn BodySource, options: &Options) 
         calling::run(&mut program, session, &mut workers)?;
     }
     let cx = Context { module: &program.module, session };
-    let finished = parallel::map_weighted(&mut workers, program.bodies.iter_mut().flatten().collect(), |body| body.value_count(), |worker, body| {
-        worker.finish(cx, body).map_err(|error| error.in_function(&cx.module[body.symbol].name))
-    });
+    let finished = parallel::map_weighted(
+        &mut workers,
+        program.bodies.iter_mut().flatten().collect(),
+        |body| body.value_count(),
+        |worker, body| worker.finish(cx, body).map_err(|error| error.in_function(&cx.module[body.symbol].name)),
+    );
     finished.into_iter().collect::<Result<()>>()?;
     schedule::trim_personality(&mut program);
     if optimizes && options.merges_functions {

@@ -52,12 +52,17 @@ pub(crate) fn functions(
     let mut functions = vec![CompiledFunction::default(); jobs.len()];
     let mut needs_assembler = !module.assembly.trim().is_empty();
     for wave in waves(module, jobs, settings.optimize) {
-        let compiled = parallel::map_weighted(&mut backends, wave, |job| job.1.value_count(), |backend, (position, mut body)| {
-            let name = &module[body.symbol].name;
-            let compiled = during("code generation", name, || backend.compile(module, &mut body, &settings));
-            options.monitor.into_iter().for_each(|monitor| monitor.generated(functions.len()));
-            compiled.map(|it| (position, it)).map_err(|error| error.in_function(name))
-        });
+        let compiled = parallel::map_weighted(
+            &mut backends,
+            wave,
+            |job| job.1.value_count(),
+            |backend, (position, mut body)| {
+                let name = &module[body.symbol].name;
+                let compiled = during("code generation", name, || backend.compile(module, &mut body, &settings));
+                options.monitor.into_iter().for_each(|monitor| monitor.generated(functions.len()));
+                compiled.map(|it| (position, it)).map_err(|error| error.in_function(name))
+            },
+        );
         for outcome in compiled {
             let (position, function) = outcome?;
             needs_assembler |= function.needs_assembler;

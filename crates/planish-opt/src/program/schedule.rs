@@ -10,7 +10,9 @@ use crate::context::{Context, Session};
 use crate::inline::{Callees, Summary};
 use crate::pipeline::Worker;
 
-fn symbols_in(body: &Function) -> Vec<SymbolId> { body.referenced_symbols().collect() }
+fn symbols_in(body: &Function) -> Vec<SymbolId> {
+    body.referenced_symbols().collect()
+}
 
 /// What a symbol's definition names, with repeats.
 fn references_of(program: &Program, id: SymbolId) -> Vec<SymbolId> {
@@ -38,9 +40,12 @@ pub fn bottom_up(
     let count = program.module.symbol_count();
     program.bodies.grow(count, None);
     let cx = Context { module: &program.module, session };
-let survey = |id| (references_of(program, id), program.body(id).map_or(Summary::default(), |body| Summary::of(cx, body)));
-let (edges, summaries): (Vec<_>, Vec<_>) = parallel::map(workers, program.bodies.ids().collect(), |_, id| survey(id)).into_iter().unzip();
-let (mut edges, mut summaries): (Edges, IdVec<SymbolId, _>) = (edges.into_iter().collect(), summaries.into_iter().collect());
+    let survey =
+        |id| (references_of(program, id), program.body(id).map_or(Summary::default(), |body| Summary::of(cx, body)));
+    let (edges, summaries): (Vec<_>, Vec<_>) =
+        parallel::map(workers, program.bodies.ids().collect(), |_, id| survey(id)).into_iter().unzip();
+    let (mut edges, mut summaries): (Edges, IdVec<SymbolId, _>) =
+        (edges.into_iter().collect(), summaries.into_iter().collect());
     let mut references = IdVec::filled(count, 0u32);
     edges.iter().flatten().for_each(|&target| references[target] += 1);
     let module = &program.module;
@@ -54,25 +59,35 @@ let (mut edges, mut summaries): (Edges, IdVec<SymbolId, _>) = (edges.into_iter()
     // The functions whose inferred promises may help their callers.
     let mut improved = IdSet::default();
     for wave in waves::divide(program, &edges, &references) {
-let jobs: Vec<_> = wave.into_iter().filter_map(|(id, weight)| Some((program.bodies[id].take()?, weight))).collect();
+        let jobs: Vec<_> =
+            wave.into_iter().filter_map(|(id, weight)| Some((program.bodies[id].take()?, weight))).collect();
         let cx = Context { module: &program.module, session };
         let callees = Callees { bodies: &program.bodies, summaries: &summaries, references: &references };
-        let outcomes = parallel::map_weighted(workers, jobs, |job| job.1, |worker, (body, _)| {
-            let (name, is_called) =
-                (&cx.module[body.symbol].name, references[body.symbol] > u32::from(cx.module[body.symbol].is_root()));
-            let is_informed =
-                informed.contains(body.symbol) || edges[body.symbol].iter().any(|&callee| improved.contains(callee));
-            let outcome = worker.combine(cx, body, callees, is_called, is_informed).map_err(|error| error.in_function(name))?;
-let targets = symbols_in(&outcome.body);
-Result::Ok((outcome, targets))
-        });
+        let outcomes = parallel::map_weighted(
+            workers,
+            jobs,
+            |job| job.1,
+            |worker, (body, _)| {
+                let (name, is_called) = (
+                    &cx.module[body.symbol].name,
+                    references[body.symbol] > u32::from(cx.module[body.symbol].is_root()),
+                );
+                let is_informed = informed.contains(body.symbol)
+                    || edges[body.symbol].iter().any(|&callee| improved.contains(callee));
+                let outcome = worker
+                    .combine(cx, body, callees, is_called, is_informed)
+                    .map_err(|error| error.in_function(name))?;
+                let targets = symbols_in(&outcome.body);
+                Result::Ok((outcome, targets))
+            },
+        );
         let mut released = Vec::new();
         for outcome in outcomes {
             let (outcome, targets) = outcome?;
             let id = outcome.body.symbol;
             references.grow(program.module.symbol_count(), 0);
             targets.iter().for_each(|&target| references[target] += 1);
-released.extend(std::mem::replace(&mut edges[id], targets));
+            released.extend(std::mem::replace(&mut edges[id], targets));
             summaries[id] = outcome.summary;
             summaries[id].is_combined = true;
             if let Some(signature) = outcome.signature {
@@ -84,7 +99,9 @@ released.extend(std::mem::replace(&mut edges[id], targets));
         // A body that nothing refers to any more is freed at once.
         while let Some(id) = released.pop() {
             references[id] -= 1;
-            if references[id] == 0 && program.bodies.get_mut(id.0 as usize).and_then(Option::take).is_some() { released.append(&mut edges[id]); }
+            if references[id] == 0 && program.bodies.get_mut(id.0 as usize).and_then(Option::take).is_some() {
+                released.append(&mut edges[id]);
+            }
         }
     }
     Ok(())
