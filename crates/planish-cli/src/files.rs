@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
 /// Writes `bytes` to `path`, where `-` is standard output. A regular file is replaced whole or not at all.
@@ -27,7 +27,10 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut builder = tempfile::Builder::new();
     let builder = builder.prefix(".planish").permissions(Permissions::from_mode(0o666));
     // The library's own message names the temporary file, which means nothing to the user.
-    let mut file = builder.tempfile_in(folder).map_err(|error| error.kind())?;
+    let mut file = builder.tempfile_in(folder).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
+        kind => kind.into(),
+    })?;
     file.as_file_mut().write_all(bytes)?;
     file.persist(path)?;
     Ok(())
@@ -38,6 +41,19 @@ pub fn save(path: &Path, bytes: &[u8]) -> planish::Result<()> {
     let name = if path == "-" { Path::new("<stdout>") } else { path };
     write(path, bytes)
         .map_err(|error| planish::Error::new(format_args!("cannot write: {error}")).in_file(name.display()))
+}
+
+/// Fails if writing to `output` would destroy one of the inputs, under any of its names.
+pub fn protect_inputs(output: &Path, inputs: impl IntoIterator<Item: AsRef<Path>>) -> planish::Result<()> {
+    let identity = |path: &Path| {
+        let file = fs::metadata(path).ok().filter(|file| file.is_file() && path != "-")?;
+        Some((file.dev(), file.ino()))
+    };
+    let Some(written) = identity(output) else { return Ok(()) };
+    match inputs.into_iter().any(|input| identity(input.as_ref()) == Some(written)) {
+        true => Err(planish::Error::new("the output would replace an input").in_file(output.display())),
+        false => Ok(()),
+    }
 }
 
 pub fn print(bytes: &[u8]) -> planish::Result<()> {

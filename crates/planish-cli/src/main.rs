@@ -76,6 +76,7 @@ fn compile(arguments: &Compile) -> Result<()> {
         (None, Some(name)) if emit == Emit::Object && name != "-" => Path::new(name).with_extension("o"),
         (None, _) => PathBuf::from("-"),
     };
+    files::protect_inputs(&path, &arguments.inputs)?;
     files::save(&path, &output)
 }
 

@@ -80,6 +80,28 @@ fn refuses_what_would_change_the_program() {
 }
 
 #[test]
+fn never_writes_over_a_source() {
+    let project = project(&[]);
+    for command in
+        ["planish-cc twice.c", "planish-cc -c ./twice.c", "planish compile twice.c", "planish explore twice.c"]
+    {
+        assert_has(&project.run(&format!("{command} -o twice.c 2>&1 || cat twice.c")), &["would replace", "2 * x"]);
+    }
+}
+
+#[test]
+fn does_not_call_itself_as_clang() {
+    assert_has(&project(&[]).run("PLANISH_CLANG=planish-cc planish-cc main.c 2>&1 || true"), &["Planish itself"]);
+}
+
+#[test]
+fn assembly_includes_files_from_the_current_folder() {
+    let source =
+        r#"asm(".data; text: .incbin \"twice.h\"; .byte 0"); extern char text[]; int main() { __builtin_puts(text); }"#;
+    assert_has(&project(&[("embed.c", source)]).run("planish-cc embed.c; ./a.out"), &["#define BASE 21"]);
+}
+
+#[test]
 fn gives_back_the_tokens_of_make() {
     let functions: String = (0..2000).map(|n| format!("int f{n}(int x) {{ return x * {n} + x / 3; }}\n")).collect();
     let rules = "all: large.o twice.o\n%.o: %.c\n\t+planish-cc -O1 -c $<\n";

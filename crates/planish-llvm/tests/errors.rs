@@ -69,6 +69,8 @@ fn what_is_unsupported_is_named() {
     assert_fails(b"\xff\xfe;\0", "UTF-16");
     assert_fails("!<arch>\n/  ", "an archive");
     assert_fails(b"\x1f\x8b\x08", "a compressed file");
+    assert_fails(b"\t.text\nmain: ret", "looks like assembly");
+    assert_fails(b"int main() {}", "looks like C or C++");
     assert_fails(b"\x7fELF\x02", "an object file");
     reprint(b"declare swiftcc void @unused(ppc_fp128)").unwrap();
 }

@@ -102,7 +102,7 @@ impl Display for Writer<'_> {
         let layout = self.layout;
         writeln!(f, "\t.file\t\"{}\"", Escaped(layout.module.source_file.replace('\0', "").as_bytes()))?;
         if !layout.module.assembly.is_empty() {
-            writeln!(f, "\t.text\n{}", layout.module.assembly)?;
+            writeln!(f, "\t.text\n{}", crate::for_gnu_assembler(&layout.module.assembly))?;
         }
         if !layout.module.assembly.is_empty() || layout.architecture != crate::Architecture::X86_64 {
             writeln!(f, "{}", layout.architecture.facts().preamble)?;

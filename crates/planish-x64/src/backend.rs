@@ -21,14 +21,16 @@ const CONVENTIONS: Conventions =
 
 #[derive(Default)]
 pub struct X64 {
-    features: FeatureCache<Features>,
+    features: FeatureCache<Option<Features>>,
     stages: Stages<Inst>,
     assembler: Assembler,
 }
 
 impl Backend for X64 {
     fn compile(&mut self, module: &Module, function: &mut Function, options: &Options) -> Result<CompiledFunction> {
-        let (features, stages) = (self.features.get(module, function, Features::of), &mut self.stages);
+        let (features, stages) = (self.features.get(module, function, Features::with_baseline), &mut self.stages);
+        let features =
+            features.ok_or_else(|| planish_ir::Error::unsupported("code without SSE2, or with soft float,"))?;
         let selecting = stages.prepare(module, function, &Legal::new(features), &CONVENTIONS, options)?;
         let mut selector = Selector::new(selecting, features);
         select_function(&mut selector)?;

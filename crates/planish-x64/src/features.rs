@@ -81,6 +81,15 @@ impl Features {
         features
     }
 
+    /// The same, or `None` if the function must do without the vector registers that all of our code uses.
+    pub(crate) fn with_baseline(attributes: &Attributes) -> Option<Features> {
+        let entries = attributes.get("target-features").unwrap_or_default().rsplit(',');
+        let last =
+            |name: &str| entries.clone().find_map(|entry| entry.strip_suffix(name).filter(|sign| sign.len() == 1));
+        let is_soft = last("soft-float") == Some("+") || attributes.get("use-soft-float") == Some("true");
+        (!is_soft && last("sse") != Some("-") && last("sse2") != Some("-")).then(|| Features::of(attributes))
+    }
+
     /// `None` for a name that is not of an x86-64 processor.
     pub fn of_cpu(name: &str) -> Option<Features> {
         let crypto = Features::AES | Features::PCLMUL;

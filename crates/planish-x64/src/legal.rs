@@ -1,6 +1,6 @@
 //! What the x86-64 selector takes; the legalizer rewrites everything else.
 
-use planish_codegen::legalize::{Legality, Lowering};
+use planish_codegen::legalize::{Legality, Lowering, Values, stem};
 use planish_codegen::risc::is_lock_free;
 use planish_ir::{Convention, Flags, Function, Inst, Kind, Module, Op, Param, Rmw, Type, Value};
 
@@ -110,6 +110,15 @@ impl Legality for Legal {
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
         match name.strip_prefix("x86.") {
             Some(name) => vector::expand(ir, name, ty, arguments),
+            None if let operation @ ("pext" | "pdep") = stem(name) => {
+                let is_selected = self.has(Features::BMI2) && ty.is_int() && ty.bits() <= 64;
+                is_selected.then(|| {
+                    let word = if ty.bits() <= 32 { Type::I32 } else { Type::I64 };
+                    let arguments: Values = arguments.iter().map(|&it| ir.resize(it, word, false)).collect();
+                    let moved = ir.call(&format!("llvm.x86.bmi.{operation}.{}", word.bits()), word, &arguments);
+                    ir.resize(moved, ty, false)
+                })
+            }
             None => self.has(Features::AVX).then(|| vector::masked_move(ir, name, arguments))?,
         }
     }

@@ -1,13 +1,13 @@
 //! Calls the system's assembler, for a module with assembly that Planish does not encode itself.
 
+use std::io::{self, Read, Seek, Write};
 use std::process::Command;
-use std::{fs, io};
 
 use planish_ir::{Error, Result};
 use planish_object::Architecture;
 
-const SOURCE: &str = "module.s";
-const OBJECT: &str = "module.o";
+/// How the assembler's messages name its input.
+const SOURCE: &str = "{standard input}";
 
 pub(crate) fn assemble(text: &str, architecture: Architecture) -> Result<Vec<u8>> {
     let (name, flags): (_, &[&str]) = match architecture {
@@ -18,16 +18,18 @@ pub(crate) fn assemble(text: &str, architecture: Architecture) -> Result<Vec<u8>
     };
     let program = if name == std::env::consts::ARCH { "as".into() } else { format!("{name}-linux-gnu-as") };
     let run = || -> io::Result<Result<Vec<u8>>> {
-        let folder = tempfile::tempdir()?;
-        fs::write(folder.path().join(SOURCE), text)?;
-        let output = Command::new(&program)
-            .args(flags)
-            .args(["-o", OBJECT, SOURCE])
-            .current_dir(&folder)
-            .env("LC_ALL", "C")
-            .output()?;
+        // Files without names cannot be left behind, and `.incbin` finds the user's from the current folder.
+        let (mut source, mut object) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        source.write_all(text.as_bytes())?;
+        source.rewind()?;
+        let mut assembler = Command::new(&program);
+        assembler.args(flags).args(["-o", "/dev/fd/1"]).env("LC_ALL", "C");
+        let output = assembler.stdin(source).stdout(object.try_clone()?).output()?;
+        let mut bytes = Vec::new();
+        object.rewind()?;
+        object.read_to_end(&mut bytes)?;
         Ok(match output.status.success() {
-            true => Ok(fs::read(folder.path().join(OBJECT))?),
+            true => Ok(bytes),
             false => Err(complaint(text, &String::from_utf8_lossy(&output.stderr))),
         })
     };

@@ -11,6 +11,9 @@ use super::{
     Jobs, Result, become_program, cannot, expand_response_files, find_clang, output_of, run, run_with_words, write,
 };
 
+/// Starts each command line for clang, to which it means nothing, so that we notice being called in clang's place.
+const FROM_DRIVER: &str = "--end-no-unused-arguments";
+
 struct Driver {
     clang: PathBuf,
     is_cxx: bool,
@@ -20,10 +23,17 @@ struct Driver {
 
 pub fn main(words: Vec<OsString>, is_cxx: bool) -> Result {
     let jobs = Jobs::of_build();
+    if words.first().is_some_and(|first| first == FROM_DRIVER) {
+        return Err(Error::new("the clang that was found is Planish itself; set PLANISH_CLANG to a real one").into());
+    }
     let line = CommandLine::parse(expand_response_files(words.clone())?)?;
     let driver = Driver { clang: find_clang()?, is_cxx, line, jobs };
     let line = &driver.line;
     let has_code = line.inputs.iter().any(|input| input.kind != Kind::Header);
+    if let Some(output) = &line.output {
+        let sources = line.inputs.iter().filter(|input| input.kind != Kind::ForLinker);
+        crate::files::protect_inputs(output, sources.map(|input| &input.path))?;
+    }
     if line.flags.iter().any(|flag| flag == "--version") {
         // Build systems take the first version for that of the language, which is clang's.
         run(driver.clang().arg("--version"))?;
@@ -51,7 +61,7 @@ fn add_input(clang: &mut Command, input: &Input) {
 impl Driver {
     fn clang(&self) -> Command {
         let mut command = Command::new(&self.clang);
-        command.args(self.is_cxx.then_some("--driver-mode=g++"));
+        command.arg(FROM_DRIVER).args(self.is_cxx.then_some("--driver-mode=g++"));
         command
     }
 
@@ -73,6 +83,9 @@ impl Driver {
         };
         inputs.into_iter().try_for_each(|input| {
             let output = self.line.output.clone().unwrap_or_else(|| beside_us(input, extension));
+            if input.kind == Kind::Ir {
+                crate::files::protect_inputs(&output, [&input.path])?;
+            }
             self.compile(input, &output, &output)
         })
     }

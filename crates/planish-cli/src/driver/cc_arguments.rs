@@ -27,6 +27,7 @@ const REFUSED: &[&str] = &[
     "-ftrap-function", "-fxray-instrument", "-fzero-call-used-regs", "-gsplit-dwarf", "-mfentry", "-mfunction-return",
     "-mgeneral-regs-only", "-mharden-sls", "-mindirect-branch", "-mllvm", "-mlvi-", "-mretpoline", "-msoft-float",
     "-mspeculative-load-hardening", "-mstack-alignment", "-mstack-protector-guard", "-pg", "-save-temps", "--save-temps",
+    "-MJ", "-fno-zero-initialized-in-bss", "-ftime-trace",
 ];
 
 /// The flags with which no code is generated.

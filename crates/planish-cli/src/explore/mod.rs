@@ -135,6 +135,7 @@ pub fn run(arguments: &Explore) -> Result<()> {
         Some(name) if name != "-" => PathBuf::from(name).with_extension("html"),
         _ => PathBuf::from("-"),
     });
+    files::protect_inputs(&path, [&arguments.input])?;
     files::save(&path, page.as_bytes())
 }
 

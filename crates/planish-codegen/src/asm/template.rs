@@ -21,7 +21,7 @@ pub fn parse(template: &str, dialect: &Dialect, is_intel: bool, operands: usize)
     let mut segments = Vec::new();
     // Within `$( att $| intel $)`, the number of the current alternative.
     let mut alternative = None;
-    let mut rest = template;
+    let mut rest = &*planish_object::for_gnu_assembler(template);
     loop {
         let (text, after) = rest.split_once('$').unwrap_or((rest, ""));
         let is_shown = alternative.is_none_or(|number| number == usize::from(is_intel));

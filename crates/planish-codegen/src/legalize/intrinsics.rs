@@ -81,6 +81,9 @@ impl Lowering<'_> {
                 let fits = self.icmp(IntCond::Eq, restored, value);
                 self.select(fits, shifted, limit)
             }
+            ("pext" | "pdep" | "clmul", &[left, right]) if [left, right].iter().all(|&it| self.ty(it) == ty) => {
+                self.move_bits(name, left, right)?
+            }
             _ => {
                 return self
                     .float_intrinsic(name, call, arguments)

@@ -15,6 +15,11 @@ pub enum Addressing {
     Scattered,
 }
 
+fn masked_division(name: &str) -> Option<Op> {
+    let divisions = [("udiv", Op::UDiv), ("sdiv", Op::SDiv), ("urem", Op::URem), ("srem", Op::SRem)];
+    divisions.into_iter().find(|division| name.strip_prefix("masked.") == Some(division.0)).map(|division| division.1)
+}
+
 impl Lowering<'_> {
     pub(super) fn vector_intrinsic(&mut self, name: &str, call: Inst, arguments: &[Value]) -> Option<Value> {
         let (ty, lanes) = (call.ty, call.ty.lanes());
@@ -30,6 +35,11 @@ impl Lowering<'_> {
             }
             ("masked.store" | "masked.scatter" | "masked.compressstore", &[value, address, .., mask]) => {
                 self.masked(addressing, address, mask, value, Op::Store)?
+            }
+            (name, &[left, right, mask]) if let Some(op) = masked_division(name) => {
+                let one = self.int(ty, 1);
+                let divisor = self.select(mask, right, one);
+                self.op(op, [left, divisor])
             }
             ("cttz.elts", &[mask, _]) if self.ty(mask).bits() == 1 => {
                 let bits = self.bitcast(Type::int(self.ty(mask).lanes()), mask);

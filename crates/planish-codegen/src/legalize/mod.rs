@@ -11,6 +11,7 @@
 //! - A `Reduce` by [`SIGN_BITS`] gives an `i32` with the sign bit of each lane.
 
 mod atomic;
+mod bit_moves;
 mod build;
 mod calls;
 mod convert;

@@ -130,7 +130,7 @@ impl Intrinsic {
             "experimental.noalias.scope.decl" | "fake.use" | "pseudoprobe" | "codeview.annotation" => Ignored,
             "dbg.declare" | "dbg.addr" => Debug { is_declaration: true },
             "dbg.value" | "dbg.assign" => Debug { is_declaration: false },
-            "dbg.label" => Ignored,
+            "dbg.label" | "coro.dead" => Ignored,
             "experimental.gc.statepoint" => Statepoint(StatepointPart::Call),
             "experimental.gc.relocate" => Statepoint(StatepointPart::Relocate),
             name if name.starts_with("experimental.gc.result") => Statepoint(StatepointPart::Result),
@@ -168,7 +168,8 @@ pub fn add_promises(name: &str, signature: &mut Signature) {
     match base_name(name) {
         "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "pow" | "powi"
         | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "ldexp" | "frexp" | "modf" | "sincos" | "lround"
-        | "llround" | "lrint" | "llrint" | "canonicalize" | "ushl.sat" | "sshl.sat" | "objectsize" => {
+        | "llround" | "lrint" | "llrint" | "canonicalize" | "ushl.sat" | "sshl.sat" | "pext" | "pdep" | "clmul"
+        | "objectsize" => {
             signature.flags |= FnFlags::NO_UNWIND | FnFlags::WILL_RETURN | FnFlags::SPECULATABLE;
             signature.memory = Memory::empty();
         }

@@ -116,6 +116,7 @@ pub const PARAM_FLAGS: &[(u32, &str, ParamFlags)] = &[
 
 /// The attributes that ask for something that Planish does not do. Any that is not listed here only makes a promise.
 pub const REFUSED: &[(u32, &str)] = &[
+    (13, "noimplicitfloat"),
     (30, "sanitize_address"),
     (31, "sanitize_thread"),
     (32, "sanitize_memory"),

@@ -13,7 +13,7 @@ const IGNORED: &[&str] = &[
     "allocalign", "allocsize", "argmemonly", "byref", "coro_elide_safe", "coro_only_destroy_when_complete",
     "denormal_fpenv", "dereferenceable_or_null", "disable_sanitizer_instrumentation", "flatten", "hybrid_patchable",
     "inaccessiblemem_or_argmemonly", "inaccessiblememonly", "initializes", "jumptable", "nocreateundeforpoison",
-    "nodivergencesource", "noext", "nofpclass", "nofreeobj", "noimplicitfloat", "noipa", "nooutline", "noprofile",
+    "nodivergencesource", "noext", "nofpclass", "nofreeobj", "noipa", "nooutline", "noprofile",
     "nosanitize_bounds", "nosanitize_coverage", "optdebug", "optforfuzzing", "sanitize_alloc_token",
     "sanitize_realtime_blocking", "skipprofile", "vscale_range",
 ];

@@ -60,7 +60,13 @@ impl<'a> Parser<'a> {
                 (_, "target" | "source_filename") => {
                     return Err(Error::new("the target and the source file must come before all definitions"));
                 }
-                _ => return Err(self.expected("a definition or declaration")),
+                (_, word) => {
+                    let is_first = self.unit.globals.is_empty() && self.unit.triple.is_empty();
+                    return Err(match other_language(word).filter(|_| is_first) {
+                        Some(language) => Error::new(format_args!("this looks like {language}, not LLVM IR")),
+                        None => self.expected("a definition or declaration"),
+                    });
+                }
             }
         }
     }
@@ -302,5 +308,16 @@ impl<'a> Parser<'a> {
         self.function.is_open = false;
         global.kind = GlobalKind::Function(header);
         self.add_global(name, global)
+    }
+}
+
+/// The language whose files often start with this word.
+fn other_language(word: &str) -> Option<&'static str> {
+    match word {
+        "int" | "void" | "static" | "typedef" | "namespace" | "template" | "using" => Some("C or C++"),
+        "fn" | "pub" | "use" | "mod" => Some("Rust"),
+        "func.func" | "llvm.func" => Some("MLIR"),
+        ".file" | ".text" | ".section" | ".globl" | ".global" | ".intel_syntax" => Some("assembly"),
+        _ => None,
     }
 }
