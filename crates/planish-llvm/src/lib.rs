@@ -19,15 +19,21 @@ pub use print::{print, print_function, print_lines};
 
 /// Reads a module from bitcode or text. Each function's body is imported and verified when the source is asked for it.
 pub fn read(bytes: &[u8]) -> Result<(Module, Box<dyn BodySource + '_>)> {
-    let (unit, form) = decode(bytes)?;
+    read_for("", bytes)
+}
+
+/// The same, where a module that names no triple has this one, and its data layout.
+pub fn read_for<'a>(triple: &str, bytes: &'a [u8]) -> Result<(Module, Box<dyn BodySource + 'a>)> {
+    let (unit, form) = decode(triple, bytes)?;
     let (module, source) = import_unit(Module::default(), unit, form)?;
     Ok((module, Box::new(source)))
 }
 
-fn decode(bytes: &[u8]) -> Result<(syntax::Unit, Form<'_>)> {
+fn decode<'a>(triple: &str, bytes: &'a [u8]) -> Result<(syntax::Unit, Form<'a>)> {
+    let unit = syntax::Unit { triple: triple.to_owned(), ..Default::default() };
     match is_bitcode(bytes) {
-        true => bitcode::read(bytes).map(|(unit, bitcode)| (unit, Form::Bitcode(Box::new(bitcode)))),
-        false => text::read(bytes).map(|(unit, text)| (unit, Form::Text(text))),
+        true => bitcode::read(bytes, unit).map(|(unit, bitcode)| (unit, Form::Bitcode(Box::new(bitcode)))),
+        false => text::read(bytes, unit).map(|(unit, text)| (unit, Form::Text(text))),
     }
 }
 

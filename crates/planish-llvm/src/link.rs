@@ -16,8 +16,8 @@ use crate::syntax::{Global, GlobalKind, Unit};
 use crate::{Source, decode, import_unit};
 
 /// Reads modules, each given with the name that errors call it.
-pub fn read_together<'a>(inputs: &[(&'a str, &'a [u8])]) -> Result<(Module, Box<dyn BodySource + 'a>)> {
-    let decoded = inputs.iter().map(|&(name, bytes)| decode(bytes).map_err(|error| error.in_file(name)));
+pub fn read_together<'a>(triple: &str, inputs: &[(&'a str, &'a [u8])]) -> Result<(Module, Box<dyn BodySource + 'a>)> {
+    let decoded = inputs.iter().map(|&(name, bytes)| decode(triple, bytes).map_err(|error| error.in_file(name)));
     let (mut units, forms): (Vec<_>, Vec<_>) = decoded.collect::<Result<_>>()?;
     check_targets(inputs, &units)?;
     rename_locals(&mut units);

@@ -98,10 +98,11 @@ impl<'a> Unit<'a> {
     fn read(self, options: &Options) -> Result<(Module, Box<dyn ir::BodySource + 'a>)> {
         let (mut module, source) = match self {
             Unit::Inputs([]) => return Err(Error::new("there is no input")),
-            Unit::Inputs([only]) => planish_llvm::read(only.bytes)?,
-            Unit::Inputs(inputs) => {
-                planish_llvm::read_together(&inputs.iter().map(|input| (input.name, input.bytes)).collect::<Vec<_>>())?
-            }
+            Unit::Inputs([only]) => planish_llvm::read_for(target::default_triple(options), only.bytes)?,
+            Unit::Inputs(inputs) => planish_llvm::read_together(
+                target::default_triple(options),
+                &inputs.iter().map(|input| (input.name, input.bytes)).collect::<Vec<_>>(),
+            )?,
             Unit::Built(module) => module.into_parts()?,
         };
         options.exports.into_iter().for_each(|exports| exports::keep_only(&mut module, exports));

@@ -18,6 +18,11 @@ const HOST_TRIPLE: &str = cfg_select! {
     _ => "",
 };
 
+/// The triple of a module that names none.
+pub(crate) fn default_triple<'a>(options: &Options<'a>) -> &'a str {
+    options.target.unwrap_or(HOST_TRIPLE)
+}
+
 /// Each is there only if its Cargo feature is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Target {

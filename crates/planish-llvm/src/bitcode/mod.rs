@@ -117,9 +117,9 @@ fn top_level(bytes: &[u8]) -> Result<(Block<'_>, &[u8])> {
     Ok((module.ok_or_else(|| damaged("it has no module"))?, strings.unwrap_or_default()))
 }
 
-pub fn read(bytes: &[u8]) -> Result<(Unit, Bitcode<'_>)> {
+pub fn read(bytes: &[u8], mut unit: Unit) -> Result<(Unit, Bitcode<'_>)> {
     let (module, strings) = top_level(bytes)?;
-    let (mut unit, mut bitcode) = (Unit::default(), Bitcode::default());
+    let mut bitcode = Bitcode::default();
     let mut symbols = SymbolReader { strings, sections: Vec::new(), collectors: Vec::new(), bodies: 0 };
 
     // Types need the data layout, which comes after them, so the blocks and the symbols wait for the end.

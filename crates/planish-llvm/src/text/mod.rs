@@ -68,7 +68,7 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     }))
 }
 
-pub fn read(bytes: &[u8]) -> Result<(Unit, Text<'_>)> {
+pub fn read(bytes: &[u8], unit: Unit) -> Result<(Unit, Text<'_>)> {
     let source = decode(bytes)?;
     let mut lexer = Lexer::new(&source);
     let mut parser = Parser {
@@ -76,7 +76,7 @@ pub fn read(bytes: &[u8]) -> Result<(Unit, Text<'_>)> {
         token: lexer.next(),
         lexer,
         depth: 0,
-        unit: Unit::default(),
+        unit,
         bodies: Vec::new(),
         types: types::Tables::new(Lexer::new(&source)),
         attributes: Default::default(),
