@@ -7,11 +7,9 @@ mod functions;
 mod llvm;
 mod ours;
 
-use std::time::Instant;
-
 use functions::{Compiled, FUNCTIONS, Recipe};
 
-const ROUNDS: usize = 400;
+const ROUNDS: usize = 200;
 const FREED_MODULES: usize = 100_000;
 
 trait Compiler {
@@ -20,6 +18,10 @@ trait Compiler {
 }
 
 fn main() {
+    // This comes first, since what the peers free would hide a leak.
+    if std::env::args().all(|argument| argument != "--quick") {
+        free_modules();
+    }
     println!("{:10} {:>12} {:>10} {:>16} {:>16}", "function", "instructions", "Planish", "Cranelift", "LLVM");
     for (name, recipe) in FUNCTIONS {
         let mut compilers: [Box<dyn Compiler>; 3] =
@@ -29,9 +31,9 @@ fn main() {
         for salt in (0..ROUNDS as i64).step_by(10) {
             let results = [0, 1, 2].map(|which| {
                 Vec::from_iter((salt..salt + 10).map(|salt| {
-                    let start = Instant::now();
+                    let start = microseconds();
                     let function = compilers[which].compile(recipe, salt);
-                    times[which].push(start.elapsed().as_secs_f64() * 1e6);
+                    times[which].push(microseconds() - start);
                     functions::exercise(function)
                 }))
             });
@@ -43,9 +45,14 @@ fn main() {
         let instructions = functions::count(recipe);
         println!("{name:10} {instructions:12} {ours:7.0} µs {:>16} {:>16}", peer(cranelift), peer(llvm));
     }
-    if std::env::args().all(|argument| argument != "--quick") {
-        free_modules();
-    }
+}
+
+/// The process's CPU time, which other programs on the machine do not lengthen.
+fn microseconds() -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 * 1e6 + time.tv_nsec as f64 / 1e3
 }
 
 fn free_modules() {

@@ -222,7 +222,7 @@ fn cargo_builds_libraries_scripts_and_macros_beside_the_ordinary_build() {
     assert_has(&cargo("planish test"), &["1 passed"]);
     assert!(!cargo("build 2>&1").contains("Compiling"));
     assert!(!cargo("planish build 2>&1").contains("Compiling"));
-    let comments = |folder| project.run(&format!("readelf -SW {folder}/deps/libsums-*.rlib"));
+    let comments = |folder| project.run(&format!("readelf -SW $(find {folder} -name 'libsums-*.rlib')"));
     assert!(comments("target/debug").contains(".comment") && !comments("target/planish/debug").contains(".comment"));
 }
 
