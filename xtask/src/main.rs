@@ -1,6 +1,8 @@
 //! Runs the project's tests, benchmarks and campaigns.
 
 mod bench;
+mod chart;
+mod cliffs;
 mod embedding;
 mod features;
 mod fuzz;
@@ -8,6 +10,7 @@ mod managed;
 mod packages;
 mod process;
 mod readers;
+mod stress;
 mod target;
 
 use std::path::{Path, PathBuf};
@@ -30,6 +33,12 @@ enum Task {
     Test,
     /// Compares Planish with clang on programs that Csmith generates.
     Fuzz(fuzz::Arguments),
+    /// Compiles the random modules of llvm-stress.
+    Stress(stress::Arguments),
+    /// Measures how the cost of compiling grows, on the shapes that hurt compilers.
+    Cliffs(cliffs::Arguments),
+    /// Draws the chart of docs/performance.md from its table.
+    Chart,
     /// Runs managed programs under collectors that stress them.
     Gc(managed::Arguments),
     /// Measures Planish beside LLVM on real programs.
@@ -45,6 +54,9 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test => test(),
+        Task::Chart => chart::run(),
+        Task::Cliffs(arguments) => cliffs::run(&arguments),
+        Task::Stress(arguments) => packages::install(&["llvm-22"]).and_then(|()| stress::run(&arguments)),
         Task::Readers(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| readers::run(&arguments)),
         Task::Embed(arguments) => embedding::run(&arguments),
         Task::Feature(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| features::run(&arguments)),
