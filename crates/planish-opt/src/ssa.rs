@@ -24,14 +24,16 @@ pub struct SsaBuilder {
     entries: IdVec<Block, Entry>,
     variable: u32,
     ty: Type,
-    /// The assigning blocks whose frontiers are yet to be marked.
-    unmarked: Vec<Block>,
+    /// The blocks that assign the variable or join its values, and how many have had their frontiers marked.
+    defining: Vec<Block>,
+    marked: usize,
     unfilled: Vec<(Block, Value)>,
     path: Vec<Block>,
     incoming: Vec<(Block, Value)>,
 }
 
 const END: u32 = u32::MAX;
+const LONG_WALK: usize = 32;
 
 impl SsaBuilder {
     /// Readies the builder for any number of variables in the graph that `flow` has the dominators of.
@@ -62,7 +64,8 @@ impl SsaBuilder {
     pub fn begin(&mut self, ty: Type) {
         self.variable += 1;
         self.ty = ty;
-        self.unmarked.clear();
+        self.defining.clear();
+        self.marked = 0;
     }
 
     #[inline]
@@ -77,7 +80,7 @@ impl SsaBuilder {
     /// Notes the value that `block` leaves in the variable.
     pub fn assign(&mut self, block: Block, value: Value) {
         if std::mem::replace(&mut self.entry(block).assigned, value) == Value::NONE {
-            self.unmarked.push(block);
+            self.defining.push(block);
         }
     }
 
@@ -99,12 +102,13 @@ impl SsaBuilder {
     }
 
     fn mark_joins(&mut self) {
-        while let Some(block) = self.unmarked.pop() {
+        while let Some(&block) = self.defining.get(self.marked) {
+            self.marked += 1;
             let mut item = self.frontiers[block];
             while let Some(&(join, next)) = self.frontier_items.get(item as usize) {
                 let entry = self.entry(join);
                 if !std::mem::replace(&mut entry.is_join, true) && entry.assigned == Value::NONE {
-                    self.unmarked.push(join);
+                    self.defining.push(join);
                 }
                 item = next;
             }
@@ -126,7 +130,18 @@ impl SsaBuilder {
                 self.unfilled.push((block, phi));
                 break phi;
             }
-            let Some(parent) = flow.dominators.parent(block) else { break f.undef(self.ty) };
+            // In a deep tree, it is quicker to search the few blocks that matter.
+            let parent = if self.path.len() <= LONG_WALK + self.defining.len() {
+                flow.dominators.parent(block)
+            } else {
+                let above = self
+                    .defining
+                    .iter()
+                    .copied()
+                    .filter(|&other| other != block && flow.dominators.dominates(other, block));
+                above.max_by_key(|&other| flow.dominators.depth(other))
+            };
+            let Some(parent) = parent else { break f.undef(self.ty) };
             if let Some(value) = self.entry(parent).assigned.some() {
                 break value;
             }

@@ -6,6 +6,9 @@ use crate::analysis::{Call, Flow, MemoryGraph};
 use crate::context::Context;
 use crate::edit::{Cursor, Edit};
 
+/// The most ways into a shared return that are searched, once for each.
+const MAX_RETURNING: usize = 2048;
+
 /// The call that a block ends with, if the function then only returns its results.
 fn last_call(f: &Function, block: Block) -> Option<Value> {
     let is_idle = |&value: &Value| matches!(f[value].op, Op::LifetimeEnd | Op::Phi | Op::Extract);
@@ -17,7 +20,10 @@ fn last_call(f: &Function, block: Block) -> Option<Value> {
         .then_some(())?;
     let passes = |(position, &result): (usize, &Value)| {
         let result = if last != block && f.block_of(result) == Some(last) {
-            f.incoming_from(result, block).unwrap_or(result)
+            (f.operands(result).len() <= MAX_RETURNING)
+                .then(|| f.incoming_from(result, block))
+                .flatten()
+                .unwrap_or(result)
         } else {
             result
         };

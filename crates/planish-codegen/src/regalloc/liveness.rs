@@ -3,8 +3,10 @@
 //! Instruction `i` reads at point `2i` and writes at point `2i + 1`. A phi is defined at its block's first point,
 //! and its arguments are used at the last points of the predecessors. Values with recipes have uses but no life.
 
-use planish_ir::{Id, IdVec, set_bits};
+use planish_ir::IdVec;
+use smallvec::SmallVec;
 
+use super::tracing::{BATCH, Traced, Tracer};
 use crate::{MBlock, MachineFunction, Role, Span, Traits, Vreg};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,6 +30,13 @@ impl Life {
     pub fn is_dead(&self) -> bool {
         self.uses.count() == 0 && !self.is_global
     }
+
+    #[inline]
+    fn set_segments(&mut self, segments: &[Span], pool: &mut Vec<Span>) {
+        self.extent = Span { start: segments[0].start, end: segments[segments.len() - 1].end };
+        self.segments = Span::new(pool.len(), pool.len() + segments.len());
+        pool.extend_from_slice(segments);
+    }
 }
 
 #[derive(Default)]
@@ -42,26 +51,8 @@ pub struct Liveness {
     segments: Vec<Span>,
     /// The point just after each use.
     uses: Vec<u32>,
-    live_in: Vec<u64>,
-    live_out: Vec<u64>,
-    /// For each block in `live_in`, the point after the value's last use there.
-    last_use: Vec<u32>,
-    pending: Vec<MBlock>,
-}
-
-#[inline]
-fn test_and_set(bits: &mut [u64], position: usize) -> bool {
-    let was_set = bits[position / 64] >> (position % 64) & 1 != 0;
-    bits[position / 64] |= 1 << (position % 64);
-    was_set
-}
-
-fn set_range(bits: &mut [u64], range: Span) {
-    let (first, last) = (range.start as usize, range.end as usize - 1);
-    for (word, bits) in bits.iter_mut().enumerate().take(last / 64 + 1).skip(first / 64) {
-        let low = if word == first / 64 { u64::MAX << (first % 64) } else { u64::MAX };
-        *bits |= if word == last / 64 { low & u64::MAX >> (63 - last % 64) } else { low };
-    }
+    tracer: Tracer,
+    globals: Vec<Vreg>,
 }
 
 impl Liveness {
@@ -69,18 +60,12 @@ impl Liveness {
         self.lives.reset(code.vregs.len(), Life::default());
         self.segments.clear();
         self.record_uses(code);
-        let words = code.blocks.len().div_ceil(64);
-        self.live_in.resize(words, 0);
-        self.live_out.resize(words, 0);
-        self.last_use.resize(code.blocks.len(), 0);
-        let is_base = |vreg: Vreg| code.base_of(vreg) == Some(vreg);
-        code.vregs.ids().filter(|&vreg| !is_base(vreg)).for_each(|vreg| self.find_segments(code, vreg, &[]));
+        let is_base = |&vreg: &Vreg| code.base_of(vreg) == Some(vreg);
+        self.find_segments(code, code.vregs.ids().filter(|vreg| !is_base(vreg)), &[], &[]);
         if !code.bases.is_empty() {
-            let needs = self.needs_for_bases(code);
-            for base in code.bases.ids().filter(|&vreg| is_base(vreg)) {
-                let own = needs[needs.partition_point(|need| need.0 < base)..].iter().take_while(|need| need.0 == base);
-                self.find_segments(code, base, &own.map(|need| need.1).collect::<Vec<_>>());
-            }
+            let (bases, ends): (Vec<_>, Vec<_>) = self.needs_for_bases(code).into_iter().unzip();
+            bases.iter().for_each(|&base| self.lives[base].is_global = true);
+            self.find_segments(code, code.bases.ids().filter(is_base), &bases, &ends);
         }
     }
 
@@ -97,24 +82,39 @@ impl Liveness {
         needs
     }
 
-    /// `also_until` has points that the value must reach, besides those of its uses.
-    #[inline]
-    fn find_segments(&mut self, code: &MachineFunction, vreg: Vreg, also_until: &[u32]) {
-        let mut life = self.lives[vreg];
-        if life.block == MBlock::NONE {
-            debug_assert!(code.has_recipe(vreg) || life.uses.count() == 0, "{vreg:?} is used but not defined");
-            return;
+    /// Besides its uses, each of the sorted `needed` must reach the point beside it in `ends`.
+    fn find_segments(
+        &mut self,
+        code: &MachineFunction,
+        vregs: impl Iterator<Item = Vreg>,
+        needed: &[Vreg],
+        ends: &[u32],
+    ) {
+        self.globals.clear();
+        for vreg in vregs {
+            let life = &mut self.lives[vreg];
+            if life.block == MBlock::NONE {
+                debug_assert!(code.has_recipe(vreg) || life.uses.count() == 0, "{vreg:?} is used but not defined");
+            } else if life.is_global {
+                self.globals.push(vreg);
+            } else {
+                let end = self.uses[life.uses.range()].last().map_or(life.defined + 1, |&end| end);
+                life.set_segments(&[Span { start: life.defined, end }], &mut self.segments);
+            }
         }
-        let start = self.segments.len();
-        life.is_global |= !also_until.is_empty();
-        if life.is_global {
-            self.trace(code, &life, also_until);
-        } else {
-            let end = self.uses(vreg).last().map_or(life.defined + 1, |&end| end);
-            self.segments.push(Span { start: life.defined, end });
+        let mut batch = SmallVec::<_, BATCH>::new();
+        for vregs in self.globals.chunks(BATCH) {
+            batch.clear();
+            batch.extend(vregs.iter().map(|&vreg| {
+                let life = &self.lives[vreg];
+                let own = needed.partition_point(|&it| it < vreg)..needed.partition_point(|&it| it <= vreg);
+                Traced { home: life.block, defined: life.defined, ends: [&self.uses[life.uses.range()], &ends[own]] }
+            }));
+            self.tracer.trace(code, &self.block_of, &batch);
+            for (&vreg, segments) in vregs.iter().zip(&self.tracer.segments) {
+                self.lives[vreg].set_segments(segments, &mut self.segments);
+            }
         }
-        let extent = Span { start: self.segments[start].start, end: self.segments[self.segments.len() - 1].end };
-        self.lives[vreg] = Life { segments: Span::new(start, self.segments.len()), extent, ..life };
     }
 
     fn record_uses(&mut self, code: &MachineFunction) {
@@ -172,71 +172,6 @@ impl Liveness {
             }
         }
         self.calls_before.push(calls);
-    }
-
-    /// Walks back from the uses to the definition, and appends the segments of the life that this finds.
-    fn trace(&mut self, code: &MachineFunction, life: &Life, also_until: &[u32]) {
-        let home = life.block;
-        let (mut lowest, mut highest) = (home.index(), home.index());
-        test_and_set(&mut self.live_in, home.index());
-        self.last_use[home.index()] = life.defined + 1;
-        for &end in self.uses[life.uses.range()].iter().chain(also_until) {
-            let block = self.block_of[(end as usize - 1) / 2];
-            let last_use = &mut self.last_use[block.index()];
-            if test_and_set(&mut self.live_in, block.index()) {
-                *last_use = end.max(*last_use);
-            } else {
-                *last_use = end;
-                self.pending.push(block);
-            }
-        }
-        while let Some(block) = self.pending.pop() {
-            // What is live anywhere in a loop that does not define it is live all through the loop.
-            let around = std::iter::successors(code.blocks[block].innermost.some(), |&id| code.loops[id].parent.some());
-            let outermost = around.map(|id| code.loops[id].blocks).take_while(|blocks| !blocks.contains(home.0)).last();
-            let mut covered = Span { start: block.0, end: block.0 + 1 };
-            if let Some(blocks) = outermost {
-                if test_and_set(&mut self.live_out, blocks.start as usize) {
-                    continue;
-                }
-                set_range(&mut self.live_in, blocks);
-                set_range(&mut self.live_out, blocks);
-                covered = blocks;
-            }
-            (lowest, highest) = (lowest.min(covered.start as usize), highest.max(covered.end as usize - 1));
-            for edge in code.predecessors(MBlock(covered.start)) {
-                // A loop's header is marked live-out only above, so that the mark says that the loop is done.
-                let from = edge.block;
-                if code.loop_headed_by(from).is_none_or(|id| code.loops[id].blocks.contains(home.0)) {
-                    test_and_set(&mut self.live_out, from.index());
-                }
-                if !test_and_set(&mut self.live_in, from.index()) {
-                    self.pending.push(from);
-                }
-            }
-        }
-        let first_segment = self.segments.len();
-        for word in lowest / 64..=highest / 64 {
-            let (live_in, live_out) =
-                (std::mem::take(&mut self.live_in[word]), std::mem::take(&mut self.live_out[word]));
-            let insts = |bit: usize| code.blocks[MBlock::new(word * 64 + bit)].insts;
-            let mut add = |segment: Span| match self.segments[first_segment..].last_mut() {
-                Some(last) if last.end == segment.start => last.end = segment.end,
-                _ => self.segments.push(segment),
-            };
-            if live_out == u64::MAX && word != home.index() / 64 {
-                add(Span { start: 2 * insts(0).start, end: 2 * insts(63).end });
-                continue;
-            }
-            for bit in set_bits(live_in) {
-                let block = word * 64 + bit;
-                let start = if block == home.index() { life.defined } else { 2 * insts(bit).start };
-                add(Span {
-                    start,
-                    end: if live_out >> bit & 1 != 0 { 2 * insts(bit).end } else { self.last_use[block] },
-                });
-            }
-        }
     }
 
     #[inline]

@@ -20,6 +20,7 @@ mod liveness;
 mod reservations;
 mod roots;
 mod state;
+mod tracing;
 mod walk;
 mod webs;
 mod whereabouts;

@@ -2,7 +2,7 @@
 //!
 //! All threads are found on the unchanged function, then made together.
 
-use planish_ir::{Block, Function, IntCond, Op, Value};
+use planish_ir::{Block, Function, IdSet, IntCond, Op, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::{Call, Facts, Flow, size_of_inst};
@@ -19,11 +19,19 @@ const MAX_PREDECESSORS: usize = 512;
 /// How many dominating branches to learn from.
 const MAX_GUARDS: usize = 6;
 
+/// With more threads than this, none may copy a value that is used further than `MAX_REACH` blocks away.
+const MANY_THREADS: usize = 256;
+const MAX_REACH: usize = 256;
+
 /// The block that a thread leaves from, the blocks that it passes, and the block that it reaches.
 type Path = SmallVec<Block, { MAX_PATH + 2 }>;
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Duplicator, ssa: &mut SsaBuilder) -> bool {
     let mut threads = find_threads(cx, f, flow.update_dominators(f));
+    if threads.len() > MANY_THREADS {
+        let reaches_far = far_reaching_blocks(f, flow);
+        threads.retain(|path| !path[1..path.len() - 1].iter().any(|&block| reaches_far.contains(block)));
+    }
     // Threads that differ only in their origin share their copies.
     threads.sort_by(|a, b| a[1..].cmp(&b[1..]));
     let mut entries = Vec::new();
@@ -55,6 +63,18 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Dupl
     }
     duplicator.repair(f, flow, ssa);
     !entries.is_empty()
+}
+
+/// A copy of one of these could need a phi after every other thread on the way to its values' uses.
+fn far_reaching_blocks(f: &Function, flow: &Flow) -> IdSet<Block> {
+    let mut blocks = IdSet::default();
+    for (position, &block) in flow.cfg.order().iter().enumerate() {
+        let homes = f.insts(block).flat_map(|user| f.operands(user)).filter_map(|&operand| f.block_of(operand));
+        homes
+            .filter(|&home| flow.cfg.position(home).saturating_add(MAX_REACH) < position)
+            .for_each(|home| _ = blocks.insert(home));
+    }
+    blocks
 }
 
 fn find_threads(cx: Context, f: &Function, flow: &Flow) -> Vec<Path> {
