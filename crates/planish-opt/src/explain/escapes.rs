@@ -38,23 +38,36 @@ impl Elisions {
 
 const COUNTED: [&str; 5] = ["load", "store", "branch", "call", "allocation"];
 
-/// How many there are of each of `COUNTED`, and the weighted size of everything.
-fn measure(cx: Context, f: &Function) -> ([u64; 5], u64) {
-    let (mut flow, mut counts, mut total) = (Flow::default(), [0; 5], 0);
+/// For each of `COUNTED`, how many there are and how many loops are around them; and the weighted size of everything.
+fn measure(cx: Context, f: &Function) -> ([[u64; 2]; 5], u64) {
+    let (mut flow, mut counts, mut total) = (Flow::default(), [[0; 2]; 5], 0);
     let flow = flow.update_loops(f);
     for &block in flow.cfg.order() {
         for value in f.insts(block) {
             total += u64::from(size_of_inst(f, value)) * LOOP_WEIGHT.pow(flow.loops.depth(block).min(4));
-            counts[match f[value].op {
+            let [count, depth] = &mut counts[match f[value].op {
                 Op::Load => 0,
                 Op::Store | Op::MemCopy | Op::MemSet => 1,
                 Op::Branch | Op::Switch => 2,
                 op if op.is_call() => 3 + usize::from(Call::of(cx, f, value).allocates()),
                 _ => continue,
-            }] += 1;
+            }];
+            (*count, *depth) = (*count + 1, *depth + u64::from(flow.loops.depth(block)));
         }
     }
     (counts, total)
+}
+
+/// Names the instructions of a kind that could have been removed, or else moved out of a loop.
+fn loss(kind: &str, before: [u64; 2], after: [u64; 2]) -> Option<String> {
+    let [removed, hoisted] = [0, 1].map(|index| before[index].saturating_sub(after[index]));
+    let (count, place) = if removed > 0 { (removed, "") } else { (hoisted, " on each pass of a loop") };
+    let plural = match (count, kind) {
+        (1, _) => "",
+        (_, "branch") => "es",
+        _ => "s",
+    };
+    (count > 0).then(|| format!("{count} {kind}{plural}{place}"))
 }
 
 /// `optimize` improves a copy of the function on the assumption that an object, or none, does not escape.
@@ -85,20 +98,8 @@ pub fn report_escapes(
             None => *baseline.insert(attempt(Value::NONE)?),
         };
         let after = attempt(object)?;
-        let lost = (0..COUNTED.len())
-            .map(|kind| (before.0[kind].saturating_sub(after.0[kind]), kind))
-            .filter(|lost| lost.0 > 0);
-        let plural = |count: u64, kind: usize| {
-            if count == 1 {
-                ""
-            } else if kind == 2 {
-                "es"
-            } else {
-                "s"
-            }
-        };
-        let lost: Vec<String> =
-            lost.map(|(count, kind)| format!("{count} {}{}", COUNTED[kind], plural(count, kind))).collect();
+        let lost: Vec<_> =
+            (0..COUNTED.len()).filter_map(|kind| loss(COUNTED[kind], before.0[kind], after.0[kind])).collect();
         if let Some(sink) = cx.session.options.remarks.filter(|_| !lost.is_empty() && before.1 > after.1) {
             let mut remark = describe(cx, f, &memory, group);
             remark.notes.push(Note { place: None, text: format!("this costs {}", lost.join(", ")) });
