@@ -96,8 +96,7 @@ fn does_not_call_itself_as_clang() {
 
 #[test]
 fn assembly_includes_files_from_the_current_folder() {
-    let source =
-        r#"asm(".data; text: .incbin \"twice.h\"; .byte 0"); extern char text[]; int main() { __builtin_puts(text); }"#;
+    let source = r#"asm(".data; text: .incbin \"twice.h\"; .byte 0"); extern char text[]; int puts(const char *); int main() { puts(text); }"#;
     assert_has(&project(&[("embed.c", source)]).run("planish-cc embed.c; ./a.out"), &["#define BASE 21"]);
 }
 

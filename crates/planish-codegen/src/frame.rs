@@ -7,7 +7,7 @@ use planish_ir::{Align, Error, FnFlags, Function, Inst, Module, Op, Result};
 
 use crate::{Allocation, FrameNeeds, FramePointer, Locals, Reg, RegSet};
 
-const MAX_FRAME_BYTES: u64 = 1 << 30;
+pub(crate) const MAX_FRAME_BYTES: u64 = 1 << 30;
 /// The distance between the probes of a growing stack.
 pub const PAGE_BYTES: i32 = 4096;
 
@@ -76,8 +76,8 @@ impl Areas {
         let scratch = area(needs.scratch_bytes.into(), stack);
         let locals = area(locals.bytes, locals.align);
         let canary = area(word.bytes() * u64::from(needs.has_canary), word);
-        if end > MAX_FRAME_BYTES {
-            return Err(Error::unsupported("a stack frame larger than 1 GiB"));
+        if end >= MAX_FRAME_BYTES {
+            return Err(Error::unsupported("a stack frame of 1 GiB or more"));
         }
         Ok(Areas { outgoing_bytes: outgoing_bytes as i32, spills, scratch, locals, canary, end: end as i32 })
     }

@@ -1,9 +1,9 @@
 //! The stages that every target takes a function through, with the buffers that they reuse.
 
 use planish_gc::{Bases, FrameBase};
-use planish_ir::{Align, AttributesId, FnFlags, Function, Module, Result, SigId, Signature, Value};
+use planish_ir::{Align, Attributes, FnFlags, Function, Module, Result, SigId, Signature, Value};
 
-use crate::frame::lower_stack_uses;
+use crate::frame::{MAX_FRAME_BYTES, lower_stack_uses};
 use crate::legalize::{Legality, Legalizer};
 use crate::prepare::{Sinker, find_bases, shape_control_flow};
 use crate::{
@@ -93,6 +93,9 @@ impl<Payload> Stages<Payload> {
         self.stopwatch.lap("prepare");
 
         self.placement = (conventions.place)(signature);
+        if u64::from(self.placement.stack_bytes) >= MAX_FRAME_BYTES {
+            return Err(planish_ir::Error::unsupported("a list of parameters of 1 GiB or more"));
+        }
         self.selection.begin(function, &self.flow);
         self.findings.reset();
         if let Some(bases) = &self.bases {
@@ -182,19 +185,19 @@ impl<Payload> Stages<Payload> {
     }
 }
 
-/// The features of the last function, since the next usually has the same attributes.
+/// The features of the last function, since the next usually has the same attributes, even in another module.
 #[derive(Default)]
-pub struct FeatureCache<Features>(Option<(AttributesId, Features)>);
+pub struct FeatureCache<Features>(Option<(Attributes, Features)>);
 
 impl<Features: Copy> FeatureCache<Features> {
     pub fn get(
         &mut self,
         module: &Module,
         function: &Function,
-        parse: impl FnOnce(&planish_ir::Attributes) -> Features,
+        parse: impl FnOnce(&Attributes) -> Features,
     ) -> Features {
-        let attributes = module.function(function.symbol).attributes;
-        let known = self.0.filter(|&(known, _)| known == attributes);
-        self.0.insert(known.unwrap_or_else(|| (attributes, parse(&module.attributes[attributes])))).1
+        let attributes = &module.attributes[module.function(function.symbol).attributes];
+        self.0.take_if(|(known, _)| known != attributes);
+        self.0.get_or_insert_with(|| (attributes.clone(), parse(attributes))).1
     }
 }

@@ -82,14 +82,17 @@ impl<'a> Context<'a> {
     /// The size of the vector registers that the function may use freely.
     pub fn vector_bytes(&self, function: &Function) -> Option<u32> {
         let attributes = &self.module.attributes[self.module.function(function.symbol).attributes];
-        let has = |feature: &str| {
-            attributes.get("target-features").is_some_and(|list| list.split(',').any(|item| item == feature))
-        };
-        let is_wide = has("+avx2") || matches!(attributes.get("target-cpu"), Some("x86-64-v3" | "x86-64-v4"));
+        let mut is_wide = matches!(attributes.get("target-cpu"), Some("x86-64-v3" | "x86-64-v4"));
+        for feature in attributes.get("target-features").unwrap_or_default().as_bytes().split(|&byte| byte == b',') {
+            match feature {
+                b"+avx2" => is_wide = true,
+                b"-sse" | b"-sse2" | b"-neon" | b"+soft-float" => return None,
+                _ => {}
+            }
+        }
         let has_vectors = self.module.triple.is_empty()
             || ["x86_64", "aarch64"].iter().any(|name| self.module.triple.starts_with(name));
-        let is_forbidden = ["-sse", "-sse2", "-neon", "+soft-float"].into_iter().any(has);
-        (has_vectors && !is_forbidden && self.level() != Level::O1).then_some(if is_wide { 32 } else { 16 })
+        (has_vectors && self.level() != Level::O1).then_some(if is_wide { 32 } else { 16 })
     }
 
     /// The widest integer that the target computes with directly.

@@ -52,6 +52,11 @@ pub struct Combined {
 }
 
 impl Worker {
+    /// Drops the little that it keeps from one function of a module to the next.
+    pub fn forget_module(&mut self) {
+        self.memory.aliases.forget_module();
+    }
+
     /// Runs on each function as it is decoded, and needs no other.
     pub fn prepare(&mut self, cx: Context, f: &mut Function) -> Result<Function> {
         self.flow.forget();

@@ -141,7 +141,7 @@ fn run(f: &Function, arguments: [Option<u64>; 2]) -> Result<u64, Fault> {
 
 fn optimized(text: &str, level: Level) -> Program {
     let (module, source) = planish_llvm::read(text.as_bytes()).unwrap();
-    planish_opt::optimize(module, &*source, &Options { level, ..Options::default() }).unwrap()
+    planish_opt::optimize(module, &*source, &Options { level, ..Options::default() }, &mut Default::default()).unwrap()
 }
 
 fn check(seed: u64, widths: [u32; 2]) {

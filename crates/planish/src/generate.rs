@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use planish_codegen::{RegSet, Untouched};
+use planish_codegen::{Backend, RegSet, Untouched};
 use planish_ir::{Function, IdSet, IdVec, Linkage, Module, Op, Program, Result, SymbolId, bottom_up_waves, parallel};
 use planish_object::CompiledFunction;
 use planish_opt::activity::during;
@@ -14,6 +14,23 @@ use crate::{Emit, Level, Options};
 const CALLEE_WAVES: usize = 3;
 
 type Bodies = IdVec<SymbolId, Option<Box<Function>>>;
+
+/// A back end for each thread, with its buffers.
+#[derive(Default)]
+pub(crate) struct Backends {
+    target: Option<Target>,
+    each: Vec<Box<dyn Backend>>,
+}
+
+impl Backends {
+    fn get(&mut self, target: Target, count: usize) -> &mut [Box<dyn Backend>] {
+        if self.target.replace(target) != Some(target) {
+            self.each.clear();
+        }
+        self.each.resize_with(count, || target.backend());
+        &mut self.each
+    }
+}
 
 /// Drops the bodies that the object does not hold, and gives the symbols that remain live.
 pub(crate) fn drop_unneeded(mut program: Program) -> (Program, IdSet<SymbolId>) {
@@ -35,12 +52,13 @@ pub(crate) fn functions(
     mut bodies: Bodies,
     emit: Emit,
     options: &Options,
+    backends: &mut Backends,
 ) -> Result<(Vec<CompiledFunction>, bool)> {
     // A private body follows its entry.
     let private: HashMap<_, _> = module.trampolines.iter().copied().collect();
     let order = module.symbol_ids().into_iter().flat_map(|id| [id].into_iter().chain(private.get(&id).copied()));
     let jobs: Vec<_> = order.filter_map(|id| bodies.get_mut(id.0 as usize)?.take()).collect();
-    let mut backends: Vec<_> = (0..options.threads.clamp(1, jobs.len().max(1))).map(|_| target.backend()).collect();
+    let backends = backends.get(target, options.threads.clamp(1, jobs.len().max(1)));
     let mut settings = planish_codegen::Options {
         optimize: options.level != Level::O0,
         listing: true,
@@ -53,7 +71,7 @@ pub(crate) fn functions(
     let mut needs_assembler = !module.assembly.trim().is_empty();
     for wave in waves(module, jobs, settings.optimize) {
         let compiled = parallel::map_weighted(
-            &mut backends,
+            backends,
             wave,
             |job| job.1.value_count(),
             |backend, (position, mut body)| {

@@ -16,7 +16,7 @@ pub fn interpret<'a>(
     let blame = unit.blame();
     let run = || {
         let (module, source) = unit.read(options)?;
-        let program = planish_opt::optimize(module, &*source, &options.for_optimizer())?;
+        let program = planish_opt::optimize(module, &*source, &options.for_optimizer(), &mut Default::default())?;
         planish_ir::interpret::run(&program, arguments, streams)
     };
     run().map_err(blame)

@@ -37,6 +37,7 @@ mod target;
 
 use std::time::Instant;
 
+use generate::Backends;
 pub use interpret::interpret;
 pub use jit::{Code, Jit};
 pub use options::{Emit, FramePointer, Input, Monitor, Options};
@@ -49,6 +50,7 @@ pub use planish_llvm::{is_bitcode, print_function};
 pub use planish_mrisc32 as mrisc32;
 use planish_object::Layout;
 pub use planish_object::{StackMapFormat, attached_input};
+use planish_opt::Workers;
 pub use planish_opt::activity::current as activity;
 pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace, demangle};
 use target::Target;
@@ -114,16 +116,22 @@ impl<'a> Unit<'a> {
 fn emit(unit: Unit, emit: Emit, options: &Options) -> Result<Vec<u8>> {
     let blame = unit.blame();
     let attached = if let Unit::Inputs([only]) = unit { options.keeps_input.then_some(only.bytes) } else { None };
-    let optimized = optimize(unit, options, |_| {});
-    optimized.and_then(|(target, program)| write(target, program, emit, options, attached)).map_err(blame)
+    let optimized = optimize(unit, options, &mut Workers::default(), |_| {});
+    let backends = &mut Backends::default();
+    optimized.and_then(|(target, program)| write(target, program, emit, options, backends, attached)).map_err(blame)
 }
 
 /// `adjust` may change the module once it has its target.
-fn optimize(unit: Unit, options: &Options, adjust: impl FnOnce(&mut Module)) -> Result<(Target, Program)> {
+fn optimize(
+    unit: Unit,
+    options: &Options,
+    workers: &mut Workers,
+    adjust: impl FnOnce(&mut Module),
+) -> Result<(Target, Program)> {
     let (mut module, source) = timed(options, "read", || unit.read(options))?;
     let target = Target::configure(&mut module, options)?;
     adjust(&mut module);
-    Ok((target, collect::optimize(module, &*source, options)?))
+    Ok((target, collect::optimize(module, &*source, options, workers)?))
 }
 
 /// `attached` is an input to keep in the object.
@@ -132,6 +140,7 @@ fn write(
     mut program: Program,
     emit: Emit,
     options: &Options,
+    backends: &mut Backends,
     attached: Option<&[u8]>,
 ) -> Result<Vec<u8>> {
     if emit == Emit::LlvmIr {
@@ -142,7 +151,7 @@ fn write(
     }
 
     let (Program { module, bodies }, live) = generate::drop_unneeded(program);
-    let (functions, needs_assembler) = generate::functions(target, &module, bodies, emit, options)?;
+    let (functions, needs_assembler) = generate::functions(target, &module, bodies, emit, options, backends)?;
     timed(options, "write", || {
         let mut layout = Layout::new(target.architecture(), &module, &live, &functions, options.for_layout())?;
         if let Some(input) = attached.filter(|_| !needs_assembler && emit == Emit::Object) {

@@ -47,9 +47,10 @@ pub fn assembly<'a>(inputs: impl AsRef<[Input<'a>]>, options: &Options) -> Resul
     let unit = Unit::Inputs(inputs.as_ref());
     let blame = unit.blame();
     let list = || {
-        let (target, program) = crate::optimize(unit, options, |_| {})?;
+        let (target, program) = crate::optimize(unit, options, &mut Default::default(), |_| {})?;
         let (Program { module, bodies }, _) = generate::drop_unneeded(program);
-        let (functions, _) = generate::functions(target, &module, bodies, Emit::Assembly, options)?;
+        let (functions, _) =
+            generate::functions(target, &module, bodies, Emit::Assembly, options, &mut Default::default())?;
         Ok(functions.iter().map(|function| machine_code(&module, function)).collect())
     };
     list().map_err(blame)

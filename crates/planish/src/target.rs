@@ -154,15 +154,15 @@ fn overridden(old: &Attributes, options: &Options) -> Attributes {
         Ok(position) => new.0[position].1 = value.into(),
         Err(position) => new.0.insert(position, (key.into(), value.into())),
     };
-    let mut features: Vec<String> = Vec::new();
+    let mut features = String::new();
     match options.cpu.filter(|_| old.get("target-cpu").is_none()) {
-        Some("native") => features.extend(native_features().map(|name| format!("+{name}"))),
+        Some("native") => features.extend(native_features().flat_map(|name| [",+", name])),
         Some(cpu) => set("target-cpu", cpu),
         None => {}
     }
-    features.extend(old.get("target-features").into_iter().chain(options.features).map(str::to_owned));
-    if !features.is_empty() {
-        set("target-features", &features.join(","));
+    features.extend(old.get("target-features").into_iter().chain(options.features).flat_map(|list| [",", list]));
+    if let Some(list) = features.strip_prefix(',') {
+        set("target-features", list);
     }
     match options.frame_pointer {
         Some(FramePointer::All) => set("frame-pointer", "all"),

@@ -40,9 +40,9 @@ fn memory_stays_flat() {
     };
     let mapped_pages =
         || std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').next().unwrap().parse::<i64>().unwrap();
-    (0..100).for_each(round);
-    let (bytes, pages) = (HEAP.0.load(Relaxed), mapped_pages());
-    (100..2100).for_each(round);
-    let growth = (HEAP.0.load(Relaxed) - bytes, mapped_pages() - pages);
+    // The compiler's own buffers come and go, so peaks are compared.
+    let peak = |rounds: std::ops::Range<usize>| rounds.map(round).map(|()| HEAP.0.load(Relaxed)).max().unwrap();
+    let (bytes, pages) = (peak(0..100), mapped_pages());
+    let growth = (peak(100..2100) - bytes, mapped_pages() - pages);
     assert!(growth.0 < 2000 && growth.1 < 200, "the heap's bytes and the mapped pages grew by {growth:?}");
 }

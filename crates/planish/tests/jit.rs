@@ -206,3 +206,28 @@ fn code_is_patched_while_it_runs_and_is_never_writable() {
     });
     assert_eq!(site.len(), 16);
 }
+
+#[test]
+fn what_was_learned_about_one_module_does_not_affect_the_next() {
+    let jit = Jit::new();
+    // The two modules number their tags alike. Only in the second may the accesses overlap.
+    let overwrite = |parent: u32, distance: usize| {
+        let text = format!(
+            "define i64 @f(ptr %a, ptr %b) {{
+               store i64 1, ptr %a, !tbaa !3
+               store i64 2, ptr %b, !tbaa !4
+               %x = load i64, ptr %a, !tbaa !3
+               ret i64 %x }}
+             !0 = !{{!\"char\", !5, i64 0}}
+             !1 = !{{!\"one\", !0, i64 0}}
+             !2 = !{{!\"other\", !{parent}, i64 0}}
+             !3 = !{{!1, !1, i64 0}}
+             !4 = !{{!2, !2, i64 0}}
+             !5 = !{{!\"root\"}}"
+        );
+        let (code, mut words) = (add(&jit, &text), [0i64; 2]);
+        let (f, first) = (unsafe { code.function::<extern "C" fn(_, _) -> i64>("f") }.unwrap(), words.as_mut_ptr());
+        f(first, first.wrapping_add(distance))
+    };
+    assert_eq!([overwrite(0, 1), overwrite(1, 0)], [1, 2]);
+}

@@ -113,6 +113,10 @@ pub struct Aliases {
 }
 
 impl Aliases {
+    pub fn forget_module(&mut self) {
+        self.types.clear();
+    }
+
     #[inline]
     pub fn location(&self, f: &Function, address: Value, size: u64, access: AccessId) -> Location {
         let (base, offset) = split_offset(f, address);

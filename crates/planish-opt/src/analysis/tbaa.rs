@@ -18,6 +18,10 @@ impl Default for TypeAliases {
 }
 
 impl TypeAliases {
+    pub fn clear(&mut self) {
+        self.0.fill(Cell::default());
+    }
+
     #[inline]
     pub fn may_alias(&self, module: &Module, a: AccessId, b: AccessId) -> bool {
         if a == b || a == AccessId::NONE || b == AccessId::NONE {

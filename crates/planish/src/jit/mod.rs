@@ -1,5 +1,6 @@
 //! Compiles modules into this process, one at a time, and links each to those before it.
 
+mod buffers;
 mod code;
 mod patch;
 mod perf;
@@ -37,6 +38,7 @@ struct Symbols {
     provided: HashMap<Box<str>, u64>,
     arrivals: u64,
     perf_map: Option<perf::Map>,
+    spare_buffers: buffers::Pool,
 }
 
 /// The earlier modules that a new one depends on.
@@ -131,12 +133,14 @@ impl Jit {
     /// This runs the resolvers of indirect functions.
     unsafe fn load(&self, unit: Unit, options: &Options) -> Result<(Image, Links, patch::Sites)> {
         let mut links = Links::default();
-        let (target, program) = crate::optimize(unit, options, |module| {
+        let mut buffers = self.symbols().spare_buffers.take(options);
+        let (target, program) = crate::optimize(unit, options, &mut buffers.workers, |module| {
             self.adopt_weak_symbols(module, &mut links);
             target::prepare_for_loading(module);
         })?;
         let sites = patch::Sites::of(&program);
-        let object = crate::write(target, program, Emit::Object, options, None)?;
+        let object = crate::write(target, program, Emit::Object, options, &mut buffers.backends, None)?;
+        self.symbols().spare_buffers.put_back(buffers, object.len(), options);
         let mut resolve = |name: &str| {
             let symbols = self.symbols();
             let Some(home) = links.adopted.get(name).or_else(|| symbols.newest(name)) else {
