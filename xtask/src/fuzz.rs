@@ -160,6 +160,8 @@ fn check_mrisc32(planish: &Path, folder: &Path, expected: &str) -> Result<()> {
     let (source, object) = (scratch.path().join("program.c"), scratch.path().join("program.o"));
     let widened =
         measure(Command::new("sed").args(["-E", r"s/\b([0-9][0-9A-Fx]*U?)L\b/\1LL/g"]).arg(folder.join("program.c")))?;
+    // Csmith points at members of packed structures, which this machine cannot read whole.
+    let alignment = widened.stdout.contains("#pragma pack").then_some("-fmax-type-align=1");
     fs::write(&source, widened.stdout)?;
     for level in LEVELS {
         let mut compile = Command::new(planish);
@@ -168,7 +170,7 @@ fn check_mrisc32(planish: &Path, folder: &Path, expected: &str) -> Result<()> {
             .arg(&source)
             .arg("-o")
             .arg(&object);
-        measure(limited(compile.arg("--").args(CLANG_FLAGS), 60))?;
+        measure(limited(compile.arg("--").args(CLANG_FLAGS).args(alignment), 60))?;
         expect(limited(Command::new(planish).args(["run", "--target=mrisc32"]).arg(&object), 300), level, expected)?;
     }
     Ok(())

@@ -55,7 +55,7 @@ pub const MACHINE: Machine = Machine {
     // The first store lowers the stack pointer at no cost.
     single_step_bytes: 0,
     copies_to_stack: true,
-    far_call_bytes: 16,
+    far_call_bytes: |_| 16,
     alignments: (Align(2), Align(2)),
     dwarf_number: |reg| if reg.class() == Class::Int { reg.0.into() } else { 64 + u16::from(reg.number()) },
 };

@@ -58,6 +58,8 @@ pub struct Recipe {
     /// It is a load, which an instruction may take as its memory operand.
     pub is_load: bool,
     pub uses_frame: bool,
+    /// It takes several instructions, and so is worth a register as much as a value in a slot is.
+    pub is_long: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -55,7 +55,7 @@ impl Isa for Mrisc32 {
         frame_record: -8,
         single_step_bytes: 8188,
         copies_to_stack: false,
-        far_call_bytes: 12,
+        far_call_bytes: |_| 12,
         alignments: (Align(2), Align(2)),
         dwarf_number: |reg| reg.0.into(),
     };

@@ -229,7 +229,7 @@ impl Walk<'_> {
         for (weight, vreg) in candidates.iter_mut() {
             *weight = self.buffers.values[*vreg].tally;
             match self.code.vregs[*vreg].recipe {
-                Some(_) => *weight /= 2.0,
+                Some(recipe) => *weight /= if recipe.is_long { 1.0 } else { 2.0 },
                 // In memory, a phi also costs a store whenever it changes.
                 None if self.liveness.lives[*vreg].block == header => *weight += weight.min(self.frequency),
                 None => {}
@@ -296,7 +296,8 @@ impl Walk<'_> {
             }
             let free = (fitting - (claimed - vacated)) - self.occupied;
             // The homeless values inside the loop need somewhere to be.
-            if free.count() <= u32::from(!(crowded & fitting).is_empty()) * 2 && self.code.has_recipe(vreg) {
+            let is_cheap = self.code.vregs[vreg].recipe.is_some_and(|recipe| !recipe.is_long);
+            if free.count() <= u32::from(!(crowded & fitting).is_empty()) * 2 && is_cheap {
                 continue;
             }
             let preferred = (free - clobbered).or_if_empty(free);

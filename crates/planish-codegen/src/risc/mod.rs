@@ -67,8 +67,8 @@ pub struct Machine {
     pub single_step_bytes: i32,
     /// A `byval` argument is among those on the stack. Otherwise the address of a copy is passed.
     pub copies_to_stack: bool,
-    /// The size of a call to [`Callee::Address`].
-    pub far_call_bytes: u32,
+    /// The size of a call to [`Callee::Address`], or without one, to a symbol.
+    pub far_call_bytes: fn(Option<u64>) -> u32,
     /// The least alignment of a function, and that of fast functions and their loops.
     pub alignments: (Align, Align),
     pub dwarf_number: fn(Reg) -> u16,

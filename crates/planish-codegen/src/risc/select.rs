@@ -259,16 +259,24 @@ impl<'a, I: Isa> Selector<'a, I> {
     }
 
     pub fn address_recipe(&mut self, anchor: Anchor, offset: i32) -> Vreg {
-        self.recipe(RecipeKey::AddressOf(anchor, offset), Self::register_for(Self::WORD), || {
+        let vreg = self.recipe(RecipeKey::AddressOf(anchor, offset), Self::register_for(Self::WORD), || {
             Draft::of(Kind::Address).anchor(anchor).immediate(offset).inst
-        })
+        });
+        self.with_length(vreg)
+    }
+
+    /// An address outside the frame is made in two parts.
+    fn with_length(&mut self, vreg: Vreg) -> Vreg {
+        self.selection.code.vregs[vreg].recipe.iter_mut().for_each(|recipe| recipe.is_long = !recipe.uses_frame);
+        vreg
     }
 
     /// A register with what is at an address whose contents never change.
     pub(super) fn load_recipe(&mut self, ty: Type, access: Access, anchor: Anchor, offset: i32) -> Vreg {
-        self.recipe(RecipeKey::LoadOf(anchor, offset, ty), Self::register_for(ty), || {
+        let vreg = self.recipe(RecipeKey::LoadOf(anchor, offset, ty), Self::register_for(ty), || {
             Draft::of(Kind::Access(access)).anchor(anchor).immediate(offset).inst
-        })
+        });
+        self.with_length(vreg)
     }
 
     /// A vector register that starts with `given`, and goes on with zeroes.

@@ -139,7 +139,7 @@ impl<Payload> Selecting<'_, Payload> {
             let uses_frame =
                 matches!(key, RecipeKey::AddressOf(anchor, _) | RecipeKey::LoadOf(anchor, ..) if anchor.is_in_frame());
             let is_load = matches!(key, RecipeKey::LoadOf(..));
-            let recipe = Recipe { index: self.findings.recipes.len() as u32, is_load, uses_frame };
+            let recipe = Recipe { index: self.findings.recipes.len() as u32, is_load, uses_frame, is_long: false };
             self.findings.recipes.push((key, make()));
             self.selection.code.vregs.push(VregInfo { recipe: Some(recipe), ..info })
         })

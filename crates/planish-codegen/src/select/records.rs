@@ -61,13 +61,13 @@ impl<Payload> Selecting<'_, Payload> {
         PlannedRecord { plan, values, call: None }
     }
 
-    /// The record of a call to the intrinsic `name`, if that makes one. `far_call_bytes` is the size of a call to any
-    /// address.
+    /// The record of a call to the intrinsic `name`, if that makes one. `far_call_bytes` gives the size of a call to an
+    /// address, or to a symbol.
     pub fn plan_intrinsic_record(
         &self,
         value: Value,
         name: &str,
-        far_call_bytes: u32,
+        far_call_bytes: fn(Option<u64>) -> u32,
     ) -> Result<Option<PlannedRecord>> {
         if name != "experimental.stackmap" && !name.starts_with("experimental.patchpoint") {
             return Ok(None);
@@ -92,6 +92,7 @@ impl<Payload> Selecting<'_, Payload> {
             _ => self.function.as_word(operands[2]),
         };
         let (arguments, values) = operands[4..].split_at_checked(count).ok_or_else(malformed)?;
+        let far_call_bytes = far_call_bytes(address);
         if address != Some(0) && patch_bytes < far_call_bytes {
             return Err(Error::new(format_args!("a patchpoint that calls needs at least {far_call_bytes} bytes")));
         }

@@ -102,6 +102,10 @@ fn fused_field(s: &mut Selector, value: Value, result: Vreg) -> bool {
     else {
         return false;
     };
+    // An operand that only happens to have its upper bits clear needs no second shift.
+    if inst.op == Op::Shl && field.source == inst.args[0] {
+        return false;
+    }
     let source = s.reg(field.source);
     if field.width + offset == 64 {
         emit(s, &forms::SLLI, result, [source], offset << 20);

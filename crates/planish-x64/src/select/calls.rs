@@ -25,7 +25,7 @@ impl Selector<'_> {
         if self.function[self.function.operands(value)[0]].op == Op::Asm {
             planish_codegen::asm::select_statement(self, value)?;
         } else if let Some(name) = self.function.callee(value).and_then(|callee| self.module[callee].intrinsic()) {
-            match self.plan_intrinsic_record(value, name, FAR_CALL_BYTES)? {
+            match self.plan_intrinsic_record(value, name, |_| FAR_CALL_BYTES)? {
                 Some(record) => self.select_record(value, record)?,
                 None => self.select_intrinsic(value, name)?,
             }

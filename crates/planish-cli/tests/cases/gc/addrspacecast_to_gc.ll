@@ -1,4 +1,5 @@
 ; Must compile or give an error, not crash: a raw pointer cast to a reference is its own base.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps

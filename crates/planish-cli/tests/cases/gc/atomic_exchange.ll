@@ -1,4 +1,5 @@
 ; Must compile: references produced by atomicrmw and cmpxchg are bases.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps

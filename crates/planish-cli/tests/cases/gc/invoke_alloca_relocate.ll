@@ -1,4 +1,5 @@
 ; The landing pad must return the address of the slot: it is computed on the unwind edge too.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps

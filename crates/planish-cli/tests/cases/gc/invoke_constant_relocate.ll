@@ -1,4 +1,5 @@
 ; The landing pad must return 1, at -O0 too: a constant root is set up on the unwind edge.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps

@@ -1,4 +1,5 @@
 ; Must compile: an invoke with an ordinary landing pad relocates on both edges and can resume.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps

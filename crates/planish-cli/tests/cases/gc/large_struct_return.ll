@@ -1,4 +1,5 @@
 ; Must compile: a safepoint call may return a struct too large for registers.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps

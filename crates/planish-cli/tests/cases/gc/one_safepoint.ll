@@ -1,4 +1,5 @@
 ; Must compile or give an error on every target, and link as PIE without text relocations.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps

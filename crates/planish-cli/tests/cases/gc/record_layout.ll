@@ -1,4 +1,5 @@
 ; Shows the details to match: IDs, patch bytes, leaf calls, deopt and transition bundles, base and offset, stackmap and patchpoint.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps

@@ -1,4 +1,5 @@
 ; The record must describe all three fields, or the input be refused.
+; targets: x86_64 aarch64 riscv64
 ; flags: --gc-roots stack
 ; flags: --gc-roots registers
 ; elf: .llvm_stackmaps
