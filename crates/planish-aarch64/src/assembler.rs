@@ -503,6 +503,7 @@ fn branch_form(condition: u32) -> (&'static Form, u32) {
 /// A conditional branch that does not reach is the opposite one over a jump.
 impl HoleEncoding for Assembler {
     const ALWAYS: u32 = 0;
+    const NOP_BYTES: Option<u32> = Some(4);
 
     #[inline]
     fn branch_bytes(condition: u32, distance: i64) -> u32 {

@@ -110,7 +110,7 @@ planish_codegen::forms! {
     PRFM = 0xf980_0000 "prfm {hint}, [{p5}]";
     ADRP = 0x9000_0000 "adrp {x0}, @";
     ADD_SYMBOL = 0x9100_0000 "add {p0}, {p5}, @";
-    ADD_SYMBOL_HIGH = 0x9140_0000 "add {p0}, {p5}, @, lsl #12";
+    ADD_SYMBOL_HIGH = 0x9140_0000 "add {p0}, {p5}, @";
     ACCESS_SYMBOL = 0x3900_0000 "{access} {m0}, [{p5}, @]";
 
     LDAR = 0x08df_fc00 "ldar{size} {t0}, [{p5}]";

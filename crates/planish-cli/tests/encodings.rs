@@ -121,7 +121,7 @@ fn aarch64() {
         flags: &["--triple=aarch64", "--mattr=+lse,+crc,+aes,+sha2,+dotprod,+fullfp16"],
         forms: planish_aarch64::FORMS,
         spell: planish_aarch64::spell,
-        symbol: |_| "#0",
+        symbol: |form| if form.bits == 0x9140_0000 { "#0, lsl #12" } else { "#0" },
         complete: complete_aarch64,
         bytes: whole,
     }

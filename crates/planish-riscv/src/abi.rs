@@ -50,7 +50,9 @@ pub const MACHINE: Machine = Machine {
     frame_record: -16,
     single_step_bytes: 2032,
     copies_to_stack: false,
-    far_call_bytes: |address| 4 + 4 * address.map_or(1, |address| crate::immediates::integer(address as i64).len() as u32),
+    far_call_bytes: |address| {
+        4 + 4 * address.map_or(1, |address| crate::immediates::integer(address as i64).len() as u32)
+    },
     alignments: (Align(1), Align(1)),
     dwarf_number: |reg| encoded(reg).0.into(),
 };

@@ -392,6 +392,7 @@ fn write_far_call(buffer: &mut CodeBuffer, symbol: SymbolId, is_tail: bool) {
 /// A conditional branch that does not reach is the opposite one over a jump, and a jump that does not has two words.
 impl HoleEncoding for Assembler {
     const ALWAYS: u32 = 0x6f;
+    const NOP_BYTES: Option<u32> = Some(2);
 
     #[inline]
     fn branch_bytes(condition: u32, distance: i64) -> u32 {

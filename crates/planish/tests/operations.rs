@@ -108,8 +108,8 @@ const FLOAT_OPS: &[Op] = {
 const ANY_OPS: &[Op] = &[Op::Select, Op::Select, Op::Freeze, Op::Bitcast, Op::Bitcast, Op::Splat, Op::Call, Op::Phi];
 const VECTOR_OPS: &[Op] = &[Op::ExtractLane, Op::InsertLane, Op::Shuffle, Op::Shuffle, Op::Shuffle, Op::Reduce];
 
-/// The state, and whether the target has `x86_fp80`.
-struct Random(u64, bool);
+/// The state, and the unusual floats that the target and its library have.
+struct Random(u64, [Type; 4]);
 
 impl Random {
     fn word(&mut self) -> u64 {
@@ -137,7 +137,7 @@ impl Random {
 
     fn float_type(&mut self) -> Type {
         match self.below(4) {
-            0 => self.pick(&[Type::F16, Type::BF16, if self.1 { Type::F80 } else { Type::F128 }, Type::F128]),
+            0 => self.pick(&{ self.1 }),
             _ => self.pick(&[Type::F32, Type::F64]),
         }
     }
@@ -533,7 +533,13 @@ fn run_emulated(input: Input, options: &Options, runs: &mut [Run], architecture:
 }
 
 fn check(seed: u64, machine: Machine, folder: &Path) {
-    let mut random = Random(seed, machine.emulated.is_none());
+    let floats = match machine.emulated {
+        None => [Type::F16, Type::BF16, Type::F80, Type::F128],
+        // GCC 12's library has no conversions of `half` there.
+        Some("riscv64") => [Type::BF16, Type::BF16, Type::F128, Type::F128],
+        Some(_) => [Type::F16, Type::BF16, Type::F128, Type::F128],
+    };
+    let mut random = Random(seed, floats);
     let (program, cases) = generate(&mut random);
     let (module, text) = (&program.module, planish_llvm::print(&program));
     for level in [Level::O0, Level::O2] {

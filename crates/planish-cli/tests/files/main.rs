@@ -237,8 +237,11 @@ fn first_difference(expected: &str, actual: &str) -> Result {
 
 /// An object's instructions, without the padding and the addresses that an assembler may choose differently.
 fn instructions(object: &Path, target: Target) -> Result<String> {
-    let listing = succeed(target.tool("objdump").args(["-d", "--no-show-raw-insn", "--no-leading-addr"]).arg(object))?;
-    let mut text = String::new();
+    let mut objdump = target.tool("objdump");
+    objdump
+        .args(["-d", "--no-show-raw-insn", "--no-leading-addr"])
+        .args((target.0 == "riscv64").then_some("-Mno-aliases"));
+    let (listing, mut text, mut follows_auipc) = (succeed(objdump.arg(object))?, String::new(), false);
     let mut sections: Vec<_> = listing.split("Disassembly of section").collect();
     sections.sort();
     for line in sections
@@ -253,6 +256,14 @@ fn instructions(object: &Path, target: Target) -> Result<String> {
             words.sort();
         }
         if words.iter().any(|word| word.starts_with("nop") || *word == "int3") {
+            continue;
+        }
+        // An assembler fills in a distance within one section, which we leave to the linker.
+        let is_auipc = words.first() == Some(&"auipc");
+        if std::mem::replace(&mut follows_auipc, is_auipc) || is_auipc {
+            words.retain(|word| !word.starts_with('<'));
+            words.last_mut().into_iter().for_each(|last| *last = &last[last.find('(').unwrap_or(last.len())..]);
+            text.extend([&*words.join(" "), "\n"]);
             continue;
         }
         let length = if line.ends_with('>') && !line.contains("# ") { 1 } else { words.len() };

@@ -10,6 +10,8 @@ use crate::Node;
 /// How a target encodes what goes in holes. A branch's condition is the target's own code for it.
 pub trait HoleEncoding {
     const ALWAYS: u32;
+    /// The size of `nop`, where padding is a row of those. Such assemblers would mark plain bytes as data.
+    const NOP_BYTES: Option<u32> = None;
 
     /// The size of the shortest branch that reaches. `distance` is from the branch's first byte.
     fn branch_bytes(condition: u32, distance: i64) -> u32;
@@ -107,7 +109,9 @@ impl CodeBuffer {
     pub fn no_ops<Encoding: HoleEncoding>(&mut self, bytes: u32) {
         let mut code = Vec::new();
         Encoding::write_padding(&mut code, bytes);
-        if self.wants_listing && bytes != 0 {
+        if let Some(size) = Encoding::NOP_BYTES.filter(|_| self.wants_listing) {
+            (0..bytes / size).for_each(|_| self.list(vec![Piece::Text("nop".into())]));
+        } else if self.wants_listing && bytes != 0 {
             let spelled: Vec<_> = code.iter().map(u8::to_string).collect();
             self.list(vec![Piece::Text(format!(".byte\t{}", spelled.join(",")))]);
         }

@@ -114,7 +114,8 @@ impl<I: Isa> Selector<'_, I> {
             };
             function.operands(value).iter().for_each(|&operand| self.extensions.demands[operand] |= demand);
             // One operand that is loaded with zeroes above it saves extending the result of an `And`.
-            if demand == Demand::ZERO && function[inst.args[0]].op == Op::And && self.selection.uses(inst.args[0]) == 1 {
+            if demand == Demand::ZERO && function[inst.args[0]].op == Op::And && self.selection.uses(inst.args[0]) == 1
+            {
                 let operands = function.operands(inst.args[0]);
                 operands.iter().for_each(|&operand| self.extensions.demands[operand] |= Demand::ZERO);
             }

@@ -20,7 +20,9 @@ int main(void) {
     ALL(float, f);
     ALL(double, );
     ALL(long double, l);
+#ifdef __x86_64__ // Elsewhere that is `long double`.
     ALL(__float128, f128);
+#endif
     volatile double base = 1.5;
     volatile int power = -3;
     printf("%g %g %g\n", __builtin_powi(base, 5), __builtin_powi(base, -2), __builtin_powi(base, power));

@@ -4,6 +4,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+// Elsewhere `long double` is the 128-bit float. GCC 12's library for RISC-V has no conversions of 16-bit ones.
+#ifndef __x86_64__
+#define __float128 long double
+#endif
+#ifdef __riscv
+#define _Float16 float
+#endif
+
 typedef float Float2 __attribute__((vector_size(8)));
 typedef int Int8 __attribute__((vector_size(32)));
 

@@ -1,4 +1,5 @@
 ; Tables of distances: between labels, and from the table to data and to functions.
+; targets: x86_64
 ; out: word
 ; exit: 2
 

@@ -1,4 +1,5 @@
 // flags: -function-sections -data-sections
+// targets: x86_64
 // clang: -fcf-protection
 // link: -Wl,--gc-sections
 // exit: 7

@@ -1,4 +1,5 @@
 // Calls between our code and clang's, in both directions and in each convention.
+// targets: x86_64
 // oracle: clang
 // peer: abi_peer.c
 #define OWN(name) our_##name
