@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use planish_ir::{FnFlags, Function, IdVec, Module, Signature, SymbolId};
+use planish_ir::{Align, FnFlags, Function, IdVec, Module, Signature, SymbolId, Type};
 
 use crate::program::library::Routine;
 use crate::{Level, Options};

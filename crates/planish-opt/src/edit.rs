@@ -54,6 +54,9 @@ pub trait Edit {
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)>;
     /// For `(a > b) - (a < b)`: the condition of its second test, and the two operands.
     fn as_three_way(&self, value: Value) -> Option<(IntCond, Value, Value)>;
+    /// The two variables whose sum a condition tests for a carry.
+    fn as_carry(&self, condition: Value) -> Option<[Value; 2]>;
+    fn is_sum_of(&self, value: Value, addends: [Value; 2]) -> bool;
 }
 
 impl Edit for Function {
@@ -255,6 +258,30 @@ impl Edit for Function {
         };
         let (less, a, b) = test(1).filter(|test| matches!(test.0, IntCond::Ult | IntCond::Slt))?;
         (test(0)? == (less, b, a)).then_some((less, a, b))
+    }
+
+    fn as_carry(&self, condition: Value) -> Option<[Value; 2]> {
+        let inst = Some(&self[condition]).filter(|inst| matches!(inst.op, Op::ICmp | Op::UAddOverflow))?;
+        let operands = |value: Value| [0, 1].map(|side| self.arg(value, side));
+        let (less, more) = match (operands(condition), (inst.op == Op::ICmp).then(|| inst.int_cond())) {
+            (addends, None) => return Some(addends),
+            ([a, b], Some(IntCond::Ult)) => (a, b),
+            ([a, b], Some(IntCond::Ugt)) => (b, a),
+            _ => return None,
+        };
+        let addends = match self[less].op {
+            _ if !self.ty(less).fits_word() => return None,
+            Op::Add => Some(operands(less)).filter(|addends| addends.contains(&more))?,
+            _ => self
+                .with_constant(less, Op::Xor)
+                .filter(|xor| xor.1 == self.ty(less).mask())
+                .map(|xor| [more, xor.0])?,
+        };
+        addends.iter().all(|&addend| self[addend].op != Op::Const).then_some(addends)
+    }
+
+    fn is_sum_of(&self, value: Value, [a, b]: [Value; 2]) -> bool {
+        self[value].op == Op::Add && [[a, b], [b, a]].contains(&[0, 1].map(|side| self.arg(value, side)))
     }
 }
 

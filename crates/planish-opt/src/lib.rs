@@ -15,10 +15,11 @@ mod loops;
 mod lower;
 mod memory;
 mod options;
+mod pack;
 mod pipeline;
 mod program;
 mod simplify;
-mod slp;
+
 mod sroa;
 mod ssa;
 mod sweep;

@@ -1,6 +1,6 @@
 //! Removes what only the optimizer understands: hints, assumptions, and questions that it could not answer.
 
-use planish_ir::{Block, Builder, Function, IntCond, Module, Op, Type, Value};
+use planish_ir::{Block, Builder, Function, Inst, IntCond, Module, Op, Type, Value};
 
 use crate::analysis::{Call, split_offset};
 use crate::context::Context;
@@ -107,7 +107,7 @@ pub fn settled_branches(f: &mut Function) {
     }
 }
 
-/// Drops assumptions, computes choices between truth values with logic, and branches on orders directly.
+/// Drops assumptions, computes choices between truth values with logic, reads carries and signs, and branches on orders directly.
 pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bool {
     let mut changed = false;
     for &block in order {
@@ -128,6 +128,18 @@ pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bo
                     let result = builder.op(op, [condition, other]);
                     f.replace(value, result);
                 }
+                Op::ICmp if let Some([a, b]) = f.as_carry(value).filter(|_| is_near_operands(f, value)) => {
+                    f.overwrite(value, Inst::new(Op::UAddOverflow, Type::I1, [a, b]))
+                }
+                Op::ZExt | Op::SExt
+                    if let Some((x, 0)) = f.with_constant(f.arg(value, 0), Op::ICmp)
+                        && f[f.arg(value, 0)].int_cond() == IntCond::Slt
+                        && f.ty(x) == f.ty(value) =>
+                {
+                    let (ty, shift) = (f.ty(x), if f[value].op == Op::ZExt { Op::LShr } else { Op::AShr });
+                    let last = f.word_constant(ty, (ty.bits() - 1).into());
+                    f.overwrite(value, Inst::new(shift, ty, [x, last]));
+                }
                 Op::Switch if let Some(operands) = f.as_three_way(f.operands(value)[0]) => {
                     branch_on_order(cx, f, block, operands)
                 }
@@ -137,6 +149,12 @@ pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bo
         }
     }
     changed
+}
+
+/// Whether a comparison of words is in the block of the operand that is computed for it.
+fn is_near_operands(f: &Function, comparison: Value) -> bool {
+    let mut computed = f.operands(comparison).iter().filter(|&&operand| matches!(f[operand].op, Op::Add | Op::Xor));
+    f.ty(f[comparison].args[0]).bits() >= 32 && computed.any(|&operand| f.block_of(operand) == f.block_of(comparison))
 }
 
 /// Replaces the switch that ends `block`, on a three-way comparison, with two branches on its operands.

@@ -17,7 +17,7 @@ use crate::simplify::Simplifier;
 use crate::sroa::Splitter;
 use crate::ssa::SsaBuilder;
 use crate::sweep::Sweeper;
-use crate::{explain, lower, slp, tail};
+use crate::{explain, lower, pack, tail};
 
 /// How many times a function may take in callees. Later rounds find the calls that earlier ones made direct.
 const INLINING_ROUNDS: usize = 4;
@@ -303,7 +303,7 @@ impl Worker {
         }
         self.pass(cx, f, "pack", |this, f| {
             this.sweeper.census.has_any([Op::Store])
-                && slp::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
+                && pack::run(cx, f, &mut this.flow, &mut this.memory, &this.sweeper.uses)
         })?;
         Ok(())
     }

@@ -105,6 +105,9 @@ forms! {
     TEST = Form::integer("test", 0x85).with(Quirks::STORES).with(FLAGS);
     TEST_CONSTANT = group("test", 0xf7, 0).immediate(Immediate::Sized).accumulator(0xa9).with(FLAGS);
     BT = Form::sized("bt", 0x0fa3).with(Quirks::STORES).with(FLAGS);
+    BTS = Form::sized("bts", 0x0fab).with(Quirks::STORES).with(FLAGS);
+    BTR = Form::sized("btr", 0x0fb3).with(Quirks::STORES).with(FLAGS);
+    BTC = Form::sized("btc", 0x0fbb).with(Quirks::STORES).with(FLAGS);
     BT_CONSTANT = Form::sized("bt", 0x0fba).extension(4).immediate(Immediate::Byte).with(FLAGS);
     INC = group("inc", 0xff, 0).with(Quirks::RESULT_FLAGS);
     DEC = group("dec", 0xff, 1).with(Quirks::RESULT_FLAGS);
@@ -126,6 +129,8 @@ forms! {
     POPCNT = Form::sized("popcnt", 0x0fb8).prefix(0xf3).with(FLAGS);
     ANDN = bmi("andn", 0, 0x0f38f2).with(FLAGS);
     BLSR = bmi("blsr", 0, 0x0f38f3).extension(1).with(FLAGS);
+    BLSMSK = bmi("blsmsk", 0, 0x0f38f3).extension(2).with(FLAGS);
+    BLSI = bmi("blsi", 0, 0x0f38f3).extension(3).with(FLAGS);
     BZHI = bmi("bzhi", 0, 0x0f38f5).with(Quirks::VVVV_FIRST).with(FLAGS);
     SHLX = bmi("shlx", 0x66, 0x0f38f7).with(Quirks::VVVV_FIRST);
     SHRX = bmi("shrx", 0xf2, 0x0f38f7).with(Quirks::VVVV_FIRST);

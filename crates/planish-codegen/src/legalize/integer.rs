@@ -186,8 +186,14 @@ impl Lowering<'_> {
             Some(amount) => self.op_int(away, far, bits - amount as i64),
             None => {
                 // Two steps, since one by the whole width would be poison.
-                let (last, far) = (self.int(inst.ty, bits - 1), self.op_int(away, far, 1));
-                let rest = self.op(Op::Sub, [last, amount]);
+                let far = self.op_int(away, far, 1);
+                let rest = if inst.ty.bits().is_power_of_two() {
+                    let inverted = self.not(inst.args[2]);
+                    self.op_int(Op::And, inverted, bits - 1)
+                } else {
+                    let last = self.int(inst.ty, bits - 1);
+                    self.op(Op::Sub, [last, amount])
+                };
                 self.op(away, [far, rest])
             }
         };

@@ -38,8 +38,10 @@ impl Walk<'_> {
         let [def, left, right] = [0, 1, 2].map(|position| self.code.operands[first + position].vreg);
         let home = self.home(def);
         let rank = |vreg: Vreg| match self.reg_of(vreg) {
-            Some(reg) if self.dies_here(vreg) => 2 + u8::from(reg == home),
+            Some(reg) if self.dies_here(vreg) => 2 + 2 * u8::from(reg == home),
             Some(_) => 0,
+            // It can be made right where the result must be.
+            None if self.code.has_recipe(vreg) && (ANY - self.occupied).contains(home) && !self.is_brief(def) => 3,
             None => 1,
         };
         if rank(right) > rank(left) {

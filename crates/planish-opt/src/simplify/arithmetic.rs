@@ -42,6 +42,17 @@ impl Reducer<'_> {
                     let less = self.word(ty, c.wrapping_sub(1));
                     self.op(Op::Sub, less, x)
                 }
+                // Flipping the top bit of a field and taking it away extends the field's sign.
+                Op::Xor
+                    if let Some((x, top)) = self.with_word(a, Op::Xor)
+                        && top.is_power_of_two()
+                        && top == c.wrapping_neg() & ty.mask()
+                        && self.facts(x).bits >> 1 < top =>
+                {
+                    let spare = u64::from(ty.bits() - 1 - top.ilog2());
+                    let raised = self.op_word(Op::Shl, x, spare);
+                    self.op_word(Op::AShr, raised, spare)
+                }
                 _ => return self.push_into_select(inst),
             });
         }
@@ -64,7 +75,15 @@ impl Reducer<'_> {
             }
         }
         let ((x, c), (y, d)) = (self.as_multiple(a), self.as_multiple(b));
-        (x == y).then(|| self.op_word(Op::Mul, x, c.wrapping_add(d)))
+        if x == y {
+            return Some(self.op_word(Op::Mul, x, c.wrapping_add(d)));
+        }
+        let is_field = |side: Value| matches!(self.f[side].op, Op::Shl | Op::And);
+        let is_insertion = is_field(a) && is_field(b) && [a, b].iter().any(|&side| self.f[side].op == Op::And);
+        if is_insertion && self.facts(a).bits & self.facts(b).bits == 0 {
+            return Some(self.op(Op::Or, a, b));
+        }
+        [a, b].iter().any(|&side| self.f[side].op == Op::Shl).then(|| self.permutation(inst, ty))?
     }
 
     pub(super) fn sub_rules(&mut self, inst: &mut Inst) -> Option<Value> {
@@ -106,8 +125,8 @@ impl Reducer<'_> {
             let head = self.word(ty, c.wrapping_sub(d));
             return Some(self.op(Op::Sub, head, x));
         }
-        if self.as_word(a) == Some(ty.mask()) {
-            return Some(self.not(b));
+        if let Some(simpler) = self.difference_idiom(a, b) {
+            return Some(simpler);
         }
         if let (Some(p), Some(q)) = (self.unary(a, Op::PtrToInt), self.unary(b, Op::PtrToInt))
             && self.f.is_stable(&self.f[a])
@@ -119,6 +138,35 @@ impl Reducer<'_> {
             inst.flags |= Flags::NUW;
         }
         None
+    }
+
+    fn difference_idiom(&mut self, a: Value, b: Value) -> Option<Value> {
+        let (ty, constant, right) = (self.ty(a), self.as_word(a), self.f[b]);
+        let [p, q, _] = right.args;
+        Some(match right.op {
+            _ if constant == Some(ty.mask()) => self.not(b),
+            Op::ZExt if constant == Some(0) && self.ty(p) == Type::I1 => self.cast(Op::SExt, ty, p),
+            Op::LShr | Op::AShr if constant == Some(0) && self.as_word(q)? + 1 == ty.bits().into() => {
+                self.op(if right.op == Op::LShr { Op::AShr } else { Op::LShr }, p, q)
+            }
+            Op::AShr if self.as_sign_fill(b).is_some() && self.partner(a, Op::Xor, b)? == p => {
+                self.cast(Op::Abs, ty, p)
+            }
+            Op::LeadingZeros
+                if constant? + 1 == ty.bits().into() && ty.bits().is_power_of_two() && self.has(b, Flags::NONZERO) =>
+            {
+                self.op(Op::Xor, b, a)
+            }
+            Op::And if [p, q].contains(&a) && self.is_sole(b) => self.op(Op::Xor, a, b),
+            Op::UMin
+                if self.is_sole(b)
+                    && let Some(other) = self.partner(b, Op::UMin, a) =>
+            {
+                self.op(Op::USubSat, a, other)
+            }
+            _ if self.is_sole(a) => self.op(Op::USubSat, self.partner(a, Op::UMax, b)?, b),
+            _ => return None,
+        })
     }
 
     /// `p - q`, if both are a few offsets from one pointer.
@@ -272,6 +320,12 @@ impl Reducer<'_> {
             Op::UMin => pick(self, IntCond::Ule),
             Op::UMax => pick(self, IntCond::Uge),
             Op::SMin => pick(self, IntCond::Sle),
+            Op::SMax
+                if let Some(x) =
+                    [(a, b), (b, a)].into_iter().find_map(|(x, y)| self.as_negation(y).filter(|&it| it == x)) =>
+            {
+                Some(self.cast(Op::Abs, ty, x))
+            }
             Op::SMax => pick(self, IntCond::Sge),
             Op::UAddOverflow => overflow(self, Op::Add, Flags::NUW),
             Op::SAddOverflow => overflow(self, Op::Add, Flags::NSW),
@@ -288,13 +342,20 @@ impl Reducer<'_> {
                 false => self.word(ty, 0),
             }),
             Op::Abs => self.facts(a).is_nonnegative().then_some(a),
-            Op::SwapBytes | Op::ReverseBits => self.unary(a, inst.op),
+            Op::SwapBytes | Op::ReverseBits => self.unary(a, inst.op).or_else(|| self.reversal(inst)),
+            // The bits below the lowest one.
+            Op::CountOnes => {
+                let (p, q) = self.binary(a, Op::And)?;
+                let below = |(p, q)| self.as_not(p).filter(|&x| self.with_word(q, Op::Add) == Some((x, ty.mask())));
+                Some(self.cast(Op::TrailingZeros, ty, [(p, q), (q, p)].into_iter().find_map(below)?))
+            }
             Op::LeadingZeros | Op::TrailingZeros if self.facts(a).umin > 0 => {
                 inst.flags |= Flags::NONZERO;
                 None
             }
             Op::FunnelLeft | Op::FunnelRight => {
-                (self.as_word(c)? % u64::from(ty.bits()) == 0).then_some(if inst.op == Op::FunnelLeft { a } else { b })
+                let is_idle = self.as_word(c)? % u64::from(ty.bits()) == 0;
+                if is_idle { Some(if inst.op == Op::FunnelLeft { a } else { b }) } else { self.reversal(inst) }
             }
             Op::Expect => Some(a),
             _ => None,

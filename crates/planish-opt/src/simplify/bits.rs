@@ -1,10 +1,9 @@
 //! Rules for masks and shifts.
 
 use planish_ir::eval::Datum;
-use planish_ir::{Align, Flags, Inst, Op, Type, Value};
+use planish_ir::{Flags, Inst, Op, Type, Value};
 
 use super::Reducer;
-use crate::edit::Edit;
 
 impl Reducer<'_> {
     pub(super) fn logic_rules(&mut self, inst: &mut Inst) -> Option<Value> {
@@ -42,10 +41,8 @@ impl Reducer<'_> {
             let narrow = self.op(op, x, y);
             return Some(self.cast(Op::ZExt, ty, narrow));
         }
-        if op == Op::And {
-            return None;
-        }
-        self.rotation(op, a, b).or_else(|| self.rotation(op, b, a)).or_else(|| self.gather_bytes(inst))
+        let simpler = self.logic_idiom(op, a, b).or_else(|| self.logic_idiom(op, b, a));
+        simpler.or_else(|| self.minimize_logic(inst)).or_else(|| (op != Op::And).then(|| self.permutation(inst, ty))?)
     }
 
     fn mask_rules(&mut self, inst: &Inst, c: u64) -> Option<Value> {
@@ -71,6 +68,11 @@ impl Reducer<'_> {
                 let flipped = self.not(inner.args[0]);
                 self.cast(Op::ZExt, ty, flipped)
             }
+            Op::Xor if c == ty.mask() && self.is_sole(a) && ty != Type::I1 => match inner.op {
+                Op::Sub if let Some(d) = self.as_word(inner.args[0]) => self.op_word(Op::Add, inner.args[1], !d),
+                Op::Add if self.as_word(inner.args[1]) == Some(c) => self.negate(inner.args[0]),
+                _ => return self.minimize_logic(inst).or_else(|| self.push_into_select(inst)),
+            },
             _ => return self.push_into_select(inst),
         })
     }
@@ -95,100 +97,6 @@ impl Reducer<'_> {
         Some(self.under_mask(rest, mask, depth).unwrap_or(rest))
     }
 
-    /// `x << n | x >> (bits - n)` is a rotation.
-    fn rotation(&mut self, op: Op, high: Value, low: Value) -> Option<Value> {
-        let ((x, left), (y, right)) = (self.binary(high, Op::Shl)?, self.binary(low, Op::LShr)?);
-        let (ty, bits) = (self.ty(x), u64::from(self.ty(x).bits()));
-        let bare = |amount: Value| self.unary(amount, Op::ZExt).unwrap_or(amount);
-        let masked = |amount: Value| self.with_word(bare(amount), Op::And).filter(|m| m.1 == bits - 1).map(|m| m.0);
-        let complements = |amount: Value, other: Value| match (self.as_word(amount), self.as_word(other)) {
-            (Some(n), Some(m)) => n.wrapping_add(m) == bits,
-            _ if let Some((total, n)) = self.binary(bare(other), Op::Sub) => {
-                self.as_word(total) == Some(bits) && n == bare(amount)
-            }
-            _ => masked(other).and_then(|negated| self.binary(negated, Op::Sub)).is_some_and(|(total, n)| {
-                let is_whole = self.as_word(total).is_some_and(|total| total % bits == 0);
-                op == Op::Or && is_whole && (masked(amount) == Some(n) || bare(amount) == n)
-            }),
-        };
-        if x != y || !bits.is_power_of_two() || bits < 8 {
-            return None;
-        }
-        let (op, amount) = [(Op::FunnelLeft, left, right), (Op::FunnelRight, right, left)]
-            .into_iter()
-            .find_map(|(op, amount, other)| complements(amount, other).then_some((op, amount)))?;
-        Some(self.emit(Inst::new(op, ty, [x, x, amount])))
-    }
-
-    /// Where byte `index` of `value` comes from: a byte of some value, or `Value::NONE` for zero.
-    fn byte_source(&self, value: Value, index: u32, depth: u32) -> Option<(Value, u32)> {
-        const ZERO: Option<(Value, u32)> = Some((Value::NONE, 0));
-        let (inst, depth) = (&self.f[value], depth.checked_sub(1)?);
-        let [a, b, _] = inst.args;
-        let bytes = || self.as_word(b).filter(|amount| amount % 8 == 0 && *amount < 64).map(|amount| amount as u32 / 8);
-        match inst.op {
-            _ if !inst.ty.fits_word() || inst.ty.bits() % 8 != 0 => None,
-            _ if index >= inst.ty.bytes() || self.facts(value).bits >> (8 * index) & 0xff == 0 => ZERO,
-            Op::Or => match [a, b].map(|side| self.facts(side).bits >> (8 * index) & 0xff == 0) {
-                [true, _] => self.byte_source(b, index, depth),
-                [_, true] => self.byte_source(a, index, depth),
-                _ => None,
-            },
-            Op::Shl if let Some(shift) = bytes() => {
-                index.checked_sub(shift).map_or(ZERO, |at| self.byte_source(a, at, depth))
-            }
-            Op::LShr if let Some(shift) = bytes() => self.byte_source(a, index + shift, depth),
-            Op::And if self.as_word(b).is_some_and(|mask| mask >> (8 * index) & 0xff == 0xff) => {
-                self.byte_source(a, index, depth)
-            }
-            Op::ZExt | Op::Trunc if self.ty(a).fits_word() => self.byte_source(a, index, depth),
-            Op::SwapBytes => self.byte_source(a, inst.ty.bytes() - 1 - index, depth),
-            _ => Some((value, index)),
-        }
-    }
-
-    /// Bytes that are put together from one value, or from neighbouring loads, in order or in reverse.
-    fn gather_bytes(&mut self, inst: &Inst) -> Option<Value> {
-        let (ty, [a, b, _]) = (inst.ty, inst.args);
-        let (left, right) = (self.facts(a).bits, self.facts(b).bits);
-        let count = [2u32, 4, 8].into_iter().find(|&count| left | right == u64::MAX >> (64 - 8 * count))?;
-        if left & right != 0 {
-            return None;
-        }
-        let source = |index: u32| self.byte_source(if left >> (8 * index) & 0xff == 0 { b } else { a }, index, 12);
-        let is_whole = |index: u32| [left, right].iter().any(|bits| bits >> (8 * index) & 0xff == 0);
-        let sources: smallvec::SmallVec<_, 8> = (0..count)
-            .map(|index| source(index).filter(|s| s.0 != Value::NONE && is_whole(index)))
-            .collect::<Option<_>>()?;
-        let is_single = sources.iter().all(|source| source.0 == sources[0].0);
-        let mut places = smallvec::SmallVec::<(Value, i64), 8>::new();
-        for &(value, index) in &sources {
-            let is_fresh = self.f[value].op == Op::Load
-                && self.f[value].flags.is_plain_access()
-                && self.is_sole(value)
-                && self.accesses.state_of(value) == self.state;
-            let (base, offset) = match is_single {
-                true => (value, 0),
-                false => is_fresh.then(|| crate::analysis::split_offset(self.f, self.f.arg(value, 0)))?,
-            };
-            places.push((base, offset.wrapping_add(index.into())));
-        }
-        let runs = |step: i64| places.windows(2).all(|pair| pair[1] == (pair[0].0, pair[0].1.wrapping_add(step)));
-        let is_reversed = [false, true].into_iter().find(|&is_reversed| runs(if is_reversed { -1 } else { 1 }))?;
-        let ((base, start), piece) = (places[if is_reversed { count as usize - 1 } else { 0 }], Type::int(8 * count));
-        let mut value = if is_single {
-            let shifted = self.op_word(Op::LShr, base, 8 * start as u64);
-            self.resize(shifted, piece, Op::ZExt)
-        } else {
-            let address = self.op_word(Op::PtrAdd, base, start as u64);
-            self.new_load(piece, address, Align::ONE)
-        };
-        if is_reversed {
-            value = self.cast(Op::SwapBytes, piece, value);
-        }
-        Some(self.resize(value, ty, Op::ZExt))
-    }
-
     pub(super) fn shift_rules(&mut self, inst: &mut Inst) -> Option<Value> {
         let (op, ty, [a, b, _]) = (inst.op, inst.ty, inst.args);
         let facts = self.facts(a);
@@ -207,6 +115,9 @@ impl Reducer<'_> {
             && let Some(simpler) = self.under_mask(a, ty.mask() >> n << n, 3)
         {
             return Some(self.op(op, simpler, b));
+        }
+        if let Some(simpler) = self.is_sole(a).then(|| self.shift_inwards(op, a, n)).flatten() {
+            return Some(simpler);
         }
         if !matches!(inner.op, Op::Shl | Op::LShr | Op::AShr | Op::Mul) {
             return self.push_into_select(inst);
@@ -232,6 +143,28 @@ impl Reducer<'_> {
             (Op::Shl, Op::AShr) if m == n && matches!(bits - n, 8 | 16 | 32) => {
                 let low = self.cast(Op::Trunc, Type::int((bits - n) as u32), x);
                 self.cast(Op::SExt, ty, low)
+            }
+            _ => return None,
+        })
+    }
+
+    /// A shift by `n` of a mask, a truncation or a product that has no other user.
+    fn shift_inwards(&mut self, op: Op, value: Value, n: u64) -> Option<Value> {
+        let (ty, inner) = (self.ty(value), self.f[value]);
+        let x = inner.args[0];
+        Some(match (op, inner.op) {
+            (Op::Shl, Op::And) if !self.as_word(inner.args[1])? << n & ty.mask() == 0 => self.op_word(op, x, n),
+            (Op::LShr, Op::And) => {
+                let (mask, shifted) = (self.as_word(inner.args[1])?, self.op_word(op, x, n));
+                self.op_word(Op::And, shifted, mask >> n)
+            }
+            (Op::LShr, Op::Trunc) if self.with_word(x, op).is_some() && self.is_sole(x) && self.ty(x).fits_word() => {
+                let shifted = self.op_word(op, x, n);
+                let narrow = self.cast(Op::Trunc, ty, shifted);
+                self.op_word(Op::And, narrow, ty.mask() >> n)
+            }
+            (Op::LShr, Op::Mul) if n + 8 == ty.bits().into() => {
+                self.cast(Op::CountOnes, ty, self.as_parallel_count(value)?)
             }
             _ => return None,
         })

@@ -40,6 +40,8 @@ impl Reducer<'_> {
             (Op::Bitcast | Op::IntToPtr, Op::Load) if let Some(load) = self.retype_load(a, ty) => load,
             (Op::Trunc, _) if from.is_int() && !from.fits_word() && ty.fits_word() => self.field(a, 0, ty, 4)?,
             _ if !is_word => return None,
+            (Op::Bitcast, Op::And | Op::Or | Op::Xor) if ty.is_float() => self.sign_change(a, ty)?,
+            (Op::ZExt, Op::ICmp) if let Some(bit) = self.tested_bit(a) => self.resize(bit, ty, Op::ZExt),
             (Op::SExt, _) if self.facts(a).is_nonnegative() => {
                 self.emit(Inst::new(Op::ZExt, ty, [a]).with_flags(Flags::NONNEGATIVE))
             }
@@ -47,6 +49,25 @@ impl Reducer<'_> {
             (Op::Trunc, _) => return self.truncation_rules(inst),
             _ => return self.push_into_select(inst),
         })
+    }
+
+    /// The bit that a comparison tests, moved down.
+    fn tested_bit(&mut self, test: Value) -> Option<Value> {
+        let (x, _) =
+            self.with_word(test, Op::ICmp).filter(|&(x, c)| c == 0 && self.is_sole(x) && self.is_sole(test))?;
+        let (a, b) = self.binary(x, Op::And).filter(|_| self.f[test].int_cond() == IntCond::Ne)?;
+        let count = |mask: Value| {
+            self.binary(mask, Op::Shl).filter(|shift| self.as_word(shift.0) == Some(1) && self.is_sole(mask))
+        };
+        let shifted = match self.as_word(b) {
+            Some(mask) => mask.is_power_of_two().then(|| self.op_word(Op::LShr, a, mask.ilog2().into()))?,
+            None => {
+                let (word, count) =
+                    [(a, b), (b, a)].into_iter().find_map(|(word, mask)| Some((word, count(mask)?.1)))?;
+                self.op(Op::LShr, word, count)
+            }
+        };
+        Some(self.op_word(Op::And, shifted, 1))
     }
 
     /// Extends the operands of arithmetic that does not wrap instead, if that undoes the truncation of one.
@@ -95,6 +116,9 @@ impl Reducer<'_> {
         }
         if inner.op != Op::Select && (ty.bits() >= 8 || ty == Type::I1) && self.narrows(a, ty, 3) {
             return Some(self.narrowed(a, ty));
+        }
+        if matches!(inner.op, Op::Or | Op::Xor | Op::Add) && self.is_sole(a) {
+            return self.permutation(&inner, ty);
         }
         self.push_into_select(inst)
     }

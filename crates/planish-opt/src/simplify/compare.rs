@@ -138,6 +138,9 @@ impl Reducer<'_> {
             (Eq | Ne, Op::UDiv | Op::SDiv | Op::LShr | Op::AShr) if c == 0 && inner.flags.contains(Flags::EXACT) => {
                 self.icmp_word(cond, x, 0)
             }
+            (Eq | Ne, Op::LShr) if c == 0 && self.as_word(y) == Some((ty.bits() - 1).into()) => {
+                self.icmp_word(if cond == Eq { Sge } else { Slt }, x, 0)
+            }
             (_, Op::Xor | Op::Add | Op::Shl | Op::Mul | Op::SRem) => {
                 let d = self.as_word(y)?;
                 let fits =

@@ -17,6 +17,27 @@ impl Reducer<'_> {
         self.word(ty, if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() })
     }
 
+    /// The float of type `ty` that has the bits `value`, if those are another's with only the sign changed.
+    pub(super) fn sign_change(&mut self, value: Value, ty: Type) -> Option<Value> {
+        let (inst, sign) = (self.f[value], 1 << (ty.bits() - 1));
+        let float = |bits: Value| self.unary(bits, Op::Bitcast).filter(|&float| self.ty(float) == ty);
+        let masked = |op: Op, bits: Value, mask: u64| float(self.with_word(bits, op).filter(|it| it.1 == mask)?.0);
+        matches!(ty, Type::F32 | Type::F64).then_some(())?;
+        Some(if let Some(x) = masked(Op::And, value, sign - 1) {
+            self.cast(Op::FAbs, ty, x)
+        } else if let Some(x) = masked(Op::Xor, value, sign) {
+            self.cast(Op::FNeg, ty, x)
+        } else if let Some(x) = masked(Op::Or, value, sign) {
+            let magnitude = self.cast(Op::FAbs, ty, x);
+            self.cast(Op::FNeg, ty, magnitude)
+        } else {
+            let parts = |(a, b)| Some((masked(Op::And, a, sign - 1)?, masked(Op::And, b, sign)?));
+            let [a, b, _] = inst.args;
+            let (x, y) = [(a, b), (b, a)].into_iter().filter(|_| inst.op == Op::Or).find_map(parts)?;
+            self.op(Op::CopySign, x, y)
+        })
+    }
+
     pub(super) fn float_rules(&mut self, inst: &mut Inst) -> Option<Value> {
         let (ty, flags, [a, b, c]) = (inst.ty, inst.flags, inst.args);
         let constant = b.some().and_then(|b| self.as_float(b));
@@ -26,6 +47,9 @@ impl Reducer<'_> {
             (Op::FAbs, _) => self.unary(a, Op::FNeg).map(|x| self.cast(Op::FAbs, ty, x))?,
             (Op::FAdd, Some(zero @ 0.0)) if zero.is_sign_negative() || ignores_sign => a,
             (Op::FSub, Some(zero @ 0.0)) if zero.is_sign_positive() || ignores_sign => a,
+            (Op::FSub, _) if self.as_float(a).is_some_and(|zero| zero == 0.0 && zero.is_sign_negative()) => {
+                self.cast(Op::FNeg, ty, b)
+            }
             (Op::FMul | Op::FDiv, Some(1.0)) => a,
             (Op::FMul, Some(-1.0)) => self.cast(Op::FNeg, ty, a),
             (Op::FDiv, Some(divisor)) if (1e-30..1e30).contains(&divisor.abs()) => {

@@ -237,18 +237,7 @@ impl Reducer<'_> {
         let is_slot = |this: &Self, address: Value| this.f[split_offset(this.f, address).0].op == Op::Slot;
         let plain = strip_promises(self.cx.module, *load);
         if chooser.op == Op::Select {
-            let arms = [1, 2].map(|arm| self.op_word(Op::PtrAdd, chooser.args[arm], offset as u64));
-            let mut known = [None; 2];
-            for (arm, known) in arms.into_iter().zip(&mut known) {
-                let location = self.memory.aliases.location(self.f, arm, size, load.access());
-                *known = self.known_contents(&plain, &location);
-                (known.is_some() || dereferenceable(self.cx, self.f, arm, size, load.align())).then_some(())?;
-            }
-            let [yes, no] = [0, 1].map(|side| {
-                known[side]
-                    .unwrap_or_else(|| self.emit_load(Inst { args: [arms[side], Value::NONE, plain.args[2]], ..plain }))
-            });
-            return Some(self.select(chooser.args[0], yes, no));
+            return self.load_each_arm(plain, choice, offset, 2);
         }
         let incoming: SmallVec<(Block, Value), 4> = self.f.incoming(choice).take(5).collect();
         let is_first = self.f.block_of(choice) == Some(self.block)
@@ -280,6 +269,27 @@ impl Reducer<'_> {
             .collect();
         let phi = self.f.phi_inst(load.ty, loaded);
         Some(self.f.insert_before(choice, phi))
+    }
+
+    /// `load` from `offset` past each arm of the select `choice`, and of the selects up to `depth` levels inside it.
+    fn load_each_arm(&mut self, load: Inst, choice: Value, offset: i64, depth: u32) -> Option<Value> {
+        let ([condition, yes, no], size) = (self.f[choice].args, u64::from(load.ty.bytes()));
+        let arms = [yes, no].map(|arm| self.op_word(Op::PtrAdd, arm, offset as u64));
+        let mut known = [None; 2];
+        for (arm, known) in arms.into_iter().zip(&mut known) {
+            let (location, (inner, offset)) =
+                (self.memory.aliases.location(self.f, arm, size, load.access()), split_offset(self.f, arm));
+            let is_nested = self.f[inner].op == Op::Select && depth > 0;
+            *known = self
+                .known_contents(&load, &location)
+                .or_else(|| is_nested.then(|| self.load_each_arm(load, inner, offset, depth - 1))?);
+            (known.is_some() || dereferenceable(self.cx, self.f, arm, size, load.align())).then_some(())?;
+        }
+        let [yes, no] = [0, 1].map(|side| {
+            known[side]
+                .unwrap_or_else(|| self.emit_load(Inst { args: [arms[side], Value::NONE, load.args[2]], ..load }))
+        });
+        Some(self.select(condition, yes, no))
     }
 
     pub(super) fn visit_store(&mut self, store: Value) {

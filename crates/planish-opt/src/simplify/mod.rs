@@ -11,8 +11,10 @@ mod compare;
 mod conditions;
 mod control;
 mod float;
+mod logic;
 mod memory;
 mod numbering;
+mod permute;
 mod select;
 
 use planish_ir::eval::{self, Datum, Fault};

@@ -4,6 +4,7 @@ use planish_ir::IntCond::*;
 use planish_ir::{Flags, Inst, Op, Type, Value};
 
 use super::Reducer;
+use crate::edit::Edit;
 
 impl Reducer<'_> {
     pub(super) fn select_rules(&mut self, inst: &mut Inst) -> Option<Value> {
@@ -51,6 +52,12 @@ impl Reducer<'_> {
             {
                 kept
             }
+            _ if ty.is_int()
+                && ty.fits_word()
+                && let Some(whole) = self.guarded_idiom(condition, yes, no) =>
+            {
+                whole
+            }
             _ => return self.compared_select(condition, yes, no),
         })
     }
@@ -66,15 +73,64 @@ impl Reducer<'_> {
         .then_some(pointer)
     }
 
+    /// A select that only deals with the edge case of an operation that can do so itself.
+    fn guarded_idiom(&mut self, condition: Value, yes: Value, no: Value) -> Option<Value> {
+        let ty = self.ty(yes);
+        if self.as_word(yes) == Some(ty.mask()) && self.f.as_carry(condition).is_some_and(|it| self.f.is_sum_of(no, it))
+        {
+            return Some(self.op(Op::UAddSat, self.f[no].args[0], self.f[no].args[1]));
+        }
+        let (a, b) = self.binary(condition, Op::ICmp)?;
+        let cond = self.f[condition].int_cond();
+        // `usual` is chosen when `cond` holds.
+        let (cond, usual, edge) =
+            if self.as_word(yes).is_some() || cond == Eq { (cond.negated(), no, yes) } else { (cond, yes, no) };
+        let source = self.unary(usual, Op::Trunc).or(self.unary(usual, Op::ZExt)).unwrap_or(usual);
+        let (inner, is_zero) = (self.f[source], |value: Value| self.as_word(value) == Some(0));
+        let [p, q, r] = inner.args;
+        Some(match (inner.op, cond) {
+            (Op::LeadingZeros | Op::TrailingZeros, Ne)
+                if p == a && is_zero(b) && self.as_word(edge)? == inner.ty.bits().into() =>
+            {
+                let count = self.cast(inner.op, inner.ty, a);
+                self.resize(count, ty, Op::ZExt)
+            }
+            _ if source != usual => return None,
+            (Op::Sub, Ugt | Uge) if (p, q) == (a, b) && is_zero(edge) && self.is_sole(condition) => {
+                self.op(Op::USubSat, p, q)
+            }
+            (Op::Sub, Ult | Ule) if (p, q) == (b, a) && is_zero(edge) && self.is_sole(condition) => {
+                self.op(Op::USubSat, p, q)
+            }
+            (Op::FunnelLeft | Op::FunnelRight, Ne) if r == a && is_zero(b) => {
+                let (kept, entering) = if inner.op == Op::FunnelLeft { (p, 1) } else { (q, 0) };
+                (edge == kept).then_some(())?;
+                let mut args = inner.args;
+                args[entering] = if p == q { p } else { self.cast(Op::Freeze, ty, args[entering]) };
+                self.emit(Inst { args, ..inner })
+            }
+            (Op::SMin, Sge) if p == a && edge == b && self.f.as_signed(b)? <= self.f.as_signed(q)? => {
+                let raised = self.op(Op::SMax, a, b);
+                self.op(Op::SMin, raised, q)
+            }
+            _ => return None,
+        })
+    }
+
     /// A select that chooses between the things that it compares.
-    fn compared_select(&mut self, condition: Value, yes: Value, no: Value) -> Option<Value> {
+    pub(super) fn compared_select(&mut self, condition: Value, yes: Value, no: Value) -> Option<Value> {
         let (a, b) =
             self.binary(condition, Op::ICmp).filter(|&(a, _)| self.ty(a) == self.ty(yes) && self.ty(a).is_int())?;
         let (cond, ty) = (self.f[condition].int_cond(), self.ty(a));
         // From here on, the left side of the comparison is chosen when it holds.
         let (cond, other) = if yes == a { (cond, no) } else { (no == a).then_some((cond.negated(), yes))? };
         if self.as_negation(other) == Some(a) {
-            let is_absolute = matches!((cond, self.f.as_signed(b)?), (Sgt, -1 | 0) | (Sge, 0 | 1));
+            let bound = (cond, self.f.as_signed(b)?);
+            if matches!(bound, (Slt, 0 | 1) | (Sle, -1 | 0)) {
+                let absolute = self.cast(Op::Abs, ty, a);
+                return Some(self.negate(absolute));
+            }
+            let is_absolute = matches!(bound, (Sgt, -1 | 0) | (Sge, 0 | 1));
             let flags = self.f[other].flags & Flags::NSW;
             return is_absolute.then(|| self.emit(Inst::new(Op::Abs, ty, [a]).with_flags(flags)));
         }

@@ -28,11 +28,11 @@ impl Selector<'_> {
         let [left, right, _] = inst.args;
         let (result, size) = (self.reg(value), op_size(inst.ty));
         match inst.op {
+            Op::And | Op::Or | Op::Xor | Op::Shl | Op::AShr if self.select_bit_idiom(value).is_some() => {}
             Op::Add | Op::PtrAdd => self.select_sum(value),
             Op::Sub => self.select_difference(value),
             Op::And => self.select_and(value),
-            Op::Or
-                if inst.flags.contains(Flags::DISJOINT) && size == inst.ty.bytes() as u8 && self.select_lea(value) => {}
+            Op::Or if inst.flags.contains(Flags::DISJOINT) && size == inst.ty.bytes() as u8 => self.select_sum(value),
             Op::Xor if inst.ty.bytes() >= 4 && self.immediate(right) == Some(-1) => {
                 self.modify(&forms::NOT, size, result, left)
             }
@@ -57,12 +57,7 @@ impl Selector<'_> {
                 self.emit(Draft::new(&forms::CMP.load, inst.ty.bytes() as u8).reg(left).rm(right));
                 self.move_if(cond_for(takes_right), size, result, right.into(), left);
             }
-            Op::Abs => {
-                let negated = self.temp(inst.ty);
-                self.modify(&forms::NEG, inst.ty.bytes() as u8, negated, left);
-                let original = self.reg(left);
-                self.move_if(Cond::SIGN, size, result, original.into(), negated);
-            }
+            Op::Abs => self.select_magnitude(result, left, false),
             Op::SwapBytes => self.modify(&forms::BSWAP, size, result, left),
             Op::CountOnes | Op::LeadingZeros | Op::TrailingZeros => self.select_count(value),
             Op::Trunc => {
@@ -78,6 +73,13 @@ impl Selector<'_> {
             _ => return Err(self.refuse(value)),
         }
         Ok(())
+    }
+
+    fn select_magnitude(&mut self, result: Vreg, operand: Value, is_negated: bool) {
+        let ty = self.function.ty(operand);
+        let (original, negated) = (self.reg(operand), self.temp(ty));
+        self.modify(&forms::NEG, ty.bytes() as u8, negated, operand);
+        self.move_if(Cond::SIGN.negated_if(is_negated), op_size(ty), result, original.into(), negated);
     }
 
     /// An instruction that changes its one operand.
@@ -133,7 +135,11 @@ impl Selector<'_> {
         let [left, right, _] = inst.args;
         let (result, size) = (self.reg(value), op_size(inst.ty));
         if let Some(mask) = self.function.as_word(right).and_then(|word| u32::try_from(word).ok()) {
-            let draft = match mask {
+            // The bits that a shift has cleared may as well be kept.
+            let cleared = (self.function[left].op == Op::Shl)
+                .then(|| self.function.as_word(self.function[left].args[1]))
+                .flatten();
+            let draft = match mask | cleared.filter(|&count| count < 32).map_or(0, |count| (1 << count) - 1) {
                 0xff => Draft::new(&forms::MOVZX8, 4).def(result).rm(self.source(left)),
                 0xffff => Draft::new(&forms::MOVZX16, 4).def(result).rm(self.source(left)),
                 u32::MAX => Draft::new(&forms::MOV, 4).def(result).rm(self.source(left)),
@@ -143,13 +149,10 @@ impl Selector<'_> {
         }
         if self.has(Features::BMI1) && inst.ty.bytes() >= 4 && self.immediate(right).is_none() {
             for (plain, other) in [(left, right), (right, left)] {
-                let minus_one = self.as_private(Op::Add, other).filter(|args| self.immediate(args[1]) == Some(-1));
                 let draft = if let Some(count) = self.as_low_mask(other).filter(|_| self.has(Features::BMI2)) {
                     Draft::new(&forms::BZHI, size).def(result).vvvv(self.reg(count)).rm(self.source(plain))
                 } else if let Some(cleared) = self.as_complement(other) {
                     Draft::new(&forms::ANDN, size).def(result).vvvv(self.reg(cleared)).rm(self.source(plain))
-                } else if minus_one.is_some_and(|args| args[0] == plain) {
-                    Draft::new(&forms::BLSR, size).operand(Role::Def, Field::Vvvv, result).rm(self.reg(plain))
                 } else {
                     continue;
                 };
@@ -191,7 +194,9 @@ impl Selector<'_> {
     /// `rest ± carry`, where `rest` may itself be `inner`, the same operation without a carry.
     fn with_carry(&mut self, alu: &'static Alu, inner: Op, value: Value, rest: Value, condition: Value) {
         let (result, size) = (self.reg(value), op_size(self.function.ty(value)));
-        let parts = self.as_private(inner, rest);
+        // A sum whose own carry is added is made once, by the instruction that sets the flag.
+        let is_tested = self.function[condition].args[..2].iter().all(|it| self.function[rest].args[..2].contains(it));
+        let parts = self.as_private(inner, rest).filter(|_| !is_tested);
         let first = self.reg(parts.map_or(rest, |parts| parts[0]));
         let draft = match parts.map_or(Some(0), |parts| self.immediate(parts[1])) {
             Some(constant) => Draft::new(&alu.constant, size).tied(Field::Rm, result, first).immediate(constant),
@@ -233,7 +238,10 @@ impl Selector<'_> {
         if let Some(condition) = self.as_carry(right) {
             self.with_carry(&forms::SBB, Op::Sub, value, left, condition);
         } else if self.immediate(left) == Some(0) {
-            self.modify(&forms::NEG, size, result, right);
+            match self.as_private(Op::Abs, right) {
+                Some([operand, ..]) => self.select_magnitude(result, operand, true),
+                None => self.modify(&forms::NEG, size, result, right),
+            }
         } else {
             self.arithmetic(&forms::SUB, size, result, left, right);
         }

@@ -5,6 +5,7 @@
 
 mod address;
 mod asm;
+mod bits;
 mod calls;
 mod carry;
 mod conditions;

@@ -100,7 +100,7 @@ impl Vectors<'_, '_> {
         }
         let sign = self.repeat(bit, size);
         let sign = self.and(right, sign);
-        self.or(sign, magnitude)
+        self.or(magnitude, sign)
     }
 
     /// `(a | b) - ((a ^ b) >> 1)` is the mean, rounded up.

@@ -4,17 +4,15 @@
 //! long as the scalars are alike, and is built only if it saves instructions. Each lane computes what its scalar did.
 
 use planish_ir::eval::{Datum, Lane};
-use planish_ir::{AccessId, Block, Builder, Flags, Function, Inst, Op, Type, Value};
+use planish_ir::{Block, Builder, Flags, Function, Inst, Op, Type, Value};
 use smallvec::SmallVec;
 
-use crate::analysis::{Aliases, Flow, MemoryGraph, always_continues, split_offset};
+use super::{MayMove, lane_type, last_of, place_of, replace_stores, widened};
 use crate::context::Context;
 use crate::sweep::Uses;
 
 const MAX_DEPTH: u32 = 10;
 const MAX_NODES: usize = 64;
-/// How far an access may move down its block.
-const MAX_DISTANCE: usize = 200;
 
 type Bundle = SmallVec<Value, 4>;
 
@@ -37,59 +35,27 @@ struct Tree<'a> {
     nodes: Vec<(Bundle, Kind)>,
 }
 
-pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGraph, uses: &Uses) -> bool {
-    let (mut changed, mut has_aliases, mut stores) = (false, false, Vec::new());
-    let Some(register) = cx.vector_bytes(f).filter(|_| !cx.is_managed(f)) else { return false };
-    for position in 0..flow.update_cfg(f).cfg.order().len() {
-        let block = flow.cfg.order()[position];
-        stores.clear();
-        for store in f.insts(block).filter(|&value| f[value].op == Op::Store && f[value].flags.is_plain_access()) {
-            if let Some(lane) = lane_type(f.ty(f[store].args[1])) {
-                stores.push((place_of(f, store), lane, store));
-            }
-        }
-        stores.sort_unstable_by_key(|&(place, _, store)| (place, store));
-        let adjacent = |a: &((Base, i64), Type, Value), b: &((Base, i64), Type, Value)| {
-            (a.0.0, a.0.1.wrapping_add(a.1.bytes().into()), a.1) == (b.0.0, b.0.1, b.1)
-        };
-        for mut run in stores.chunk_by(adjacent) {
-            while let [(_, lane, _), _, ..] = *run {
-                let fewest = if lane == Type::F32 { 2 } else { 16 / lane.bytes() as usize };
-                let widths = std::iter::successors(Some((register / lane.bytes()) as usize), |lanes| Some(lanes / 2));
-                let mut pack = |&lanes: &usize| {
-                    let seeds: Bundle = run[..lanes].iter().map(|store| store.2).collect();
-                    let Some(nodes) = Tree::grow_from(f, uses, block, &seeds) else { return false };
-                    if !std::mem::replace(&mut has_aliases, true) {
-                        memory.compute(cx, f, flow.update_loops(f));
-                    }
-                    let is_legal = may_move(cx, f, &memory.aliases, &seeds, &nodes) && cx.spend();
-                    is_legal.then(|| build(cx, f, &seeds, &nodes)).is_some()
-                };
-                let packed =
-                    widths.take_while(|&lanes| lanes >= fewest).filter(|&lanes| lanes <= run.len()).find(&mut pack);
-                changed |= packed.is_some();
-                run = &run[packed.unwrap_or(1)..];
-            }
-        }
-    }
-    changed
-}
-
-/// What an address is measured from: a value, or else a symbol.
-type Base = (bool, u32);
-
-fn place_of(f: &Function, access: Value) -> (Base, i64) {
-    let (base, offset) = split_offset(f, f[access].args[0]);
-    match f[base].op {
-        Op::Symbol => ((true, f[base].payload()), offset.wrapping_add(f[base].word() as i64)),
-        _ => ((false, base.0), offset),
-    }
-}
-
-/// Pointers count as integers, which matters only where they are null: no other bundle of them is packed.
-fn lane_type(ty: Type) -> Option<Type> {
-    let ty = if ty.kind() == planish_ir::Kind::Ptr && !ty.is_vector() { ty.as_int() } else { ty };
-    matches!(ty, Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64).then_some(ty)
+/// Packs the first few of `run`, which are stores to rising addresses without gaps, into a register of at most so many
+/// bytes. Gives how many.
+pub fn pack(
+    cx: Context,
+    f: &mut Function,
+    uses: &Uses,
+    run: &[Value],
+    register: u32,
+    may_move: &mut impl MayMove,
+) -> Option<usize> {
+    let lane_of = |store: Value| lane_type(f.ty(f[store].args[1]));
+    let (lane, block) = (lane_of(run[0])?, f.block_of(run[0])?);
+    let alike = run.iter().take(register as usize).take_while(|&&store| lane_of(store) == Some(lane)).count();
+    let fewest = if lane == Type::F32 { 2 } else { 16 / lane.bytes() as usize };
+    let widths = std::iter::successors(Some((register / lane.bytes()) as usize), |lanes| Some(lanes / 2));
+    widths.take_while(|&lanes| lanes >= fewest).filter(|&lanes| lanes <= alike).find(|&lanes| {
+        let Some(nodes) = Tree::grow_from(f, uses, block, &run[..lanes]) else { return false };
+        let loads: Vec<_> =
+            nodes.iter().filter(|node| matches!(node.1, Kind::Load(_))).map(|node| &node.0[..]).collect();
+        may_move(f, &run[..lanes], &loads).then(|| build(cx, f, &run[..lanes], &nodes)).is_some()
+    })
 }
 
 impl<'a> Tree<'a> {
@@ -221,40 +187,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// The instructions from the first of some that are in one block to the last, unless they are far apart.
-fn stretch(f: &Function, members: &[Value]) -> Option<Vec<Value>> {
-    let onward = |from: Value| std::iter::successors(Some(from), |&value| f.next(value)).take(MAX_DISTANCE);
-    let back = std::iter::successors(Some(members[0]), |&value| f.previous(value)).take(MAX_DISTANCE);
-    let mut all: Vec<Value> = onward(back.filter(|value| members.contains(value)).last()?).collect();
-    all.truncate(all.iter().rposition(|value| members.contains(value))? + 1);
-    members.iter().all(|member| all.contains(member)).then_some(all)
-}
-
-/// Whether each store, and each load, may move down to the last of its bundle.
-fn may_move(cx: Context, f: &Function, aliases: &Aliases, stores: &[Value], nodes: &[(Bundle, Kind)]) -> bool {
-    let loads = nodes.iter().filter(|node| matches!(node.1, Kind::Load(_))).map(|node| &node.0[..]);
-    loads.chain([stores]).all(|members| {
-        let Some(stretch) = stretch(f, members) else { return false };
-        let (mut moving, is_store) = (Vec::new(), f[members[0]].op == Op::Store);
-        stretch.into_iter().all(|value| {
-            if members.contains(&value) {
-                moving.push(aliases.target_of(f, value));
-            }
-            let is_obstacle = |place| {
-                aliases.may_write(cx, f, value, place)
-                    || (is_store && (aliases.may_read(cx, f, value, place) || !always_continues(cx, f, value)))
-            };
-            // The stores end up after all the loads, which their own check proves harmless.
-            stores.contains(&value) || f[value].op.is_pure() || !moving.iter().any(is_obstacle)
-        })
-    })
-}
-
 fn build(cx: Context, f: &mut Function, stores: &[Value], nodes: &[(Bundle, Kind)]) {
-    let last_of =
-        |f: &Function, members: &[Value]| stretch(f, members).and_then(|mut all| all.pop()).unwrap_or_default();
-    // The access at the lowest address comes no later than the last, so its address is available there.
-    let widened = |access: Inst, ty: Type| Inst { ty, ..access.with_payload(AccessId::NONE.0) };
     let (end, mut vectors) = (last_of(f, stores), Vec::<Value>::new());
     for (bundle, kind) in nodes {
         let first = f[bundle[0]];
@@ -285,8 +218,5 @@ fn build(cx: Context, f: &mut Function, stores: &[Value], nodes: &[(Bundle, Kind
             }
         });
     }
-    let mut store = widened(f[stores[0]], Type::VOID);
-    store.args[1] = vectors[nodes.len() - 1];
-    f.insert_before(end, store);
-    stores.iter().for_each(|&store| f.remove(store));
+    replace_stores(f, stores, end, vectors[nodes.len() - 1]);
 }
