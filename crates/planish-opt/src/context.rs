@@ -79,6 +79,12 @@ impl<'a> Context<'a> {
         matches!(self.session.routines.get(symbol), Some(Some(Routine::Collected | Routine::Runtime)))
     }
 
+    /// Whether the function lists a feature, which starts with its `+` or `-`.
+    pub fn has_feature(&self, function: &Function, feature: &str) -> bool {
+        let attributes = &self.module.attributes[self.module.function(function.symbol).attributes];
+        attributes.get("target-features").is_some_and(|list| list.split(',').any(|item| item == feature))
+    }
+
     /// The size of the vector registers that the function may use freely.
     pub fn vector_bytes(&self, function: &Function) -> Option<u32> {
         let attributes = &self.module.attributes[self.module.function(function.symbol).attributes];

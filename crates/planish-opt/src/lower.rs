@@ -128,7 +128,10 @@ pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bo
                     let result = builder.op(op, [condition, other]);
                     f.replace(value, result);
                 }
-                Op::ICmp if let Some([a, b]) = f.as_carry(value).filter(|_| is_near_operands(f, value)) => {
+                Op::ICmp
+                    if let Some([a, b]) =
+                        f.as_carry(value).filter(|_| cx.is_x86_or_arm() && is_near_operands(f, value)) =>
+                {
                     f.overwrite(value, Inst::new(Op::UAddOverflow, Type::I1, [a, b]))
                 }
                 Op::ZExt | Op::SExt

@@ -48,6 +48,8 @@ const BINARY: &[&str] = &[
     "urem",
     "srem",
 ];
+/// What idioms are made of.
+const BITWISE: &[&str] = &["and", "and", "or", "or", "xor", "xor", "add", "sub", "shl", "lshr", "ashr"];
 const CONDITIONS: &[&str] = &["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
 const INTRINSICS: &[&str] = &["umin", "umax", "smin", "smax", "uadd.sat", "usub.sat"];
 
@@ -61,12 +63,14 @@ fn edges(bits: u32) -> Vec<i64> {
 /// A function of two parameters of the first width. It may return early, so that rules see branch conditions too.
 fn expression(random: &mut Random, name: usize, widths: [u32; 2]) -> String {
     let mut values = vec![("%a".to_owned(), widths[0]), ("%b".to_owned(), widths[0])];
-    let mut body = String::new();
+    let (mut body, is_bitwise) = (String::new(), name.is_multiple_of(3));
     for step in 0..2 + random.below(6) {
         let (x, bits) = values[values.len() - 1 - random.below(2).min(random.below(values.len()))].clone();
         let operand = |random: &mut Random, bits: u32| {
             let known: Vec<_> = values.iter().filter(|value| value.1 == bits).collect();
-            if known.is_empty() || random.below(2) == 0 {
+            if is_bitwise && (known.is_empty() || random.below(3) == 0) {
+                random.pick(&[-1, -1, 0, 1, i64::from(bits) - 1, i64::from(bits) / 2]).to_string()
+            } else if known.is_empty() || !is_bitwise && random.below(2) == 0 {
                 random.pick(&edges(bits)).to_string()
             } else {
                 random.pick(&known).0.clone()
@@ -74,7 +78,7 @@ fn expression(random: &mut Random, name: usize, widths: [u32; 2]) -> String {
         };
         let (y, other) = (operand(random, bits), random.pick(&[1, widths[0], widths[1]]));
         let (x, y) = if random.below(5) == 0 { (y, x) } else { (x, y) };
-        let (text, result) = match random.below(12) {
+        let (text, result) = match random.below(if is_bitwise { 30 } else { 12 }) {
             0..=2 if bits > 1 => (format!("icmp {} i{bits} {x}, {y}", random.pick(CONDITIONS)), 1),
             0 | 1 if bits == 1 => {
                 let _ =
@@ -93,7 +97,7 @@ fn expression(random: &mut Random, name: usize, widths: [u32; 2]) -> String {
                 other,
             ),
             5 => (format!("call i{bits} @llvm.{}.i{bits}(i{bits} {x}, i{bits} {y})", random.pick(INTRINSICS)), bits),
-            _ => (format!("{} i{bits} {x}, {y}", random.pick(BINARY)), bits),
+            _ => (format!("{} i{bits} {x}, {y}", random.pick(if is_bitwise { BITWISE } else { BINARY })), bits),
         };
         let _ = writeln!(body, "%v{step} = {text}");
         values.push((format!("%v{step}"), result));

@@ -122,7 +122,6 @@ forms! {
     CDQ = Form::new("cltd", 0x99);
     CQO = Form::new("cqto", 0x99).with(Quirks::WIDE);
     BSWAP = Form::sized("bswap", 0x0fc8).with(Quirks::IN_OPCODE);
-    BSF = Form::sized("bsf", 0x0fbc).with(FLAGS);
     BSR = Form::sized("bsr", 0x0fbd).with(FLAGS);
     TZCNT = Form::sized("tzcnt", 0x0fbc).prefix(0xf3).with(FLAGS);
     LZCNT = Form::sized("lzcnt", 0x0fbd).prefix(0xf3).with(FLAGS);

@@ -103,6 +103,13 @@ fn add_condition(s: &mut Selector, result: Vreg, base: Value, condition: Value, 
     true
 }
 
+/// Negates an integer unless comparing it with zero gives `kept`.
+fn magnitude(s: &mut Selector, result: Vreg, operand: Value, kept: Cond) {
+    let (source, size) = (s.reg(operand), size(s.function.ty(operand)));
+    perform(s, &forms::CMP_CONSTANT, [source], size);
+    emit(s, &forms::CSNEG, result, [source, source], size | kept.field());
+}
+
 fn add(s: &mut Selector, value: Value, result: Vreg) {
     let inst = &s.function[value];
     let ([left, right, _], size, subtracts) = (inst.args, size(inst.ty), inst.op == Op::Sub);
@@ -114,6 +121,9 @@ fn add(s: &mut Selector, value: Value, result: Vreg) {
     let orders = &[(left, right), (right, left)][..if subtracts { 1 } else { 2 }];
     for &(base, term) in orders {
         match s.function[term].op {
+            Op::Abs if subtracts && s.is_zero(base) && s.is_private(term) => {
+                return magnitude(s, result, s.function[term].args[0], Cond::PL.negated());
+            }
             Op::Mul if s.is_private(term) && as_shifted_sum(s, term).is_none() => {
                 let base = s.operand(base);
                 return multiply_add(s, result, term, base, subtracts);
@@ -244,11 +254,7 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
         }
         Op::UMin | Op::UMax | Op::SMin | Op::SMax => extreme(s, value, result),
         Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat => saturate(s, value, result),
-        Op::Abs => {
-            let source = s.reg(left);
-            perform(s, &forms::CMP_CONSTANT, [source], size);
-            emit(s, &forms::CSNEG, result, [source, source], size | Cond::PL.field());
-        }
+        Op::Abs => magnitude(s, result, left, Cond::PL),
         Op::LeadingZeros => unary(s, &forms::CLZ, size),
         Op::ReverseBits => unary(s, &forms::RBIT, size),
         Op::SwapBytes => unary(s, [&forms::REV16, &forms::REV32, &forms::REV64][ty.bits().ilog2() as usize - 4], 0),

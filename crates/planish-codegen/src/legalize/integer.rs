@@ -94,6 +94,10 @@ impl Lowering<'_> {
                 let high = self.op_int(LShr, product, ty.bits().into());
                 self.build(Inst::new(Trunc, ty, [high]).with_flags(Flags::NUW))
             }
+            UMulOverflow if self.has_operation(UMulHi, left, right) => {
+                let high = self.op(UMulHi, [left, right]);
+                self.icmp_int(IntCond::Ne, high, 0)
+            }
             UMulOverflow | SMulOverflow => {
                 let signed = inst.op == SMulOverflow;
                 let product = self.double_product(left, right, signed)?;
@@ -139,6 +143,14 @@ impl Lowering<'_> {
         })
     }
 
+    /// Whether the target has an operation on these two scalars.
+    fn has_operation(&self, op: Op, left: Value, right: Value) -> bool {
+        let (ty, inst) = (self.ty(left), Inst::new(op, self.ty(left), [left, right]));
+        ty.is_int()
+            && self.limits.is_legal(ty)
+            && self.target.selects(self.ir.module, self.ir.function, &inst, &[left, right])
+    }
+
     fn double_product(&mut self, left: Value, right: Value, signed: bool) -> Option<Value> {
         let bits = Some(self.ty(left).bits() * 2).filter(|&bits| bits <= Type::MAX_BITS)?;
         let operands = [left, right].map(|operand| self.resize(operand, Type::int(bits), signed));
@@ -147,6 +159,13 @@ impl Lowering<'_> {
 
     fn saturate(&mut self, op: Op, left: Value, right: Value) -> Value {
         let ty = self.ty(left);
+        if op == Op::USubSat
+            && self.has_operation(Op::UMax, left, right)
+            && !self.has_operation(Op::USubOverflow, left, right)
+        {
+            let greater = self.op(Op::UMax, [left, right]);
+            return self.op(Op::Sub, [greater, right]);
+        }
         let (arithmetic, test) = match op {
             Op::UAddSat => (Op::Add, Op::UAddOverflow),
             Op::USubSat => (Op::Sub, Op::USubOverflow),
@@ -184,6 +203,12 @@ impl Lowering<'_> {
         let entering = match self.uniform(amount) {
             Some(0) => return near,
             Some(amount) => self.op_int(away, far, bits - amount as i64),
+            None if high == low && inst.ty.bits().is_power_of_two() => {
+                let zero = self.int(inst.ty, 0);
+                let negated = self.op(Op::Sub, [zero, inst.args[2]]);
+                let rest = self.op_int(Op::And, negated, bits - 1);
+                self.op(away, [far, rest])
+            }
             None => {
                 // Two steps, since one by the whole width would be poison.
                 let far = self.op_int(away, far, 1);
@@ -214,9 +239,13 @@ impl Lowering<'_> {
     /// Exchanges neighbouring fields, for each power of two among `widths`.
     fn swap_fields(&mut self, value: Value, widths: std::ops::Range<u32>) -> Value {
         widths.filter(|width| width.is_power_of_two()).fold(value, |value, width| {
+            if 2 * width == self.ty(value).bits() {
+                let count = self.int(self.ty(value), width.into());
+                return self.op(Op::FunnelLeft, [value, value, count]);
+            }
             let (even, odd) = (self.even_fields(value, width), self.odd_fields(value, width));
             let raised = self.op_int(Op::Shl, even, width.into());
-            self.op(Op::Or, [raised, odd])
+            self.build(Inst::new(Op::Or, self.ty(value), [raised, odd]).with_flags(Flags::DISJOINT))
         })
     }
 

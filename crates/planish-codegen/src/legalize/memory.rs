@@ -41,7 +41,7 @@ impl Lowering<'_> {
     pub(super) fn lower_load(&mut self, inst: Inst) -> Option<Value> {
         let (ty, access) = (inst.ty, Access::of(&inst));
         let parts: Values = match self.limits.shape(ty) {
-            Shape::Scalar if ty.bytes() > 1 => return Some(self.load_halves(ty, access)),
+            Shape::Scalar if ty.bytes() > 1 => return Some(self.load_pieces(ty, access)),
             _ if self.limits.is_legal(ty) => return None,
             Shape::Words { part, count } | Shape::Registers { part, count } => {
                 let offsets = (0..count).map(|position| position * part.bytes());
@@ -60,23 +60,30 @@ impl Lowering<'_> {
     }
 
     /// Loads a legal scalar whose address is not aligned enough for the target.
-    fn load_halves(&mut self, ty: Type, access: Access) -> Value {
-        let half = Type::int(ty.bits() / 2);
-        let [low, high] = [0, half.bytes()].map(|offset| {
-            let piece = self.load_at(half, access, offset.into());
-            self.resize(piece, ty.as_int(), false)
-        });
-        let high = self.op_int(Op::Shl, high, half.bits().into());
-        let bits = self.op(Op::Or, [low, high]);
+    fn load_pieces(&mut self, ty: Type, access: Access) -> Value {
+        let (size, whole) = (access.align.bytes().min((ty.bytes() / 2).into()), ty.as_int());
+        let mut bits = Value::NONE;
+        for offset in (0..ty.bytes().into()).step_by(size as usize) {
+            let piece = self.load_at(Type::int(8 * size as u32), access, offset);
+            let piece = self.resize(piece, whole, false);
+            bits = if offset == 0 {
+                piece
+            } else {
+                let raised = self.op_int(Op::Shl, piece, 8 * offset as i64);
+                self.op(Op::Or, [bits, raised])
+            };
+        }
         self.int_as(ty, bits)
     }
 
-    fn store_halves(&mut self, value: Value, access: Access) {
-        let (half, bits) = (Type::int(self.ty(value).bits() / 2), self.as_int(value));
-        for offset in [0, half.bytes()] {
-            let shifted = self.op_int(Op::LShr, bits, (8 * offset).into());
-            let piece = self.resize(shifted, half, false);
-            self.store_at(access, offset.into(), piece);
+    fn store_pieces(&mut self, value: Value, access: Access) {
+        let (bytes, bits) = (u64::from(self.ty(value).bytes()), self.as_int(value));
+        let (size, bits) =
+            (access.align.bytes().min(bytes / 2), self.resize(bits, Type::int(8 * bytes.max(4) as u32), false));
+        for offset in (0..bytes).step_by(size as usize) {
+            let shifted = self.op_int(Op::LShr, bits, 8 * offset as i64);
+            let piece = self.resize(shifted, Type::int(8 * size as u32), false);
+            self.store_at(access, offset, piece);
         }
     }
 
@@ -115,7 +122,7 @@ impl Lowering<'_> {
         let (value, access) = (inst.args[1], Access::of(&inst));
         let ty = self.ty(value);
         match self.limits.shape(ty) {
-            Shape::Scalar if ty.bytes() > 1 => self.store_halves(value, access),
+            Shape::Scalar if ty.bytes() > 1 => self.store_pieces(value, access),
             _ if self.limits.is_legal(ty) => return None,
             Shape::Words { part, .. } | Shape::Registers { part, .. } => {
                 for (part, offset) in self.parts(value).into_iter().zip((0..).step_by(part.bytes() as usize)) {

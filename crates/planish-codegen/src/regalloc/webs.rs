@@ -6,7 +6,7 @@ use planish_ir::{Id, IdVec};
 
 use super::liveness::Liveness;
 use crate::slots::{add_segments, segments_overlap};
-use crate::{MachineFunction, Role, Span, Traits, Vreg};
+use crate::{MachineFunction, Reg, Role, Span, Traits, Vreg};
 
 #[derive(Default)]
 pub struct Webs {
@@ -17,6 +17,8 @@ pub struct Webs {
     merged: Vec<Vec<Span>>,
     merged_count: usize,
     affinities: Vec<(f32, Vreg, Vreg)>,
+    /// The fixed register that each value starts in unless it is moved, and the one that it should end in.
+    ends: IdVec<Vreg, [Reg; 2]>,
 }
 
 const SINGLE: u32 = u32::MAX;
@@ -46,6 +48,7 @@ impl Webs {
             let (_, phi, argument) = self.affinities[position];
             self.join(phi, argument, liveness);
         }
+        self.find_ends(code);
         // Backwards, so that a chain of operations follows the place where its result is wanted.
         for inst in code.insts.iter().rev() {
             let operands = &code.operands[inst.operands.range()];
@@ -59,15 +62,41 @@ impl Webs {
                 }
                 // A three-address form costs no copy, so it is no reason to tie two long lives together.
                 let is_wanted = |vreg: Vreg| def.role == Role::TiedDef || !liveness.lives[vreg].is_global;
-                for source in sources.iter().map(|source| source.vreg) {
-                    if !code.has_recipe(source) && is_wanted(source) && self.join(def.vreg, source, liveness) {
-                        break;
+                // One that starts in the wrong register comes last, and only if the result must overwrite it.
+                let goal = self.ends[def.vreg][1];
+                let is_astray =
+                    |this: &Self, vreg: Vreg| goal != Reg::NONE && ![goal, Reg::NONE].contains(&this.ends[vreg][0]);
+                let is_forced = def.role == Role::TiedDef && !sources.iter().any(|source| code.has_recipe(source.vreg));
+                'search: for takes_stray in
+                    [false, true].into_iter().take(1 + usize::from(is_forced && goal != Reg::NONE))
+                {
+                    for source in sources.iter().map(|source| source.vreg) {
+                        if !code.has_recipe(source)
+                            && is_wanted(source)
+                            && is_astray(self, source) == takes_stray
+                            && self.join(def.vreg, source, liveness)
+                        {
+                            self.ends[source][1] = goal.some().unwrap_or(self.ends[source][1]);
+                            break 'search;
+                        }
                     }
                 }
             }
         }
         for vreg in code.vregs.ids() {
             self.root[vreg] = self.find(vreg);
+        }
+    }
+
+    fn find_ends(&mut self, code: &MachineFunction) {
+        self.ends.reset(code.vregs.len(), [Reg::NONE; 2]);
+        for position in code.insts.iter().flat_map(|inst| inst.operands.range()) {
+            let operand = &code.operands[position];
+            if operand.fixed != Reg::NONE {
+                self.ends[operand.vreg][usize::from(operand.role.is_use())] = operand.fixed;
+            } else if operand.role == Role::TiedDef {
+                self.ends[operand.vreg][0] = self.ends[code.operands[position + 1].vreg][0];
+            }
         }
     }
 

@@ -220,8 +220,7 @@ impl Reducer<'_> {
         if let Some((_, amount)) =
             self.binary(b, Op::Shl).filter(|shift| !is_signed && self.as_word(shift.0) == Some(1))
         {
-            let mask = if is_quotient { amount } else { self.op_word(Op::Add, b, u64::MAX) };
-            return Some(self.op(if is_quotient { Op::LShr } else { Op::And }, a, mask));
+            return Some(if is_quotient { self.op(Op::LShr, a, amount) } else { self.low_bits(a, amount) });
         }
         // A narrow division is faster.
         if !is_signed && ty.bits() > 32 && (left.umax | right.umax) <= u32::MAX.into() && !right.umax.is_power_of_two()
@@ -352,6 +351,17 @@ impl Reducer<'_> {
             Op::LeadingZeros | Op::TrailingZeros if self.facts(a).umin > 0 => {
                 inst.flags |= Flags::NONZERO;
                 None
+            }
+            Op::FunnelLeft if a == b && self.as_word(a) == Some(ty.mask() - 1) && ty.bits().is_power_of_two() => {
+                let (one, count) = (self.word(ty, 1), self.op_word(Op::And, c, (ty.bits() - 1).into()));
+                let bit = self.op(Op::Shl, one, count);
+                Some(self.not(bit))
+            }
+            Op::FunnelLeft | Op::FunnelRight
+                if ty.bits().is_power_of_two()
+                    && let Some(count) = self.under_mask(c, (ty.bits() - 1).into(), 2) =>
+            {
+                Some(self.emit(Inst { args: [a, b, count], ..*inst }))
             }
             Op::FunnelLeft | Op::FunnelRight => {
                 let is_idle = self.as_word(c)? % u64::from(ty.bits()) == 0;

@@ -41,6 +41,9 @@ impl Reducer<'_> {
             let narrow = self.op(op, x, y);
             return Some(self.cast(Op::ZExt, ty, narrow));
         }
+        if op == Op::Or && self.facts(a).bits & self.facts(b).bits == 0 {
+            inst.flags |= Flags::DISJOINT;
+        }
         let simpler = self.logic_idiom(op, a, b).or_else(|| self.logic_idiom(op, b, a));
         simpler.or_else(|| self.minimize_logic(inst)).or_else(|| (op != Op::And).then(|| self.permutation(inst, ty))?)
     }

@@ -111,6 +111,9 @@ impl Reducer<'_> {
         if facts.umax <= ty.mask() || (facts.is_nonnegative() && inst.flags.contains(Flags::NSW)) {
             inst.flags |= Flags::NUW;
         }
+        if facts.umax <= ty.mask() >> 1 {
+            inst.flags |= Flags::NSW;
+        }
         if ty == Type::I1 && inst.flags.contains(Flags::NUW) && inner.op == Op::Select {
             return Some(self.icmp_word(IntCond::Ne, a, 0));
         }

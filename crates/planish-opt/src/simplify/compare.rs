@@ -131,6 +131,20 @@ impl Reducer<'_> {
             }
             (Eq | Ne, Op::Sub | Op::Xor) if c == 0 => self.icmp(cond, x, y),
             (Eq | Ne, Op::Sub) if let Some(d) = self.as_word(x) => self.icmp_word(cond, y, d.wrapping_sub(c)),
+            (Eq | Ne, Op::UMulHi) if c == 0 && self.is_sole(a) => {
+                let overflows = self.emit(Inst::new(Op::UMulOverflow, Type::I1, [x, y]));
+                if cond == Ne { overflows } else { self.not(overflows) }
+            }
+            // Only with a single one do the bits up to the lowest one exceed what is below the whole value.
+            (Eq | Ne, Op::CountOnes)
+                if c == 1
+                    && self.is_sole(a)
+                    && !["+popcnt", "+zbb"].iter().any(|it| self.cx.has_feature(self.f, it)) =>
+            {
+                let below = self.op_word(Op::Add, x, u64::MAX);
+                let low = self.op(Op::Xor, x, below);
+                self.icmp(if cond == Eq { Ugt } else { Ule }, low, below)
+            }
             (Eq | Ne, Op::SwapBytes) => {
                 let swapped = self.cast(Op::SwapBytes, ty, inst.args[1]);
                 self.icmp(cond, x, swapped)

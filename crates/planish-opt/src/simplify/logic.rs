@@ -70,6 +70,7 @@ impl Reducer<'_> {
             return if table == INPUTS[position] { Some(input) } else { (tree.size > 1).then(|| self.not(input)) };
         }
         // One operation, with complements of the first input, the second or the result.
+        // Many targets have one instruction for and-not, so that is preferred to an exclusive or of the same length.
         let mut best = None;
         for op in [Op::And, Op::Or, Op::Xor] {
             for inverts in [[false; 3], [true, false, false], [false, true, false], [false, false, true]] {
@@ -77,7 +78,11 @@ impl Reducer<'_> {
                 let is_free = (0..2).any(|side| inverts[side] && self.is_freely_inverted(tree.inputs[side]));
                 let size = 1 + u32::from(inverts != [false; 3] && !is_free);
                 if apply(op, INPUTS[0] ^ a, INPUTS[1] ^ b) ^ all == table
-                    && size < best.map_or(tree.size, |it: (u32, _, _)| it.0)
+                    && size
+                        < best.map_or(
+                            tree.size + u32::from(inst.op == Op::Xor && op == Op::And && !inverts[2]),
+                            |it: (u32, _, _)| it.0,
+                        )
                 {
                     best = Some((size, op, inverts));
                 }
@@ -102,9 +107,7 @@ impl Reducer<'_> {
             // Every target can clear with a mask as cheaply as it can keep with one.
             (Op::And, Op::Add) if self.as_word(q) == Some(ty.mask()) && self.is_sole(p) => {
                 let (_, count) = self.binary(p, Op::Shl).filter(|shift| self.as_word(shift.0) == Some(1))?;
-                let high = self.op(Op::Shl, q, count);
-                let low = self.not(high);
-                self.op(op, y, low)
+                self.low_bits(y, count)
             }
             (Op::Or, Op::SExt) if self.f.as_carry(p).is_some_and(|addends| self.f.is_sum_of(y, addends)) => {
                 self.op(Op::UAddSat, self.f[y].args[0], self.f[y].args[1])
@@ -137,6 +140,13 @@ impl Reducer<'_> {
             }
             _ => return None,
         })
+    }
+
+    pub(super) fn low_bits(&mut self, value: Value, count: Value) -> Value {
+        let ones = self.word(self.ty(value), u64::MAX);
+        let high = self.op(Op::Shl, ones, count);
+        let low = self.not(high);
+        self.op(Op::And, value, low)
     }
 
     /// The `x` of a value that has the sign of `x` in every bit.

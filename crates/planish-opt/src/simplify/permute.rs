@@ -11,8 +11,11 @@ impl Reducer<'_> {
         let [a, b, _] = inst.args;
         let is_moved = |side: Value| matches!(self.f[side].op, Op::Shl | Op::LShr | Op::And | Op::Or | Op::ZExt);
         (is_moved(a) || is_moved(b)).then_some(())?;
-        let rotation = self.rotation(inst.op, ty, a, b).or_else(|| self.rotation(inst.op, ty, b, a));
-        rotation.or_else(|| self.gather_bytes(inst, ty)).or_else(|| (inst.ty == ty).then(|| self.reversal(inst))?)
+        let gathered = self.gather_bytes(inst, ty);
+        gathered
+            .or_else(|| self.rotation(inst.op, ty, a, b))
+            .or_else(|| self.rotation(inst.op, ty, b, a))
+            .or_else(|| (inst.ty == ty).then(|| self.reversal(inst))?)
     }
 
     /// The source of a value that has, at each position, the source's bit at that position `^ distance`; and the
@@ -94,7 +97,8 @@ impl Reducer<'_> {
         let (op, amount) = [(Op::FunnelLeft, left, right), (Op::FunnelRight, right, left)]
             .into_iter()
             .find_map(|(op, amount, other)| complements(amount, other).then_some((op, amount)))?;
-        let operands = [x, y, amount].map(|operand| self.resize(operand, ty, Op::ZExt));
+        let operands = [x, y, masked(amount).filter(|&count| self.ty(count).bits() >= 8).unwrap_or(amount)]
+            .map(|operand| self.resize(operand, ty, Op::ZExt));
         Some(self.emit(Inst::new(op, ty, operands)))
     }
 
@@ -135,7 +139,7 @@ impl Reducer<'_> {
         if left & right != 0 {
             return None;
         }
-        let source = |index: u32| self.byte_source(if left >> (8 * index) & 0xff == 0 { b } else { a }, index, 12);
+        let source = |index: u32| self.byte_source(if left >> (8 * index) & 0xff == 0 { b } else { a }, index, 20);
         let is_whole = |index: u32| [left, right].iter().any(|bits| bits >> (8 * index) & 0xff == 0);
         let sources: smallvec::SmallVec<_, 8> = (0..count)
             .map(|index| source(index).filter(|s| s.0 != Value::NONE && is_whole(index)))

@@ -102,7 +102,12 @@ impl Reducer<'_> {
             (Op::Sub, Ult | Ule) if (p, q) == (b, a) && is_zero(edge) && self.is_sole(condition) => {
                 self.op(Op::USubSat, p, q)
             }
-            (Op::FunnelLeft | Op::FunnelRight, Ne) if r == a && is_zero(b) => {
+            (Op::FunnelLeft | Op::FunnelRight, Ne)
+                if is_zero(b)
+                    && (r == a
+                        || ty.bits().is_power_of_two()
+                            && self.with_word(a, Op::And) == Some((r, (ty.bits() - 1).into()))) =>
+            {
                 let (kept, entering) = if inner.op == Op::FunnelLeft { (p, 1) } else { (q, 0) };
                 (edge == kept).then_some(())?;
                 let mut args = inner.args;

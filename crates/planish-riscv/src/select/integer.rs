@@ -95,6 +95,14 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
     match inst.op {
         Op::Add | Op::Sub | Op::PtrAdd => add(s, value, result),
         Op::Mul => multiply(s, value, result),
+        Op::Or
+            if inst.flags.contains(Flags::DISJOINT)
+                && ty == Type::I64
+                && s.features.contains(Features::ZBA)
+                && [left, right].iter().any(|&term| as_scaled(s, term).is_some()) =>
+        {
+            add(s, value, result)
+        }
         Op::And | Op::Or | Op::Xor => bits::logical(s, value, result),
         Op::Shl | Op::LShr | Op::AShr => bits::shift(s, value, result),
         Op::FunnelLeft | Op::FunnelRight => bits::rotate(s, value, result),

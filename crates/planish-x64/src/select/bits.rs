@@ -6,6 +6,7 @@ use planish_ir::{Flags, Op, Type, Value};
 
 use super::{Selector, op_size};
 use crate::Features;
+use crate::form::Cond;
 use crate::forms;
 use crate::inst::{Draft, Field, Source};
 
@@ -18,6 +19,7 @@ impl Selector<'_> {
         match inst.op {
             Op::Shl => self.select_placement(value),
             Op::AShr => self.select_signed_field(value),
+            Op::And if function.as_word(inst.args[1]) == Some(1) => self.select_any_bit(value),
             _ if function[inst.args[1]].op == Op::Const => self.select_highest_bit(value),
             _ => self.select_lowest_bit(value).or_else(|| self.select_single_bit(value)),
         }
@@ -36,6 +38,17 @@ impl Selector<'_> {
             .tied(Field::Rm, self.reg(value), self.reg(bit.base))
             .reg(self.count(bit.index, size));
         Some(self.emit(draft))
+    }
+
+    /// Without BMI2, a shift by a variable needs a particular register, and `bt` does not.
+    fn select_any_bit(&mut self, value: Value) -> Option<()> {
+        let [word, index, _] = self.as_private(Op::LShr, self.function[value].args[0])?;
+        (self.function[index].op != Op::Const && !self.has(Features::BMI2)).then_some(())?;
+        let (size, bit, result) = (op_size(self.function.ty(value)), self.temp(Type::I1), self.reg(value));
+        let test = Draft::new(&forms::BT, size).reg(self.count(index, size)).rm(Source::Register(self.reg(word)));
+        self.emit(test);
+        self.set(bit, Cond::BELOW);
+        Some(self.emit(Draft::new(&forms::MOVZX8, 4).def(result).rm(Source::Register(bit))))
     }
 
     fn select_lowest_bit(&mut self, value: Value) -> Option<()> {

@@ -35,7 +35,11 @@ impl Selector<'_> {
             }
             Op::FNeg | Op::FAbs => {
                 let sign = 1u128 << (inst.ty.bits() - 1);
-                let (form, mask) = if inst.op == Op::FNeg { (&forms::XORPS, sign) } else { (&forms::ANDPS, sign - 1) };
+                let (form, mask, left) = match (inst.op, self.as_private(Op::FAbs, left)) {
+                    (Op::FNeg, Some([inner, ..])) => (&forms::ORPS, sign, inner),
+                    (Op::FNeg, None) => (&forms::XORPS, sign, left),
+                    _ => (&forms::ANDPS, sign - 1, left),
+                };
                 let (operand, mask) = (self.reg(left), self.vector_constant(&mask.to_le_bytes()));
                 self.sse(form, 16, result, operand).rm(mask)
             }

@@ -400,14 +400,14 @@ impl Selector<'_> {
             return self.emit(Draft::new(form, size).def(result).rm(source));
         }
         let is_leading = inst.op == Op::LeadingZeros;
-        let mut position = self.temp(inst.ty);
-        self.emit(Draft::new(if is_leading { &forms::BSR } else { &forms::BSF }, size).def(position).rm(source));
-        if !is_nonzero {
-            let on_zero = self.integer(if is_leading { 2 * bits - 1 } else { bits });
-            let chosen = if is_leading { self.temp(inst.ty) } else { result };
-            self.move_if(Cond::EQUAL, size, chosen, on_zero.into(), position);
-            position = chosen;
-        }
+        let position = if is_leading { self.temp(inst.ty) } else { result };
+        let draft = Draft::new(if is_leading { &forms::BSR } else { &forms::TZCNT }, size);
+        // On zero, `bsr` and `bsf` leave their result register as it was.
+        let draft = match is_nonzero {
+            true => draft.def(position),
+            false => draft.tied(Field::Reg, position, self.integer(if is_leading { 2 * bits - 1 } else { bits })),
+        };
+        self.emit(draft.rm(source));
         if is_leading {
             self.emit(Draft::new(&forms::XOR.constant, 4).tied(Field::Rm, result, position).immediate(bits - 1));
         }
