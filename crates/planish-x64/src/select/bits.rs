@@ -37,7 +37,8 @@ impl Selector<'_> {
         let draft = Draft::new(form, size)
             .tied(Field::Rm, self.reg(value), self.reg(bit.base))
             .reg(self.count(bit.index, size));
-        Some(self.emit(draft))
+        self.emit(draft);
+        Some(())
     }
 
     /// Without BMI2, a shift by a variable needs a particular register, and `bt` does not.
@@ -48,7 +49,8 @@ impl Selector<'_> {
         let test = Draft::new(&forms::BT, size).reg(self.count(index, size)).rm(Source::Register(self.reg(word)));
         self.emit(test);
         self.set(bit, Cond::BELOW);
-        Some(self.emit(Draft::new(&forms::MOVZX8, 4).def(result).rm(Source::Register(bit))))
+        self.emit(Draft::new(&forms::MOVZX8, 4).def(result).rm(Source::Register(bit)));
+        Some(())
     }
 
     fn select_lowest_bit(&mut self, value: Value) -> Option<()> {
@@ -60,7 +62,8 @@ impl Selector<'_> {
         };
         let draft = Draft::new(form, op_size(self.function.ty(value))).operand(Role::Def, Field::Vvvv, self.reg(value));
         let draft = draft.rm(self.reg(operand));
-        Some(self.emit(draft))
+        self.emit(draft);
+        Some(())
     }
 
     /// The position of the highest one. With `lzcnt`, two instructions are faster than `bsr` on AMD's processors.
@@ -71,7 +74,8 @@ impl Selector<'_> {
         (is_position && self.function[inst.args[0]].flags.contains(Flags::NONZERO) && !self.has(Features::LZCNT))
             .then_some(())?;
         let draft = Draft::new(&forms::BSR, op_size(inst.ty)).def(self.reg(value)).rm(self.reg(operand));
-        Some(self.emit(draft))
+        self.emit(draft);
+        Some(())
     }
 
     /// A shift that drops all that an extension adds, or whose mask can be an extension afterwards.
@@ -117,6 +121,7 @@ impl Selector<'_> {
         };
         let draft = Draft::new(&first.constant, size).tied(Field::Rm, moved, self.reg(field.source)).immediate(count);
         self.emit(draft);
-        Some(self.emit(second))
+        self.emit(second);
+        Some(())
     }
 }
