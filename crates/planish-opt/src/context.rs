@@ -96,9 +96,17 @@ impl<'a> Context<'a> {
                 _ => {}
             }
         }
-        let has_vectors = self.module.triple.is_empty()
-            || ["x86_64", "aarch64"].iter().any(|name| self.module.triple.starts_with(name));
-        (has_vectors && self.level() != Level::O1).then_some(if is_wide { 32 } else { 16 })
+        (self.is_x86_or_arm() && self.level() != Level::O1).then_some(if is_wide { 32 } else { 16 })
+    }
+
+    /// Whether one instruction can load or store `ty` at an address with this alignment.
+    pub fn may_access(&self, ty: Type, align: Align) -> bool {
+        align.bytes() >= ty.bytes().into() || self.is_x86_or_arm()
+    }
+
+    /// Those have vectors, unaligned accesses and a carry flag.
+    pub fn is_x86_or_arm(&self) -> bool {
+        self.module.triple.is_empty() || ["x86_64", "aarch64"].iter().any(|name| self.module.triple.starts_with(name))
     }
 
     /// The widest integer that the target computes with directly.
