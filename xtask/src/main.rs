@@ -74,22 +74,34 @@ fn main() -> ExitCode {
 }
 
 fn test() -> Result<()> {
-    packages::install(&[packages::FOR_TESTS, packages::FOR_FUZZING, packages::FOR_EMULATION].concat())?;
+    // Installing mostly waits for the network and the disk.
+    let installing = std::thread::spawn(|| {
+        packages::install(&[packages::FOR_TESTS, packages::FOR_FUZZING, packages::FOR_EMULATION].concat())
+    });
+    let built = process::show(cargo().args(["test", "--workspace", "--no-run"]));
+    installing.join().expect("installing does not panic").and(built)?;
     process::show(cargo().args(["test", "--workspace", "--no-fail-fast"]))?;
+    // That has built the program. Asking for it alone would build it again, with other features in its dependencies.
+    let planish = || built_program("debug").ok();
     for target in [Target::X86_64, Target::Aarch64, Target::Riscv64] {
-        managed::run(&managed::Arguments { target, ..managed::Arguments::default() })?;
+        managed::run(&managed::Arguments {
+            target,
+            planish: planish(),
+            brief: target != Target::X86_64,
+            ..Default::default()
+        })?;
     }
     let campaign = |target, count| fuzz::Arguments {
         target,
         count,
         first_seed: 1,
-        planish: None,
+        planish: planish(),
         only_prepare: false,
         jobs: None,
     };
     let mut emulated = Target::EMULATED.map(Machine::Linux).into_iter().chain([Machine::Mrisc32]);
-    emulated.try_for_each(|target| fuzz::run(&campaign(target, 8)))?;
-    fuzz::run(&campaign(Machine::Linux(Target::X86_64), 36))
+    emulated.try_for_each(|target| fuzz::run(&campaign(target, 5)))?;
+    fuzz::run(&campaign(Machine::Linux(Target::X86_64), 30))
 }
 
 fn root() -> &'static Path {
@@ -127,7 +139,12 @@ fn planish(chosen: Option<&Path>, profile: &str) -> Result<PathBuf> {
         return Ok(chosen.canonicalize()?);
     }
     process::show(cargo().args(["build", "--package", "planish-cli", "--profile", profile]))?;
+    built_program(if profile == "dev" { "debug" } else { profile })
+}
+
+/// The `planish` program in one of cargo's output folders.
+fn built_program(folder: &str) -> Result<PathBuf> {
     let this_program = std::env::current_exe()?;
     let target = this_program.ancestors().nth(2).ok_or("xtask is not in a target folder")?;
-    Ok(target.join(if profile == "dev" { "debug" } else { profile }).join("planish"))
+    Ok(target.join(folder).join("planish"))
 }

@@ -21,6 +21,9 @@ const SEEDS_PER_REPORT: u64 = 500;
 pub struct Arguments {
     #[arg(long, value_enum, default_value_t)]
     pub target: Target,
+    /// Try only two of the modes
+    #[arg(long)]
+    pub brief: bool,
     /// Also run the programs under MMTk, which takes a few minutes to build
     #[arg(long)]
     pub mmtk: bool,
@@ -34,6 +37,7 @@ pub struct Arguments {
 
 struct Kit {
     target: Target,
+    modes: &'static [&'static str],
     planish: PathBuf,
     folder: tempfile::TempDir,
 }
@@ -42,6 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     crate::packages::install_for(arguments.target)?;
     let kit = Kit {
         target: arguments.target,
+        modes: if arguments.brief { &MODES[1..3] } else { &MODES },
         planish: crate::planish(arguments.planish.as_deref(), "dev")?,
         folder: tempfile::tempdir()?,
     };
@@ -139,7 +144,7 @@ impl Kit {
                 ("llvm", ".llvm_stackmaps", &[&*llvm][..]),
                 ("compact", ".note.planish.stackmaps", &[&compact, library.as_deref().unwrap_or(&compact)]),
             ];
-            for (mode, (position, (format, section, runtime))) in MODES.into_iter().flat_map(|mode| {
+            for (mode, (position, (format, section, runtime))) in self.modes.iter().copied().flat_map(|mode| {
                 (0..).zip(formats).take(1 + usize::from(library.is_some())).map(move |format| (mode, format))
             }) {
                 let (objects, program) = self.build(name, &format!("{mode} --stack-maps {format}"), runtime)?;
@@ -162,7 +167,11 @@ impl Kit {
                 self.check_shared(name, size, [&compact, library], &checksum)?;
             }
             let formats = if library.is_some() { "both map formats" } else { "LLVM's maps" };
-            println!("{name}: right under stress on {} in {} modes, with {formats}", self.target.name(), MODES.len());
+            println!(
+                "{name}: right under stress on {} in {} modes, with {formats}",
+                self.target.name(),
+                self.modes.len()
+            );
             expected.push(checksum);
         }
         let [llvm, compact] = map_bytes.map(|bytes| bytes as f64 / safepoints as f64);
