@@ -163,7 +163,7 @@ impl<'a> Lowering<'a> {
 
     /// The constant whose lanes are given by their positions.
     pub fn constant_lanes(&mut self, ty: Type, lane: impl Fn(u32) -> u128) -> Value {
-        let mut bytes: SmallVec<u8, 64> = smallvec::from_elem(0, ty.bytes() as usize);
+        let mut bytes: SmallVec<u8, 64> = SmallVec::from_elem(0, ty.bytes() as usize);
         for position in 0..ty.lanes() {
             let (bits, start) = (lane(position) & low_bits(ty.bits()), (position * ty.bits()) as usize);
             if start.is_multiple_of(8) {

@@ -81,7 +81,7 @@ impl Limits {
         match self.shape(ty) {
             Shape::Scalar => [ty].into(),
             Shape::Words { part, count } | Shape::Registers { part, count } => {
-                smallvec::from_elem(part, count as usize)
+                SmallVec::from_elem(part, count as usize)
             }
             Shape::Lanes => self.leaf_types(ty.lane()).repeat(ty.lanes() as usize).into(),
             Shape::Mask => self.leaf_types(self.usual_mask(ty)),
@@ -122,7 +122,7 @@ impl Lowering<'_> {
         match self.limits.shape(inst.ty) {
             Shape::Scalar => [value].into(),
             Shape::Registers { part, count } if bytes.is_empty() => {
-                smallvec::from_elem(self.undef(part), count as usize)
+                SmallVec::from_elem(self.undef(part), count as usize)
             }
             Shape::Words { part, count } | Shape::Registers { part, count } => {
                 let mut bytes = SmallVec::<u8, 64>::from(bytes);

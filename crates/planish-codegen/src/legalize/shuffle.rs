@@ -202,7 +202,7 @@ impl Lowering<'_> {
             }
             Shape::Registers { part, count } if part != ty => {
                 let lane = self.register_lane(value);
-                let registers: Values = smallvec::from_elem(self.cast(Op::Splat, part, lane), count as usize);
+                let registers: Values = SmallVec::from_elem(self.cast(Op::Splat, part, lane), count as usize);
                 self.join(ty, &registers)
             }
             Shape::Registers { .. } if self.is_divisible(ty) => {

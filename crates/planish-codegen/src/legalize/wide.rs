@@ -127,7 +127,7 @@ impl Lowering<'_> {
             return words;
         }
         let zero = self.int(self.limits.word, 0);
-        let mut words: Values = smallvec::from_elem(zero, left.len());
+        let mut words: Values = Values::from_elem(zero, left.len());
         for (row, &factor) in left.iter().enumerate().filter(|&(_, &factor)| factor != zero) {
             let mut carry = zero;
             for (column, &other) in (row..left.len()).zip(right) {

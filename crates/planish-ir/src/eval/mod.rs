@@ -61,7 +61,7 @@ pub struct Datum {
 
 impl Datum {
     pub fn splat(ty: Type, lane: Lane) -> Datum {
-        Datum { ty, lanes: smallvec::from_elem(lane, ty.lanes() as usize) }
+        Datum { ty, lanes: SmallVec::from_elem(lane, ty.lanes() as usize) }
     }
 
     pub fn poison(ty: Type) -> Datum {
@@ -89,7 +89,7 @@ impl Datum {
 
     /// What a store writes. Poison lanes and padding are zero.
     pub fn to_bytes(&self) -> SmallVec<u8, 32> {
-        let mut bytes = smallvec::from_elem(0, self.ty.bytes() as usize);
+        let mut bytes = SmallVec::from_elem(0, self.ty.bytes() as usize);
         for (index, lane) in self.lanes.iter().enumerate() {
             let start = index * self.ty.bits() as usize;
             let mut merge = |part: &[u8]| bytes[start / 8..].iter_mut().zip(part).for_each(|(to, from)| *to |= from);

@@ -220,7 +220,7 @@ impl<'a> Vectors<'_, 'a> {
     fn build(&mut self, last: Value) -> Input {
         let (function, ty) = (self.selector.function, self.selector.function.ty(last));
         let (mut lanes, mut base): (SmallVec<Option<Value>, 16>, _) =
-            (smallvec::from_elem(None, ty.lanes() as usize), last);
+            (SmallVec::from_elem(None, ty.lanes() as usize), last);
         while function[base].op == Op::InsertLane && (base == last || self.selector.is_private(base)) {
             let [vector, lane, index] = function[base].args;
             lanes[function.as_word(index).unwrap_or(0) as usize].get_or_insert(lane);
@@ -236,7 +236,7 @@ impl<'a> Vectors<'_, 'a> {
         // Constant lanes join the vector that the others are inserted in, if that is constant too.
         let size = ty.lane().bytes() as usize;
         let mut bytes =
-            if is_blank { Some(smallvec::from_elem(0, 16)) } else { self.constant_bytes(base).map(Mask::from) };
+            if is_blank { Some(SmallVec::from_elem(0, 16)) } else { self.constant_bytes(base).map(Mask::from) };
         let mut variables = lanes.clone();
         for (lane, room) in variables.iter_mut().zip(bytes.iter_mut().flat_map(|bytes| bytes.chunks_mut(size))) {
             if let Some(word) = lane.and_then(|lane| function.as_word(lane)) {

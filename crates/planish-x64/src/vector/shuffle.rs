@@ -373,7 +373,7 @@ impl Vectors<'_, '_> {
     /// Any shuffle of words, with SSE2.
     fn by_words(&mut self, inputs: [Input; 2], words: &[u8]) -> Input {
         // If each half of the result draws on only two doublewords of one input, those can be brought there first.
-        let mut dwords: Mask = smallvec::from_elem(ANY, 4);
+        let mut dwords: Mask = SmallVec::from_elem(ANY, 4);
         let mut place = |(&from, to): (&u8, u8)| {
             let slots = [to / 2, (to / 2) ^ 1];
             let holds = |wanted| slots.into_iter().find(|&slot| dwords[usize::from(slot)] == wanted);
