@@ -292,13 +292,23 @@ impl Writer<'_> {
         let mut reached = 0;
         for fixup in &item.fixups {
             plain_data(f, &item.bytes, reached, fixup.offset)?;
-            self.field(f, fixup)?;
+            self.field(f, item, fixup)?;
             reached = fixup.offset + u64::from(fixup.kind.size());
         }
         plain_data(f, &item.bytes, reached, item.size)
     }
 
-    fn field(&self, f: &mut fmt::Formatter<'_>, fixup: &Fixup) -> fmt::Result {
+    fn field(&self, f: &mut fmt::Formatter<'_>, item: &Item, fixup: &Fixup) -> fmt::Result {
+        // RISC-V's assemblers relocate each end of a difference alone, and a shared library's function then counts as 0.
+        if self.layout.architecture == crate::Architecture::Riscv64
+            && fixup.kind.size() == 4
+            && self.layout.locate(fixup.target).is_none()
+            && let Some((section, base)) = fixup.base.and_then(|base| self.layout.locate(base))
+            && section == item.section
+        {
+            let addend = fixup.addend + (item.offset + fixup.offset) as i64 - base;
+            return writeln!(f, "\t.reloc\t.,R_RISCV_32_PCREL,{}{addend:+}\n\t.long\t0", self.address(fixup.target));
+        }
         let directive = ["byte", "short", "long", "quad"][fixup.kind.size().ilog2() as usize];
         write!(f, "\t.{directive}\t{}", self.address(fixup.target))?;
         let is_imported_function = self.layout.locate(fixup.target).is_none()
