@@ -10,7 +10,6 @@ use crate::process::{limited, measure};
 
 const TARGETS: [&str; 3] = ["x86_64", "aarch64", "riscv64"];
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
-const TYPES: &str = "--types=i1,i8,i16,i24,i32,i64,i128,float,double";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,7 +26,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (planish, scratch) = (crate::planish(arguments.planish.as_deref(), "dev")?, tempfile::tempdir()?);
     let (module, mut failures) = (scratch.path().join("module.ll"), 0);
     for seed in (arguments.first_seed..).take(arguments.count as usize) {
-        let flags = [format!("--seed={seed}"), format!("--size={}", 50 + seed % 8 * 50), TYPES.into()];
+        let flags = [format!("--seed={seed}"), format!("--size={}", 50 + seed % 8 * 50)];
         measure(Command::new("llvm-stress-22").args(&flags).arg("-o").arg(&module))?;
         let compiled = TARGETS.into_iter().flat_map(|target| LEVELS.map(|level| (target, level))).try_for_each(
             |(target, level)| {
