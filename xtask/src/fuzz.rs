@@ -9,6 +9,7 @@ use crate::process::{limited, measure};
 use crate::{CLANG, FRONT_END_ONLY, Result, Target};
 
 const LEVELS: [&str; 2] = ["-O0", "-O2"];
+const MOST_REWRITES: u64 = 1 << 24;
 const CLANG_FLAGS: [&str; 2] = ["-I/usr/include/csmith", "-Wno-everything"];
 
 #[derive(clap::Args)]
@@ -21,6 +22,9 @@ pub struct Arguments {
     pub target: Machine,
     #[arg(long, default_value_t = 1)]
     pub first_seed: u64,
+    /// The flags of the optimized build, such as `--flags=-Os` or `--flags="-O2 --export main"`.
+    #[arg(long, default_value = "-O2", allow_hyphen_values = true)]
+    pub flags: String,
     /// The program to test, instead of a fresh debug build.
     #[arg(long)]
     pub planish: Option<PathBuf>,
@@ -76,10 +80,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 lock().started -= 1;
                 continue;
             };
-            let verdict = planish.as_ref().map(|planish| match arguments.target {
-                Machine::Linux(target) => check(planish, target, &folder, &expected),
-                Machine::Mrisc32 => check_mrisc32(planish, &folder, &expected),
-            });
+            let verdict = planish.as_ref().map(|planish| judge(planish, arguments, &folder, &expected));
             if let Some(Err(error)) = verdict {
                 println!("seed {seed}, in {}: {error}", folder.display());
                 lock().failed.push(seed);
@@ -96,10 +97,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if !failed.is_empty() {
         return Err(format!("{} of {started} Csmith programs failed, with the seeds {failed:?}", failed.len()).into());
     }
-    println!(
-        "{started} Csmith programs {}",
-        if planish.is_some() { "agree with clang at -O0 and -O2" } else { "are ready" }
-    );
+    match planish {
+        Some(_) => println!("{started} Csmith programs agree with clang at -O0 and {}", arguments.flags),
+        None => println!("{started} Csmith programs are ready"),
+    }
     Ok(())
 }
 
@@ -126,8 +127,27 @@ fn prepare(seed: u64, folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Checks a program unoptimized and optimized, and traces a fault of the second build to one rewrite.
+fn judge(planish: &Path, arguments: &Arguments, folder: &Path, expected: &str) -> Result<()> {
+    let check = |builds: &[&str]| match arguments.target {
+        Machine::Linux(target) => check(planish, target, folder, builds, expected),
+        Machine::Mrisc32 => check_mrisc32(planish, folder, builds, expected),
+    };
+    let Err(error) = check(&[LEVELS[0], &arguments.flags]) else { return Ok(()) };
+    let is_right = |fuel: u64| check(&[&format!("{} --fuel {fuel}", arguments.flags)]).is_ok();
+    let (mut right, mut wrong) = (0, MOST_REWRITES);
+    if !is_right(right) || is_right(wrong) {
+        return Err(error);
+    }
+    while right + 1 < wrong {
+        let middle = right.midpoint(wrong);
+        *if is_right(middle) { &mut right } else { &mut wrong } = middle;
+    }
+    Err(format!("{error}\nIt is right with --fuel {right}, and wrong with --fuel {wrong}").into())
+}
+
 /// What a program prints does not depend on the target, so one reference serves for all.
-fn check(planish: &Path, target: Target, folder: &Path, expected: &str) -> Result<()> {
+fn check(planish: &Path, target: Target, folder: &Path, builds: &[&str], expected: &str) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (object, program) = (scratch.path().join("program.o"), scratch.path().join("program"));
     let foreign = scratch.path().join("program.bc");
@@ -143,10 +163,14 @@ fn check(planish: &Path, target: Target, folder: &Path, expected: &str) -> Resul
                 .arg(&foreign),
         )?;
     }
-    for level in LEVELS {
-        let input = if foreign.exists() { foreign.clone() } else { folder.join(format!("program{level}.bc")) };
+    for &level in builds {
+        let input = if foreign.exists() {
+            foreign.clone()
+        } else {
+            folder.join(format!("program{}.bc", LEVELS[usize::from(level != LEVELS[0])]))
+        };
         let mut compile = Command::new(planish);
-        compile.args(["compile", "--verify-each", "-j1", level]).arg(input);
+        compile.args(["compile", "--verify-each", "-j1"]).args(level.split_whitespace()).arg(input);
         measure(limited(compile.arg("-o").arg(&object), 60))?;
         measure(target.clang().arg("-fuse-ld=lld").arg(&object).arg("-o").arg(&program))?;
         expect(limited(&mut target.run(&program, &[]), 30), level, expected)?;
@@ -155,7 +179,7 @@ fn check(planish: &Path, target: Target, folder: &Path, expected: &str) -> Resul
 }
 
 /// A `long` has 32 bits there. So constants become `long long`, which they are as good as in the reference.
-fn check_mrisc32(planish: &Path, folder: &Path, expected: &str) -> Result<()> {
+fn check_mrisc32(planish: &Path, folder: &Path, builds: &[&str], expected: &str) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (source, object) = (scratch.path().join("program.c"), scratch.path().join("program.o"));
     let widened =
@@ -163,10 +187,11 @@ fn check_mrisc32(planish: &Path, folder: &Path, expected: &str) -> Result<()> {
     // Csmith points at members of packed structures, which this machine cannot read whole.
     let alignment = widened.stdout.contains("#pragma pack").then_some("-fmax-type-align=1");
     fs::write(&source, widened.stdout)?;
-    for level in LEVELS {
+    for &level in builds {
         let mut compile = Command::new(planish);
         compile
-            .args(["compile", "--target=mrisc32", "--verify-each", "-j1", level])
+            .args(["compile", "--target=mrisc32", "--verify-each", "-j1"])
+            .args(level.split_whitespace())
             .arg(&source)
             .arg("-o")
             .arg(&object);

@@ -95,6 +95,7 @@ fn test() -> Result<()> {
         target,
         count,
         first_seed: 1,
+        flags: "-O2".into(),
         planish: planish(),
         only_prepare: false,
         jobs: None,

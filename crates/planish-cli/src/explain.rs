@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::arguments::Settings;
 use crate::files;
 use crate::monitor::Monitor;
-use crate::source::Source;
+use crate::source::{FrontEnd, Source};
 
 #[derive(Args)]
 pub struct Explain {
@@ -40,6 +40,9 @@ pub struct Explain {
     /// Only the costliest N.
     #[arg(long, value_name = "N")]
     top: Option<usize>,
+    /// Flags for clang or rustc, such as `-I` and `-D`
+    #[arg(last = true)]
+    front_end_flags: Vec<String>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -82,7 +85,14 @@ pub fn run(arguments: &Explain) -> Result<()> {
         ..arguments.settings.options(&monitor)
     };
     for paths in arguments.inputs.chunks(if arguments.separately { 1 } else { arguments.inputs.len() }) {
-        let read = |path: &PathBuf| Source::read_described(path, arguments.settings.level());
+        let front_end = FrontEnd {
+            level: options.level,
+            target: options.target,
+            flags: &arguments.front_end_flags,
+            wants_debug_information: true,
+            ..FrontEnd::default()
+        };
+        let read = |path: &PathBuf| Source::read_with(path, front_end);
         let sources = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
         planish::compile(sources.iter().map(Source::input).collect::<Vec<_>>(), Emit::LlvmIr, &options)?;
     }

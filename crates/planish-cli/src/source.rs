@@ -45,11 +45,6 @@ impl Source {
         Source::read_with(path, FrontEnd { level, ..FrontEnd::default() })
     }
 
-    /// Like [`Source::read`], with debug information from a front end.
-    pub fn read_described(path: &Path, level: Level) -> Result<Source> {
-        Source::read_with(path, FrontEnd { level, wants_debug_information: true, ..FrontEnd::default() })
-    }
-
     pub fn read_with(path: &Path, front_end: FrontEnd) -> Result<Source> {
         let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
         let (bytes, is_ir) = match path.extension().and_then(|extension| extension.to_str()) {

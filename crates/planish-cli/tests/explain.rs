@@ -30,6 +30,7 @@ fn copy_elision_is_blamed_only_where_it_is_the_cause() {
     let text = project.run("planish explain slot.cpp");
     assert_has(&text, &[ELISION, "job = create();", "this costs", "std::move", "together", "--assume-unkept"]);
     assert!(!project.run(&format!("{FRONT_END} -g -DBY_MOVE slot.cpp; planish explain slot.bc")).contains("elision"));
+    assert!(!project.run("planish explain slot.cpp -- -DBY_MOVE").contains("elision"));
     assert!(!project.run("planish explain slot.cpp callees.cpp").contains("elision"));
     assert_has(&project.run("planish explain --separately slot.cpp callees.cpp"), &[ELISION]);
     let undescribed = project.run(&format!("{FRONT_END} slot.cpp; planish explain slot.bc"));
