@@ -1,5 +1,7 @@
 //! Planish's AArch64 target, for Linux.
 
+#![forbid(unsafe_code)]
+
 mod abi;
 mod asm;
 mod assembler;

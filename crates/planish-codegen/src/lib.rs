@@ -3,6 +3,8 @@
 //! A target takes each function through the [`Stages`]: legalization and [`prepare`] on the IR, [`select_function`]
 //! into the machine IR, the [`Allocator`], the [`Layout`], and [`emit_function`] into a [`CodeBuffer`].
 
+#![forbid(unsafe_code)]
+
 mod abi;
 pub mod asm;
 mod backend;

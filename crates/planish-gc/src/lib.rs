@@ -5,6 +5,8 @@
 //! [`mark_safepoints`] flags the calls that may collect. The back end asks [`Bases`] which object each derived
 //! pointer is in, and writes the maps from its register allocation.
 
+#![forbid(unsafe_code)]
+
 mod barriers;
 mod bases;
 mod edit;

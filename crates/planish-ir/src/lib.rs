@@ -4,6 +4,8 @@
 //! no aggregate values, no typed address arithmetic and no use lists. A [`Module`] holds what functions share and
 //! may be read and appended to from many threads. Each [`Function`] body is owned by one thread at a time.
 
+#![forbid(unsafe_code)]
+
 mod access;
 mod builder;
 mod cfg;

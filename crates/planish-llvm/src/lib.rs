@@ -3,6 +3,8 @@
 //! The two readers only decode, into the one form in `syntax`. The importer behind them gives that form its meaning,
 //! and creates symbols, blocks and values in an order that does not depend on which reader ran.
 
+#![forbid(unsafe_code)]
+
 mod bitcode;
 mod debug;
 mod import;

@@ -3,6 +3,8 @@
 //! No system has tools for it, so this crate also has a static [linker](link), an [emulator](emulate), and the
 //! [sources](runtime) of a small C library.
 
+#![forbid(unsafe_code)]
+
 mod abi;
 mod assemble;
 mod emulator;

@@ -1,5 +1,7 @@
 //! Planish's optimizer. `docs/optimizer.md` describes its passes.
 
+#![forbid(unsafe_code)]
+
 pub mod activity;
 mod analysis;
 mod branches;

@@ -1,5 +1,7 @@
 //! Planish's RISC-V target: RV64GC with the LP64D ABI, for Linux.
 
+#![forbid(unsafe_code)]
+
 mod abi;
 mod asm;
 mod assembler;

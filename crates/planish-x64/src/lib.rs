@@ -1,5 +1,7 @@
 //! Planish's x86-64 target.
 
+#![forbid(unsafe_code)]
+
 mod abi;
 mod backend;
 mod constraints;
