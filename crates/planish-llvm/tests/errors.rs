@@ -53,7 +53,8 @@ fn mistakes_outside_functions_have_their_line() {
     assert_fails("%t = type { i8, %t }", "line 1, column 17: the type `%t` contains itself");
     assert_fails("@a = alias i8, ptr @b\n@b = alias i8, ptr @a", "line 1, column 1: in `@a`: aliases form a cycle");
     assert_fails("@g = global i8 0\n@g = global i8 1", "line 2, column 1: `@g` is defined twice");
-    assert_fails("int main() {}", "line 1, column 1: expected a definition or declaration, found `int`");
+    assert_fails("int main() {}", "line 1, column 1: this looks like C or C++, not LLVM IR");
+    assert_fails("main:", "line 1, column 1: expected a definition or declaration");
 }
 
 #[test]

@@ -338,19 +338,19 @@ impl Assemble<Riscv> for Assembler {
     }
 
     fn call(&mut self, callee: Callee, is_tail: bool) {
-        let link = if is_tail { ZERO } else { RA };
+        let form = if is_tail { &forms::JR } else { &forms::JALR_RA };
         match callee {
             Callee::Symbol(symbol, _) => write_far_call(&mut self.buffer, symbol, is_tail),
-            Callee::Register(reg) => self.emit(&forms::JALR, &[link, reg], 0),
+            Callee::Register(reg) => self.emit(form, &[reg], 0),
             Callee::Address(address) => {
                 self.constant(SCRATCH, address as i64);
-                self.emit(&forms::JALR, &[link, SCRATCH], 0);
+                self.emit(form, &[SCRATCH], 0);
             }
         }
     }
 
     fn ret(&mut self) {
-        self.emit(&forms::JALR, &[ZERO, RA], 0);
+        self.emit(&forms::JR, &[RA], 0);
     }
 
     fn trap(&mut self) {
@@ -366,7 +366,7 @@ impl Assemble<Riscv> for Assembler {
         }
         self.access(Access { is_signed: true, ..Access::load(4) }, SCRATCH, Memory::at(SCRATCH, 0));
         self.emit(&forms::ADD, &[SCRATCH, SCRATCH, table], 0);
-        self.emit(&forms::JALR, &[ZERO, SCRATCH], 0);
+        self.emit(&forms::JR, &[SCRATCH], 0);
     }
 }
 

@@ -121,6 +121,9 @@ planish_codegen::forms! {
     BGEU = 0x0000_7063 "bgeu {x15}, {x20}, @";
     JAL = 0x0000_006f "jal {x7}, @";
     JALR = 0x0000_0067 "jalr {x7}, {small}({x15})";
+    // GNU's assembler compresses only these spellings.
+    JR = 0x0000_0067 "jr {x15}";
+    JALR_RA = 0x0000_00e7 "jalr {x15}";
     EBREAK = 0x0010_0073 "ebreak";
 
     FADD = 0x0000_7053 "fadd.{format} {f7}, {f15}, {f20}";
