@@ -56,7 +56,8 @@ impl Browser {
     }
 
     pub fn evaluate(&mut self, expression: &str) -> Value {
-        self.send("Runtime.evaluate", json!({ "expression": expression, "returnByValue": true }))["result"]["value"]
+        self.send("Runtime.evaluate", json!({ "expression": expression, "returnByValue": true, "awaitPromise": true }))
+            ["result"]["value"]
             .take()
     }
 
@@ -91,12 +92,20 @@ impl Browser {
         }
     }
 
+    /// Chromium drops the pointer's moves until it has drawn the page, and delivers them with a later frame.
     pub fn point_at(&mut self, selector: &str) {
-        let corner =
-            format!("(({{x, y}}) => [x, y])(document.querySelector({}).getBoundingClientRect())", json!(selector));
-        let corner = self.evaluate(&corner);
-        let [x, y] = [0, 1].map(|axis| corner[axis].as_f64().unwrap() + 5.0);
-        self.send("Input.dispatchMouseEvent", json!({ "type": "mouseMoved", "x": x, "y": y }));
+        const NEXT_FRAME: &str = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))";
+        let element = format!("document.querySelector({})", json!(selector));
+        for _ in 0..1000 {
+            let corner = self.evaluate(&format!("(({{x, y}}) => [x, y])({element}.getBoundingClientRect())"));
+            let [x, y] = [0, 1].map(|axis| corner[axis].as_f64().unwrap() + 5.0);
+            self.send("Input.dispatchMouseEvent", json!({ "type": "mouseMoved", "x": x, "y": y }));
+            self.evaluate(NEXT_FRAME);
+            if self.evaluate(&format!("{element}.matches(':hover')")) == true {
+                return;
+            }
+        }
+        panic!("the pointer never reaches `{selector}`");
     }
 
     /// Saves a picture, if `PLANISH_SCREENSHOTS` names a folder.
