@@ -1,7 +1,7 @@
 //! Rules for masks and shifts.
 
 use planish_ir::eval::Datum;
-use planish_ir::{Flags, Inst, Op, Type, Value};
+use planish_ir::{Flags, Inst, IntCond, Op, Type, Value};
 
 use super::Reducer;
 
@@ -187,7 +187,16 @@ impl Reducer<'_> {
         }
         let c = (inst.op.fixed_operands() == Some(2)).then(|| self.as_splat(b))??;
         let is_unsigned = |value: Value| self.f[value].op == Op::ZExt;
+        // Vector intrinsics pass truth values in whole lanes, and then read the lanes' signs.
+        let truths = self.unary(a, Op::SExt).filter(|&truths| self.ty(truths).bits() == 1);
         match (inst.op, c) {
+            (Op::ICmp, 0) if matches!(inst.int_cond(), IntCond::Slt | IntCond::Ne) => truths,
+            (Op::LShr, _)
+                if let Some(truths) = truths
+                    && c == u64::from(inst.ty.bits() - 1) =>
+            {
+                Some(self.cast(Op::ZExt, inst.ty, truths))
+            }
             (Op::Add | Op::Sub | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::PtrAdd, 0) | (Op::Mul, 1) => {
                 Some(a)
             }
