@@ -107,7 +107,7 @@ pub fn settled_branches(f: &mut Function) {
     }
 }
 
-/// Drops assumptions, computes choices between truth values with logic, reads carries and signs, and branches on orders directly.
+/// Drops assumptions, computes choices between truth values with logic, reads carries and signs, splits products, and branches on orders directly.
 pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bool {
     let mut changed = false;
     for &block in order {
@@ -142,6 +142,18 @@ pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bo
                     let (ty, shift) = (f.ty(x), if f[value].op == Op::ZExt { Op::LShr } else { Op::AShr });
                     let last = f.word_constant(ty, (ty.bits() - 1).into());
                     f.overwrite(value, Inst::new(shift, ty, [x, last]));
+                }
+                // x86-64 multiplies by the odd part with `lea`, and an address can scale by the rest.
+                Op::Mul
+                    if let Some((index, factor @ (6 | 10 | 12 | 18 | 20 | 24 | 36 | 40 | 72))) =
+                        f.with_constant(value, Op::Mul)
+                        && f.ty(value) == Type::I64
+                        && cx.module.triple.starts_with("x86_64") =>
+                {
+                    let (shift, mut builder) = (factor.trailing_zeros(), Builder::before(cx.module, f, value));
+                    let odd = builder.op_int(Op::Mul, index, (factor >> shift) as i64);
+                    let product = builder.op_int(Op::Shl, odd, shift.into());
+                    f.replace(value, product);
                 }
                 Op::Switch if let Some(operands) = f.as_three_way(f.operands(value)[0]) => {
                     branch_on_order(cx, f, block, operands)
