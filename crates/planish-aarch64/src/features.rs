@@ -17,7 +17,7 @@ impl Features {
     /// What a function's `target-cpu` and `target-features` allow. Unknown names add nothing.
     pub fn of(attributes: &Attributes) -> Features {
         let mut features = attributes.get("target-cpu").and_then(Features::of_cpu).unwrap_or_default();
-        for entry in attributes.get("target-features").unwrap_or_default().split(',') {
+        for entry in attributes.features() {
             match entry {
                 "+lse" | "-lse" => features.set(Features::LSE, entry == "+lse"),
                 "+neon" | "-neon" => features.set(Features::NO_NEON, entry == "-neon"),
@@ -26,6 +26,11 @@ impl Features {
             }
         }
         features
+    }
+
+    /// Whether a function with the attributes `caller` may run the code of one with `callee`.
+    pub fn covers(caller: &Attributes, callee: &Attributes) -> bool {
+        (Features::of(caller) ^ Features::NO_NEON).contains(Features::of(callee) ^ Features::NO_NEON)
     }
 
     /// `None` for a name that is not of an AArch64 processor.

@@ -134,10 +134,16 @@ pub fn converts_reference(function: &Function, inst: &Inst) -> bool {
 
 /// Computes `object + constant` again after a safepoint, which is cheaper than having the collector update it.
 pub fn recompute_field_addresses(module: &Module, function: &mut Function, order: &[Block]) {
+    // A stretch has no safepoint, and goes on into each block that has one way in.
     let mut stretch_of = IdVec::<Value, u32>::filled(function.value_count(), 0);
-    let mut stretch = 0;
+    let mut ways_in = IdVec::<Block, u32>::filled(function.block_count(), 0);
+    order.iter().flat_map(|&block| function.successors(block)).for_each(|target| ways_in[target] += 1);
+    let mut inherited = IdVec::<Block, u32>::filled(function.block_count(), 0);
+    let mut stretches = 1..;
+    let mut fresh = || stretches.next().unwrap_or(0);
     for &block in order {
-        stretch += 1;
+        let mut stretch =
+            Some(inherited[block]).filter(|&it| it != 0 && ways_in[block] == 1).unwrap_or_else(&mut fresh);
         let mut cursor = function.first(block);
         while let Some(value) = cursor {
             cursor = function.next(value);
@@ -153,7 +159,10 @@ pub fn recompute_field_addresses(module: &Module, function: &mut Function, order
                     function.operands_mut(value)[position] = function.insert_before(value, field);
                 }
             }
-            stretch += u32::from(is_safepoint(module, function, value));
+            if is_safepoint(module, function, value) {
+                stretch = fresh();
+            }
         }
+        function.successors(block).for_each(|target| inherited[target] = stretch);
     }
 }

@@ -99,6 +99,11 @@ impl Attributes {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.0.iter().find(|(name, _)| **name == *key).map(|(_, value)| &**value)
     }
+
+    /// The processor features, each with its `+` or `-`. Later ones override earlier ones.
+    pub fn features(&self) -> impl DoubleEndedIterator<Item = &str> + Clone {
+        self.get("target-features").unwrap_or_default().split(',')
+    }
 }
 
 impl Module {

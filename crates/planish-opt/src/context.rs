@@ -2,10 +2,10 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use planish_ir::{Align, FnFlags, Function, IdVec, Module, Signature, SymbolId, Type};
+use planish_ir::{Align, Attributes, FnFlags, Function, IdVec, Module, Signature, SymbolId, Type};
 
 use crate::program::library::Routine;
-use crate::{Level, Options};
+use crate::{Level, Machine, Options};
 
 /// How many more optional rewrites may be made. A limited tank is used by one thread only.
 pub struct Fuel(Option<AtomicU64>);
@@ -79,34 +79,31 @@ impl<'a> Context<'a> {
         matches!(self.session.routines.get(symbol), Some(Some(Routine::Collected | Routine::Runtime)))
     }
 
-    /// Whether the function lists a feature, which starts with its `+` or `-`.
-    pub fn has_feature(&self, function: &Function, feature: &str) -> bool {
-        let attributes = &self.module.attributes[self.module.function(function.symbol).attributes];
-        attributes.get("target-features").is_some_and(|list| list.split(',').any(|item| item == feature))
+    pub fn machine(&self) -> &'a Machine {
+        &self.session.options.machine
+    }
+
+    pub fn attributes(&self, function: &Function) -> &'a Attributes {
+        &self.module.attributes[self.module.function(function.symbol).attributes]
     }
 
     /// The size of the vector registers that the function may use freely.
     pub fn vector_bytes(&self, function: &Function) -> Option<u32> {
-        let attributes = &self.module.attributes[self.module.function(function.symbol).attributes];
-        let mut is_wide = matches!(attributes.get("target-cpu"), Some("x86-64-v3" | "x86-64-v4"));
-        for feature in attributes.get("target-features").unwrap_or_default().as_bytes().split(|&byte| byte == b',') {
+        (self.machine().has_vectors && self.level() != Level::O1).then_some(())?;
+        let mut is_wide = matches!(self.attributes(function).get("target-cpu"), Some("x86-64-v3" | "x86-64-v4"));
+        for feature in self.attributes(function).features() {
             match feature {
-                b"+avx2" => is_wide = true,
-                b"-sse" | b"-sse2" | b"-neon" | b"+soft-float" => return None,
+                "+avx2" => is_wide = true,
+                "-sse" | "-sse2" | "-neon" | "+soft-float" => return None,
                 _ => {}
             }
         }
-        (self.is_x86_or_arm() && self.level() != Level::O1).then_some(if is_wide { 32 } else { 16 })
+        Some(if is_wide { 32 } else { 16 })
     }
 
     /// Whether one instruction can load or store `ty` at an address with this alignment.
     pub fn may_access(&self, ty: Type, align: Align) -> bool {
-        align.bytes() >= ty.bytes().into() || self.is_x86_or_arm()
-    }
-
-    /// Those have vectors, unaligned accesses and a carry flag.
-    pub fn is_x86_or_arm(&self) -> bool {
-        self.module.triple.is_empty() || ["x86_64", "aarch64"].iter().any(|name| self.module.triple.starts_with(name))
+        align.bytes() >= ty.bytes().into() || self.machine().has_unaligned_access
     }
 
     /// The widest integer that the target computes with directly.

@@ -50,6 +50,9 @@ pub trait Edit {
     fn is_stable(&self, inst: &Inst) -> bool;
     /// Whether an instruction that touches no memory may run anywhere that its operands are available.
     fn is_speculatable(&self, value: Value) -> bool;
+    /// Whether a stored value may stand in for a load of it. The collector takes a reference that is loaded for the
+    /// start of an object, which one that is derived is not.
+    fn is_forwardable(&self, value: Value) -> bool;
     /// The operands of `value` if it is `op`, resolved, with the second as a constant word.
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)>;
     /// For `(a > b) - (a < b)`: the condition of its second test, and the two operands.
@@ -245,6 +248,11 @@ impl Edit for Function {
     }
 
     #[inline]
+    fn is_forwardable(&self, value: Value) -> bool {
+        self.ty(value).kind() != Kind::Ref || is_base(self, value, &mut 16)
+    }
+
+    #[inline]
     fn with_constant(&self, value: Value, op: Op) -> Option<(Value, u64)> {
         (self[value].op == op).then(|| Some((self.arg(value, 0), self.as_word(self.arg(value, 1))?)))?
     }
@@ -282,6 +290,20 @@ impl Edit for Function {
 
     fn is_sum_of(&self, value: Value, [a, b]: [Value; 2]) -> bool {
         self[value].op == Op::Add && [[a, b], [b, a]].contains(&[0, 1].map(|side| self.arg(value, side)))
+    }
+}
+
+fn is_base(f: &Function, reference: Value, budget: &mut u32) -> bool {
+    let reference = f.resolve(reference);
+    match f[reference].op {
+        Op::PtrAdd => false,
+        op @ (Op::Phi | Op::Select | Op::Freeze | Op::Expect) => {
+            f.operands(reference)[usize::from(op == Op::Select)..].iter().all(|&input| {
+                *budget = budget.saturating_sub(1);
+                *budget != 0 && (f.resolve(input) == reference || is_base(f, input, budget))
+            })
+        }
+        _ => true,
     }
 }
 

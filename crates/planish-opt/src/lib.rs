@@ -18,6 +18,7 @@ mod lower;
 mod memory;
 mod options;
 mod pack;
+mod phis;
 mod pipeline;
 mod program;
 mod simplify;
@@ -28,7 +29,7 @@ mod sweep;
 mod tail;
 
 pub use explain::{Note, Remark, RemarkKind, SourcePlace, demangle};
-pub use options::{Level, Observer, Options};
+pub use options::{Level, Machine, Observer, Options};
 use planish_ir::{BodySource, IdSet, Module, Program, Result, SymbolId, parallel};
 
 use crate::context::{Context, Fuel, Session};

@@ -107,7 +107,7 @@ pub fn settled_branches(f: &mut Function) {
     }
 }
 
-/// Drops assumptions, computes choices between truth values with logic, reads carries and signs, splits products, and branches on orders directly.
+/// Drops assumptions, and spells what the optimizer kept plain in the way that machines do best.
 pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bool {
     let mut changed = false;
     for &block in order {
@@ -130,7 +130,7 @@ pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bo
                 }
                 Op::ICmp
                     if let Some([a, b]) =
-                        f.as_carry(value).filter(|_| cx.is_x86_or_arm() && is_near_operands(f, value)) =>
+                        f.as_carry(value).filter(|_| cx.machine().has_carry_flag && is_near_operands(f, value)) =>
                 {
                     f.overwrite(value, Inst::new(Op::UAddOverflow, Type::I1, [a, b]))
                 }
@@ -143,12 +143,12 @@ pub fn for_code_generation(cx: Context, f: &mut Function, order: &[Block]) -> bo
                     let last = f.word_constant(ty, (ty.bits() - 1).into());
                     f.overwrite(value, Inst::new(shift, ty, [x, last]));
                 }
-                // x86-64 multiplies by the odd part with `lea`, and an address can scale by the rest.
+                // One instruction multiplies by the odd part, and each address scales that by the rest.
                 Op::Mul
                     if let Some((index, factor @ (6 | 10 | 12 | 18 | 20 | 24 | 36 | 40 | 72))) =
                         f.with_constant(value, Op::Mul)
                         && f.ty(value) == Type::I64
-                        && cx.module.triple.starts_with("x86_64") =>
+                        && cx.machine().has_scaled_index =>
                 {
                     let (shift, mut builder) = (factor.trailing_zeros(), Builder::before(cx.module, f, value));
                     let odd = builder.op_int(Op::Mul, index, (factor >> shift) as i64);

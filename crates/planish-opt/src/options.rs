@@ -36,8 +36,30 @@ pub struct Options<'a> {
     pub trampolines: bool,
     /// Whether functions with the same code become one, which then has only one of their names.
     pub merges_functions: bool,
+    pub machine: Machine,
+}
+
+/// What the target does cheaply.
+#[derive(Clone, Copy)]
+pub struct Machine {
+    pub has_vectors: bool,
+    pub has_unaligned_access: bool,
+    pub has_carry_flag: bool,
+    /// Whether an address can scale its index by 2, 4 or 8, and one instruction multiplies by 3, 5 or 9.
+    pub has_scaled_index: bool,
     /// Whether a caller with the first attributes has all the processor features of a callee with the second.
-    pub can_inline: Option<fn(&Attributes, &Attributes) -> bool>,
+    pub can_inline: fn(&Attributes, &Attributes) -> bool,
+}
+
+impl Machine {
+    /// One with words and nothing more.
+    pub const PLAIN: Machine = Machine {
+        has_vectors: false,
+        has_unaligned_access: false,
+        has_carry_flag: false,
+        has_scaled_index: false,
+        can_inline: |_, _| true,
+    };
 }
 
 impl Default for Options<'_> {
@@ -52,7 +74,7 @@ impl Default for Options<'_> {
             skips_escape_remarks: false,
             trampolines: true,
             merges_functions: false,
-            can_inline: None,
+            machine: Machine::PLAIN,
         }
     }
 }

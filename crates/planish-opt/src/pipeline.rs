@@ -10,14 +10,14 @@ use crate::compact::Copier;
 use crate::context::{Context, Fuel, Session};
 use crate::duplicate::Duplicator;
 use crate::inline::{self, Callees, Inliner, Summary};
-use crate::loops::{self, hoist, remove, repeat, rotate, strength, unroll, unswitch, vectorize, widen};
+use crate::loops::{self, carry, hoist, remove, repeat, rotate, strength, unroll, unswitch, vectorize, widen};
 use crate::memory::{collected, dead_stores, heap, loads, rare, results};
 use crate::program::attributes;
 use crate::simplify::Simplifier;
 use crate::sroa::Splitter;
 use crate::ssa::SsaBuilder;
 use crate::sweep::Sweeper;
-use crate::{explain, lower, pack, tail};
+use crate::{explain, lower, pack, phis, tail};
 
 /// How many times a function may take in callees. Later rounds find the calls that earlier ones made direct.
 const INLINING_ROUNDS: usize = 4;
@@ -151,6 +151,11 @@ impl Worker {
             if cx.session.options.remarks.is_some() && !cx.session.options.skips_escape_remarks {
                 Worker::default().explain(cx, f)?;
             }
+            if !answered
+                && self.pass(cx, f, "unfold", |this, f| this.inliner.unfold(cx, f, &mut this.flow, &mut this.copier))?
+            {
+                self.settle(cx, f, true)?;
+            }
             let is_stale = self.branches(cx, f, Stage::Tables)?;
             self.speed_up(cx, f, is_stale)?;
             self.pass(cx, f, "tail", |this, f| tail::mark_calls(cx, f, &mut this.flow, &mut this.memory))?;
@@ -278,6 +283,7 @@ impl Worker {
                 let repair = (&mut this.duplicator, &mut this.ssa);
                 vectorize::run(cx, f, &mut this.flow, &mut this.memory, repair, &this.sweeper.uses)
             })?;
+            is_stale |= self.pass(cx, f, "carry", |this, f| carry::run(cx, f, &mut this.flow, &mut this.memory))?;
             is_stale |= self.pass(cx, f, "strength", |this, f| strength::run(cx, f, &mut this.flow))?;
             has_guards |= self.pass(cx, f, "repeat", |this, f| {
                 repeat::run(cx, f, &mut this.flow, &mut this.duplicator, &mut this.ssa)
@@ -335,16 +341,21 @@ impl Worker {
                 is_reshaped |= self.branches(cx, f, Stage::Joining)?;
                 is_reshaped |= self.promote(cx, f)?;
             }
+            is_reshaped |= round < 2 && self.move_into_phis(cx, f)?;
             is_stale = is_reshaped | (round < 2 && self.thread(cx, f)?);
             if !is_stale {
                 break;
             }
         }
-        if self.branches(cx, f, Stage::Selects)? {
+        if self.branches(cx, f, Stage::Selects)? | self.move_into_phis(cx, f)? {
             self.simplify(cx, f)?;
             self.branches(cx, f, Stage::Joining)?;
         }
         Ok(())
+    }
+
+    fn move_into_phis(&mut self, cx: Context, f: &mut Function) -> Result<bool> {
+        self.pass(cx, f, "phis", |this, f| phis::run(cx, f, &mut this.flow, &this.sweeper.uses))
     }
 
     fn promote(&mut self, cx: Context, f: &mut Function) -> Result<bool> {

@@ -1,6 +1,9 @@
 //! Finds the calls that may reuse their caller's frame, and turns those of the function itself into a loop.
+//!
+//! The result of a recursive call may also pass through sums, products or bitwise operations on its way out. As their
+//! order does not matter, the loop gathers them in an accumulator.
 
-use planish_ir::{Block, FnFlags, Function, Op, ParamFlags, Tail, Type, Value};
+use planish_ir::{Block, Builder, Flags, FnFlags, Function, Op, ParamFlags, Tail, Type, Value};
 
 use crate::analysis::{Call, Flow, MemoryGraph};
 use crate::context::Context;
@@ -8,16 +11,47 @@ use crate::edit::{Cursor, Edit};
 
 /// The most ways into a shared return that are searched, once for each.
 const MAX_RETURNING: usize = 2048;
+/// The most operations between a call and the return of its result.
+const MAX_LINKS: usize = 4;
 
-/// The call that a block ends with, if the function then only returns its results.
-fn last_call(f: &Function, block: Block) -> Option<Value> {
+/// A call after which the function only returns.
+#[derive(Clone, Copy)]
+struct LastCall {
+    call: Value,
+    /// What is returned: the call, or the end of a chain of operations of one kind that starts at it.
+    outcome: Value,
+}
+
+/// The value that an operation leaves as it is, if its operands may be regrouped and reordered.
+fn identity(op: Op) -> Option<i64> {
+    match op {
+        Op::Add | Op::Or | Op::Xor => Some(0),
+        Op::Mul => Some(1),
+        Op::And => Some(-1),
+        _ => None,
+    }
+}
+
+/// The call that a block ends with, if the function then only returns its results, or else `accumulates` them.
+fn last_call(f: &Function, block: Block, accumulates: bool) -> Option<LastCall> {
     let is_idle = |&value: &Value| matches!(f[value].op, Op::LifetimeEnd | Op::Phi | Op::Extract);
     let end = f.terminator(block);
     let last = if f[end].op == Op::Jump { f.edges(block)[0].target } else { block };
     (f.end_op(last) == Op::Return).then_some(())?;
-    let call = f.insts_reversed(block).skip(1).find(|value| !is_idle(value)).filter(|&call| f[call].op == Op::Call)?;
-    (last == block || f.insts_reversed(last).skip(1).all(|value| is_idle(&value) && f[value].op != Op::Extract))
-        .then_some(())?;
+    let mut earlier = f.insts_reversed(block).skip(1).filter(|value| !is_idle(value));
+    let outcome = earlier.next()?;
+    let (mut call, mut links) = (outcome, smallvec::SmallVec::<Value, 4>::new());
+    while f[call].op != Op::Call {
+        (accumulates && f[call].op == f[outcome].op && identity(f[call].op).is_some() && links.len() < MAX_LINKS)
+            .then_some(())?;
+        links.push(std::mem::replace(&mut call, earlier.next()?));
+    }
+    let is_in_chain = |operand: &&Value| **operand == call || links.contains(operand);
+    let next = links.iter().skip(1).chain([&call]);
+    (links.iter().zip(next).all(|(&link, next)| f.operands(link).iter().filter(is_in_chain).eq([next]))
+        && (last == block
+            || f.insts_reversed(last).skip(1).all(|value| is_idle(&value) && f[value].op != Op::Extract)))
+    .then_some(())?;
     let passes = |(position, &result): (usize, &Value)| {
         let result = if last != block && f.block_of(result) == Some(last) {
             (f.operands(result).len() <= MAX_RETURNING)
@@ -27,32 +61,23 @@ fn last_call(f: &Function, block: Block) -> Option<Value> {
         } else {
             result
         };
-        result == call
+        result == outcome
             || (f[result].op == Op::Extract && f[result].args[0] == call && f[result].payload() as usize == position)
     };
     (matches!(f[call].tail(), Tail::No | Tail::May) && f.operands(f.terminator(last)).iter().enumerate().all(passes))
-        .then_some(call)
+        .then_some(LastCall { call, outcome })
 }
 
-/// The last calls that `is_wanted` and that cannot touch the function's frame.
+/// The last calls that `find` gives and that cannot touch the function's frame.
 fn frameless_calls(
     cx: Context,
     f: &Function,
     flow: &mut Flow,
     memory: &mut MemoryGraph,
-    is_wanted: impl Fn(Value) -> bool,
-) -> Vec<Value> {
-    let mut calls: Vec<Value> = flow
-        .update_cfg(f)
-        .cfg
-        .order()
-        .iter()
-        .filter_map(|&block| last_call(f, block))
-        .filter(|&call| is_wanted(call))
-        .collect();
-    if calls.is_empty()
-        || cx.module.attributes[cx.module.function(f.symbol).attributes].get("disable-tail-calls") == Some("true")
-    {
+    find: impl Fn(Block) -> Option<LastCall>,
+) -> Vec<LastCall> {
+    let mut calls: Vec<LastCall> = flow.update_cfg(f).cfg.order().iter().filter_map(|&block| find(block)).collect();
+    if calls.is_empty() || cx.attributes(f).get("disable-tail-calls") == Some("true") {
         return Vec::new();
     }
     let copied =
@@ -71,7 +96,7 @@ fn frameless_calls(
         let aliases = &memory.aliases;
         let is_outside =
             |&argument: &Value| !f.ty(argument).is_pointer() || !aliases.may_point_into(f, argument, &frame);
-        calls.retain(|&call| {
+        calls.retain(|&LastCall { call, .. }| {
             frame.iter().all(|&object| aliases.is_private_at(f, &aliases.object_of(f, object), call))
                 && f.operands(call).iter().all(is_outside)
         });
@@ -90,8 +115,9 @@ fn clear_after(f: &mut Function, call: Value) {
 
 /// Marks the calls that may be jumps, and gives each a return of its own.
 pub fn mark_calls(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGraph) -> bool {
-    let calls = frameless_calls(cx, f, flow, memory, |call| f[f.operands(call)[0]].op != Op::Asm);
-    for &call in calls.iter().filter(|_| cx.spend()) {
+    let find = |block| last_call(f, block, false).filter(|last| f[f.operands(last.call)[0]].op != Op::Asm);
+    let calls = frameless_calls(cx, f, flow, memory, find);
+    for &LastCall { call, .. } in calls.iter().filter(|_| cx.spend()) {
         f[call].aux = Tail::May as u8;
         clear_after(f, call);
         let block = f.block_of(call).unwrap_or_default();
@@ -123,7 +149,13 @@ pub fn remove_recursion(cx: Context, f: &mut Function, flow: &mut Flow, memory: 
     if !is_plain || cx.module[f.symbol].linkage.is_interposable() {
         return false;
     }
-    let calls = frameless_calls(cx, f, flow, memory, is_own);
+    // Nothing may come between a `musttail` call and its return.
+    let accumulates = declared.results.len() == 1
+        && !f.values().any(|value| f[value].op == Op::Call && f[value].tail() == Tail::Must);
+    let find = |block| last_call(f, block, accumulates).filter(|last| is_own(last.call));
+    let mut calls = frameless_calls(cx, f, flow, memory, find);
+    let gathering = calls.iter().map(|last| f[last.outcome].op).find(|&op| op != Op::Call);
+    calls.retain(|last| last.outcome == last.call || Some(f[last.outcome].op) == gathering);
     if calls.is_empty() || !cx.spend() {
         return false;
     }
@@ -133,15 +165,18 @@ pub fn remove_recursion(cx: Context, f: &mut Function, flow: &mut Flow, memory: 
     for position in 0..f.params.len() {
         let old = f.params[position];
         f.params[position] = f.create(f[old]);
-        let again: Vec<_> =
-            calls.iter().map(|&call| (f.block_of(call).unwrap_or_default(), f.operands(call)[position + 1])).collect();
+        let passed = |last: &LastCall| (f.block_of(last.call).unwrap_or_default(), f.operands(last.call)[position + 1]);
+        let again: Vec<_> = calls.iter().map(passed).collect();
         f[old] = f.phi_inst(f.ty(old), [(Function::ENTRY, f.params[position])].into_iter().chain(again));
         f.place(old, header, f.first(header));
     }
-    for call in calls {
-        let block = f.block_of(call).unwrap_or_default();
-        f.set_jump(block, header);
-        let mut cursor = Cursor::new(f, block);
+    calls.iter().for_each(|last| f.set_jump(f.block_of(last.call).unwrap_or_default(), header));
+    if let Some(op) = gathering {
+        accumulate(cx, f, header, op, &calls);
+        return true;
+    }
+    for LastCall { call, .. } in calls {
+        let mut cursor = Cursor::new(f, f.block_of(call).unwrap_or_default());
         while let Some(value) = cursor.next(f) {
             if value == call || (f[value].op == Op::Extract && f[value].args[0] == call) {
                 f.discard(value);
@@ -149,4 +184,28 @@ pub fn remove_recursion(cx: Context, f: &mut Function, flow: &mut Flow, memory: 
         }
     }
     true
+}
+
+/// Puts an accumulator in the place of each call's result, and applies it to whatever is finally returned.
+fn accumulate(cx: Context, f: &mut Function, header: Block, op: Op, calls: &[LastCall]) {
+    let ty = f.ty(calls[0].call);
+    let mut b = Builder::before(cx.module, f, f.first(header).unwrap_or_default());
+    let start = b.int(ty, identity(op).unwrap_or_default());
+    let total = b.phi(ty, [(Function::ENTRY, start)]);
+    for &LastCall { call, outcome } in calls {
+        f.add_incoming(total, f.block_of(call).unwrap_or_default(), outcome);
+        // The partial results are new, and may overflow where the old ones did not.
+        let mut link = call;
+        while link != outcome {
+            link = f.next(link).unwrap_or(outcome);
+            f[link].flags = Flags::empty();
+        }
+        f.replace(call, total);
+    }
+    for block in f.blocks() {
+        if let Some(end) = f.last(block).filter(|&end| f[end].op == Op::Return) {
+            let own = f.operands(end)[0];
+            f.operands_mut(end)[0] = Builder::before(cx.module, f, end).op(op, [own, total]);
+        }
+    }
 }

@@ -20,7 +20,7 @@ impl Features {
     /// What a function's `target-cpu` and `target-features` allow. Unknown names add nothing.
     pub fn of(attributes: &Attributes) -> Features {
         let mut features = attributes.get("target-cpu").and_then(Features::of_cpu).unwrap_or_default();
-        for entry in attributes.get("target-features").unwrap_or_default().split(',') {
+        for entry in attributes.features() {
             let feature = match entry.trim_start_matches(['+', '-']) {
                 "zba" => Features::ZBA,
                 "zbb" => Features::ZBB,
@@ -32,6 +32,11 @@ impl Features {
             features.set(feature, entry.starts_with('+'));
         }
         features
+    }
+
+    /// Whether a function with the attributes `caller` may run the code of one with `callee`.
+    pub fn covers(caller: &Attributes, callee: &Attributes) -> bool {
+        Features::of(caller).contains(Features::of(callee))
     }
 
     /// `None` for a name that is not of a 64-bit RISC-V processor.

@@ -72,7 +72,7 @@ impl Features {
     /// What a function's `target-cpu` and `target-features` allow. Unknown names add nothing.
     pub fn of(attributes: &Attributes) -> Features {
         let mut features = attributes.get("target-cpu").and_then(Features::of_cpu).unwrap_or_default();
-        for entry in attributes.get("target-features").unwrap_or_default().split(',') {
+        for entry in attributes.features() {
             let name = entry.trim_start_matches(['+', '-']);
             let name = if entry.starts_with("+avx512") || entry.starts_with("+avx10") { "avx512f" } else { name };
             let Some(&(feature, ..)) = TABLE.iter().find(|&&(_, known, _)| known == name) else { continue };
@@ -83,7 +83,7 @@ impl Features {
 
     /// The same, or `None` if the function must do without the vector registers that all of our code uses.
     pub(crate) fn with_baseline(attributes: &Attributes) -> Option<Features> {
-        let entries = attributes.get("target-features").unwrap_or_default().rsplit(',');
+        let entries = attributes.features().rev();
         let last =
             |name: &str| entries.clone().find_map(|entry| entry.strip_suffix(name).filter(|sign| sign.len() == 1));
         let is_soft = last("soft-float") == Some("+") || attributes.get("use-soft-float") == Some("true");

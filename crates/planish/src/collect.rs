@@ -4,15 +4,17 @@ use planish_gc::{Runtime, Source};
 use planish_ir::{BodySource, Module, Program, Result};
 use planish_opt::Workers;
 
+use crate::target::Target;
 use crate::{Options, timed};
 
 pub(crate) fn optimize(
+    target: Target,
     mut module: Module,
     source: &dyn BodySource,
     options: &Options,
     workers: &mut Workers,
 ) -> Result<Program> {
-    let optimizer = options.for_optimizer();
+    let optimizer = options.for_optimizer(target);
     let Some(source) = Source::wrap(&module, source)? else {
         return planish_opt::optimize(module, source, &optimizer, workers);
     };

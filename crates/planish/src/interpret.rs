@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::target::Target;
 use crate::{Input, Options, Result};
 
 /// Optimizes a module as `options` say, and runs its `main` in the reference interpreter, which stops with an error
@@ -15,8 +16,9 @@ pub fn interpret<'a>(
     let unit = crate::Unit::Inputs(inputs.as_ref());
     let blame = unit.blame();
     let run = || {
-        let (module, source) = unit.read(options)?;
-        let program = planish_opt::optimize(module, &*source, &options.for_optimizer(), &mut Default::default())?;
+        let (mut module, source) = unit.read(options)?;
+        let optimizer = options.for_optimizer(Target::configure(&mut module, options)?);
+        let program = planish_opt::optimize(module, &*source, &optimizer, &mut Default::default())?;
         planish_ir::interpret::run(&program, arguments, streams)
     };
     run().map_err(blame)

@@ -131,7 +131,7 @@ fn optimize(
     let (mut module, source) = timed(options, "read", || unit.read(options))?;
     let target = Target::configure(&mut module, options)?;
     adjust(&mut module);
-    Ok((target, collect::optimize(module, &*source, options, workers)?))
+    Ok((target, collect::optimize(target, module, &*source, options, workers)?))
 }
 
 /// `attached` is an input to keep in the object.

@@ -106,7 +106,7 @@ pub trait Monitor: Sync {
 }
 
 impl Options<'_> {
-    pub(crate) fn for_optimizer(&self) -> planish_opt::Options<'_> {
+    pub(crate) fn for_optimizer(&self, target: crate::target::Target) -> planish_opt::Options<'_> {
         planish_opt::Options {
             level: self.level,
             threads: self.threads.max(1),
@@ -115,7 +115,7 @@ impl Options<'_> {
             remarks: self.remarks,
             skips_escape_remarks: self.skips_escape_remarks,
             observer: (self.verify_each || self.monitor.is_some()).then_some(self),
-            can_inline: Some(crate::target::CAN_INLINE),
+            machine: target.machine(),
             trampolines: !self.no_trampolines,
             merges_functions: self.exports.is_some() || self.level == Level::Os,
         }

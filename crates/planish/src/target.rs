@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use planish_codegen::Backend;
 use planish_ir::{Attributes, Error, Module, RelocationModel, Result, SymbolKind, TlsModel, Visibility};
 use planish_object::Architecture;
+use planish_opt::Machine;
 
 use crate::{FramePointer, Options};
 
@@ -106,6 +107,31 @@ impl Target {
         }
     }
 
+    pub fn machine(self) -> Machine {
+        match self {
+            #[cfg(feature = "x64")]
+            Target::X64 => Machine {
+                has_vectors: true,
+                has_unaligned_access: true,
+                has_carry_flag: true,
+                has_scaled_index: true,
+                can_inline: planish_x64::Features::covers,
+            },
+            #[cfg(feature = "mrisc32")]
+            Target::Mrisc32 => Machine::PLAIN,
+            #[cfg(feature = "aarch64")]
+            Target::Aarch64 => Machine {
+                has_vectors: true,
+                has_unaligned_access: true,
+                has_carry_flag: true,
+                has_scaled_index: false,
+                can_inline: planish_aarch64::Features::covers,
+            },
+            #[cfg(feature = "riscv")]
+            Target::Riscv64 => Machine { can_inline: planish_riscv::Features::covers, ..Machine::PLAIN },
+        }
+    }
+
     pub fn backend(self) -> Box<dyn Backend> {
         match self {
             #[cfg(feature = "x64")]
@@ -127,12 +153,6 @@ pub fn native_features() -> impl Iterator<Item = &'static str> {
         _ => std::iter::empty(),
     }
 }
-
-/// Whether a caller with the first attributes has all the processor features of a callee with the second.
-pub(crate) const CAN_INLINE: fn(&Attributes, &Attributes) -> bool = cfg_select! {
-    feature = "x64" => planish_x64::Features::covers,
-    _ => |_, _| true,
-};
 
 fn override_attributes(module: &mut Module, options: &Options) {
     let mut replacements = HashMap::new();

@@ -78,7 +78,9 @@ impl Walk<'_> {
             let survives = !self.dies_here(vreg);
             if !survives && !is_still_read {
                 self.release(reg);
-            } else if is_in_place && !destroyed.contains(reg) || !survives && !reserved.contains(reg) {
+            } else if is_in_place && (!destroyed.contains(reg) || is_call && !survives)
+                || !survives && !reserved.contains(reg)
+            {
                 // It can stay.
             } else if self.code.has_recipe(vreg) {
                 self.release(reg);

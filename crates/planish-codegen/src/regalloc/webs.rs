@@ -6,7 +6,7 @@ use planish_ir::{Id, IdVec};
 
 use super::liveness::Liveness;
 use crate::slots::{add_segments, segments_overlap};
-use crate::{MachineFunction, Reg, Role, Span, Traits, Vreg};
+use crate::{MachineFunction, Operand, Reg, Role, Span, Traits, Vreg};
 
 #[derive(Default)]
 pub struct Webs {
@@ -53,38 +53,33 @@ impl Webs {
         for inst in code.insts.iter().rev() {
             let operands = &code.operands[inst.operands.range()];
             for (position, def) in operands.iter().enumerate() {
-                if !matches!(def.role, Role::TiedDef | Role::LooseDef) {
-                    continue;
-                }
-                let sources = &operands[position + 1..][..1 + usize::from(inst.traits.contains(Traits::COMMUTES))];
-                if sources.iter().any(|source| self.find(source.vreg) == self.find(def.vreg)) {
-                    continue;
-                }
-                // A three-address form costs no copy, so it is no reason to tie two long lives together.
-                let is_wanted = |vreg: Vreg| def.role == Role::TiedDef || !liveness.lives[vreg].is_global;
-                // One that starts in the wrong register comes last, and only if the result must overwrite it.
-                let goal = self.ends[def.vreg][1];
-                let is_astray =
-                    |this: &Self, vreg: Vreg| goal != Reg::NONE && ![goal, Reg::NONE].contains(&this.ends[vreg][0]);
-                let is_forced = def.role == Role::TiedDef && !sources.iter().any(|source| code.has_recipe(source.vreg));
-                'search: for takes_stray in
-                    [false, true].into_iter().take(1 + usize::from(is_forced && goal != Reg::NONE))
-                {
-                    for source in sources.iter().map(|source| source.vreg) {
-                        if !code.has_recipe(source)
-                            && is_wanted(source)
-                            && is_astray(self, source) == takes_stray
-                            && self.join(def.vreg, source, liveness)
-                        {
-                            self.ends[source][1] = goal.some().unwrap_or(self.ends[source][1]);
-                            break 'search;
-                        }
-                    }
+                if matches!(def.role, Role::TiedDef | Role::LooseDef) {
+                    let sources = &operands[position + 1..][..1 + usize::from(inst.traits.contains(Traits::COMMUTES))];
+                    self.join_source(code, liveness, def, sources);
                 }
             }
         }
         for vreg in code.vregs.ids() {
             self.root[vreg] = self.find(vreg);
+        }
+    }
+
+    /// Joins a result with the best of the sources that it could overwrite.
+    fn join_source(&mut self, code: &MachineFunction, liveness: &Liveness, def: &Operand, sources: &[Operand]) {
+        if sources.iter().any(|source| self.find(source.vreg) == self.find(def.vreg)) {
+            return;
+        }
+        let (is_tied, goal) = (def.role == Role::TiedDef, self.ends[def.vreg][1]);
+        let is_forced = is_tied && !sources.iter().any(|source| code.has_recipe(source.vreg));
+        let is_astray = |vreg: Vreg| goal != Reg::NONE && ![goal, Reg::NONE].contains(&self.ends[vreg][0]);
+        // A three-address form costs no copy, so it is no reason to tie two long lives together.
+        let is_wanted = |&vreg: &Vreg| !code.has_recipe(vreg) && (is_tied || !liveness.lives[vreg].is_global);
+        // One that starts in the wrong register comes last, and only if the result must overwrite it.
+        let mut choices: smallvec::SmallVec<Vreg, 2> = sources.iter().map(|it| it.vreg).filter(is_wanted).collect();
+        choices.retain(|vreg| is_forced || !is_astray(*vreg));
+        choices.sort_by_key(|&vreg| is_astray(vreg));
+        if let Some(source) = choices.into_iter().find(|&source| self.join(def.vreg, source, liveness)) {
+            self.ends[source][1] = goal.some().unwrap_or(self.ends[source][1]);
         }
     }
 

@@ -280,7 +280,7 @@ impl<I: Isa> Default for Risc<I> {
 }
 
 fn refused_feature<I: Isa>(attributes: &Attributes) -> Option<&str> {
-    attributes.get("target-features")?.split(',').find(|entry| I::refuses_feature(entry))
+    attributes.features().find(|entry| I::refuses_feature(entry))
 }
 
 impl<I: Isa> Backend for Risc<I> {

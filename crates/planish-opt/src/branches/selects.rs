@@ -148,15 +148,13 @@ impl Graph<'_> {
         }
         for side in 0..2 {
             let (next, shared) = (self.f.edges(block)[side].target, self.f.edges(block)[1 - side].target);
+            if self.only_compares(next, subject) && self.f.successors(next).eq([shared]) && self.make_selects(block) {
+                return true;
+            }
             let Some(test) = self.lone_test(block, next, subject) else { continue };
             let Some(shared_side) = self.f.successors(next).position(|target| target == shared) else { continue };
             let (first, onward) = (self.f.arg(end, 0), self.f.edges(next)[1 - shared_side].target);
-            let [p, q] = [first, test].map(|test| self.f[test].int_cond());
-            if onward == shared
-                || q.is_equality()
-                || p.is_signed() != q.is_signed()
-                || !self.agrees(shared, block, next)
-            {
+            if onward == shared || self.f[test].int_cond().is_equality() || !self.agrees(shared, block, next) {
                 continue;
             }
             self.move_body(next, block);
@@ -176,6 +174,16 @@ impl Graph<'_> {
             return true;
         }
         false
+    }
+
+    /// Whether all that a block does before its jump is to find whether `subject` is above or below a constant.
+    fn only_compares(&self, block: Block, subject: Value) -> bool {
+        let mut body = self.f.insts(block);
+        let is_bound = |test: Value| {
+            self.f.with_constant(test, Op::ICmp).is_some_and(|it| it.0 == subject)
+                && !self.f[test].int_cond().is_equality()
+        };
+        body.next().is_some_and(is_bound) && body.take(3).all(|value| matches!(self.f[value].op, Op::ZExt | Op::Jump))
     }
 
     /// The comparison, if `next` follows only `block` and does nothing but branch on `subject` against a constant.

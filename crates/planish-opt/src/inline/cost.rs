@@ -21,6 +21,7 @@ const CALL_PENALTY: u32 = 3;
 const KNOWN_TARGET_BONUS: u32 = 20;
 /// Constant arguments seldom remove more than this share of a callee, so a larger one is not looked at.
 const MAX_SHRINKAGE: u32 = 12;
+const MAX_RECURSIVE_GROWTH: usize = 120;
 const LARGE_FRAME: u64 = 1024;
 
 /// What callers need to know about a body without looking at it.
@@ -60,11 +61,16 @@ impl Summary {
                 }
             }
         }
-        Summary {
-            is_inlinable: summary.is_inlinable && !summary.is_recursive,
-            has_large_frame: frame > LARGE_FRAME,
-            ..summary
-        }
+        Summary { has_large_frame: frame > LARGE_FRAME, ..summary }
+    }
+
+    /// Whether the function may take in this many copies of itself.
+    pub fn may_repeat(&self, copies: usize) -> bool {
+        self.is_inlinable
+            && self.is_small()
+            && !self.has_large_frame
+            && !self.has_dynamic_frame
+            && self.size as usize * copies <= MAX_RECURSIVE_GROWTH
     }
 
     pub fn is_small(&self) -> bool {

@@ -118,6 +118,33 @@ impl Inliner {
         changed
     }
 
+    /// Inlines a small, compact function into itself, once, if it often calls nothing else. That halves the calls of a
+    /// walk over a tree, and the half that goes is the one that finds a leaf and returns at once.
+    pub fn unfold(&mut self, cx: Context, f: &mut Function, flow: &mut Flow, copier: &mut Copier) -> bool {
+        let sites: Vec<Value> = f.direct_calls().filter(|call| call.1 == f.symbol).map(|call| call.0).collect();
+        let is_allowed = |&call: &Value| {
+            let site = Call::of(cx, f, call);
+            !site.flags.contains(FnFlags::NO_INLINE) && is_compatible(cx, f, call, &site, f.symbol)
+        };
+        if sites.is_empty()
+            || cx.prefers_size(f)
+            || cx.is_runtime(f.symbol)
+            || !Summary::of(cx, f).may_repeat(sites.len())
+            || !sites.iter().all(is_allowed)
+        {
+            return false;
+        }
+        self.has_frequencies = false;
+        let mut others = f.values().filter(|value| f[*value].op.is_call() && !sites.contains(value));
+        if !others.all(|call| f.block_of(call).is_none_or(|block| self.is_cold(cx, f, flow, block))) || !cx.spend() {
+            return false;
+        }
+        drop(others);
+        let original = f.clone();
+        sites.iter().rev().for_each(|&call| splice::inline(cx, f, call, &original, copier));
+        true
+    }
+
     pub fn report_refusals(&self, cx: Context, f: &Function) {
         self.refusals
             .iter()
@@ -159,12 +186,7 @@ fn is_compatible(cx: Context, f: &Function, call: Value, site: &Call, symbol: Sy
         && site.site.results.iter().map(|result| result.ty).eq(declared.results.iter().map(|result| result.ty));
     let has_features = caller.attributes == callee.attributes || site.flags.contains(FnFlags::ALWAYS_INLINE) || {
         let [outer, inner] = [caller, callee].map(|function| &module.attributes[function.attributes]);
-        let is_alike = || {
-            ["target-cpu", "target-features"]
-                .iter()
-                .all(|key| inner.get(key).is_none() || inner.get(key) == outer.get(key))
-        };
-        cx.session.options.can_inline.map_or_else(is_alike, |can_inline| can_inline(outer, inner))
+        (cx.machine().can_inline)(outer, inner)
     };
     let modes = FnFlags::STRICT_FP | FnFlags::NULL_IS_VALID;
     let may_be_replaced = module[symbol].linkage.is_interposable()

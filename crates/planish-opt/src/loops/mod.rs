@@ -1,5 +1,6 @@
 //! Passes on loops, and the form that they all expect: one way in, through a block that only leads there.
 
+pub mod carry;
 pub mod hoist;
 mod induction;
 mod linear;

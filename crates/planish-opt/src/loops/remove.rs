@@ -122,7 +122,7 @@ struct Bulk {
 
 impl Bulk {
     fn of(cx: Context, f: &Function, shape: &Shape, aliases: &Aliases, store: Value, exiting: Block) -> Option<Bulk> {
-        let attributes = &cx.module.attributes[cx.module.function(f.symbol).attributes];
+        let attributes = cx.attributes(f);
         let is_library = matches!(&*cx.module[f.symbol].name, "memset" | "memcpy" | "memmove")
             || attributes.0.iter().any(|(key, _)| key.starts_with("no-builtin"));
         let (value, block) = (f.arg(store, 1), f.block_of(store)?);

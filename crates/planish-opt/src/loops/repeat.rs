@@ -6,14 +6,14 @@ use planish_ir::{Builder, Function, IntCond, Op, Value};
 
 use super::Shape;
 use super::induction::Test;
-use crate::analysis::Flow;
+use crate::analysis::{Flow, size_of_inst};
 use crate::context::Context;
 use crate::duplicate::Duplicator;
 use crate::edit::{Cursor, Edit};
 use crate::ssa::SsaBuilder;
 
 /// In a larger loop, counting and branching are too small a share to be worth the code.
-const MAX_SIZE: u32 = 10;
+const MAX_SIZE: u32 = 9;
 const COPIES: i64 = 4;
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Duplicator, ssa: &mut SsaBuilder) -> bool {
@@ -28,7 +28,10 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Dupl
 
 fn choose(cx: Context, f: &Function, shape: &Shape) -> Option<Test> {
     let &[body] = shape.blocks() else { return None };
-    shape.size_within(f, MAX_SIZE).filter(|_| !cx.prefers_size(f) && !cx.is_managed(f))?;
+    let size = shape.size_within(f, 2 * MAX_SIZE).filter(|_| !cx.prefers_size(f))?;
+    // An index usually becomes part of an access.
+    let indexing: u32 = f.insts(body).filter(|&value| f[value].op == Op::PtrAdd).map(|it| size_of_inst(f, it)).sum();
+    (size - indexing <= MAX_SIZE).then_some(())?;
     let is_slow = |value: Value| {
         let is_division = (Op::UDiv..=Op::SRem).contains(&f[value].op) || f[value].op == Op::FDiv;
         is_division

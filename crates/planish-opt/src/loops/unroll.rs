@@ -13,6 +13,8 @@ use crate::edit::{Cursor, Edit};
 use crate::ssa::SsaBuilder;
 
 const MAX_ITERATIONS: u64 = 32;
+/// As many as fill a vector with bytes.
+const VECTOR_ITERATIONS: u32 = 16;
 const MAX_UNROLLED_SIZE: u32 = 160;
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, duplicator: &mut Duplicator, ssa: &mut SsaBuilder) -> bool {
@@ -72,7 +74,33 @@ fn iterations(cx: Context, f: &Function, shape: &Shape) -> Option<u64> {
         }
     }
     let bodies = passes as u32 + u32::from(Some(exiting) == shape.latch);
-    (bodies <= 1 || (size + 8 * calls) * bodies <= limit).then_some(passes + 1)
+    let is_small = bodies <= 1 || (size + 8 * calls) * bodies <= limit;
+    (is_small && !(bodies.is_multiple_of(VECTOR_ITERATIONS) && is_sum_of_arrays(cx, f, shape))).then_some(passes + 1)
+}
+
+/// Whether the loop only adds up what it reads from arrays. Unrolled, it would be lost to the vectorizer. Local and
+/// constant arrays do not count, since unrolling may do away with those.
+fn is_sum_of_arrays(cx: Context, f: &Function, shape: &Shape) -> bool {
+    let is_sum = |phi: Value| {
+        let next = shape.latch.and_then(|latch| f.incoming_from(phi, latch));
+        next.is_some_and(|next| f[next].op == Op::Add && f.operands(next).contains(&phi))
+    };
+    let is_array = |load: Value| {
+        let mut bases =
+            std::iter::successors(Some(f.arg(load, 0)), |&at| (f[at].op == Op::PtrAdd).then(|| f.arg(at, 0)));
+        f.ty(load).bytes() <= 4 && !bases.any(|base| matches!(f[base].op, Op::Slot | Op::Symbol))
+    };
+    let is_plain = |value: Value| match f[value].op {
+        Op::Load => f[value].flags.is_plain_access() && is_array(value),
+        op => matches!(op, Op::Jump | Op::Branch) || !f[value].has_effect(),
+    };
+    let mut carried = f.phis(shape.header).filter(|&phi| shape.counter(f, phi).is_none()).peekable();
+    carried.peek().is_some()
+        && carried.all(is_sum)
+        && shape.blocks().len() <= 2
+        && shape.insts(f).all(is_plain)
+        && shape.insts(f).any(|value| f[value].op == Op::Load)
+        && cx.vector_bytes(f).is_some()
 }
 
 impl Shape<'_> {

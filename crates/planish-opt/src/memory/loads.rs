@@ -1,7 +1,7 @@
 //! Replaces a load with a phi where each way into a join already has the value. If just one way lacks it, the load
 //! moves there. This is also what carries a field round a loop that only sometimes changes it.
 
-use planish_ir::{Block, Builder, Function, Inst, Kind, Op, Value};
+use planish_ir::{Block, Builder, Function, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -23,6 +23,8 @@ type Accesses = SmallVec<(Block, Value), 2>;
 enum Source {
     Value(Value),
     Join(Block, Vec<(Block, Source)>),
+    /// The address is a select, with this condition, of two whose values are at hand.
+    Choice(Value, Box<[Source; 2]>),
     /// Nowhere yet: it must be loaded from this base.
     Missing(Value),
 }
@@ -53,7 +55,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
         {
             let location = memory.aliases.target_of(f, value);
             accesses.entry((location.base, location.offset)).or_default().push((block, value));
-            if f[value].op == Op::Load && f.ty(value).kind() != Kind::Ref {
+            if f[value].op == Op::Load {
                 loads.push(value);
             }
         }
@@ -141,6 +143,12 @@ impl Finder<'_> {
     }
 
     fn at_end(&mut self, load: &Inst, base: Value, offset: i64, block: Block, depth: u32) -> Option<Source> {
+        if self.f[base].op == Op::Select && depth > 0 {
+            let [condition, yes, no] = [0, 1, 2].map(|position| self.f.arg(base, position));
+            if let [Some(yes), Some(no)] = [yes, no].map(|arm| self.at_end(load, arm, offset, block, 0)) {
+                return Some(Source::Choice(condition, Box::new([yes, no])));
+            }
+        }
         let mut location = self.memory.aliases.location(self.f, base, load.ty.bytes().into(), load.access());
         location.offset = location.offset.wrapping_add(offset);
         let (candidates, cfg) = (self.accesses.get(&(location.base, location.offset))?, &self.flow.cfg);
@@ -151,7 +159,7 @@ impl Finder<'_> {
         let state = self.last_change(&location, self.memory.at_end(block), floor);
         if let Some(access) = nearest.filter(|_| state == floor) {
             let value = if self.f[access].op == Op::Store { self.f.arg(access, 1) } else { self.f.resolve(access) };
-            return (self.f.ty(value) == load.ty).then_some(Source::Value(value));
+            return (self.f.ty(value) == load.ty && self.f.is_forwardable(value)).then_some(Source::Value(value));
         }
         (depth > 0 && self.budget != 0 && self.memory.writer(state).is_none()).then_some(())?;
         let (inner, shift) = split_offset(self.f, base);
@@ -172,6 +180,10 @@ impl Finder<'_> {
                 let incoming: SmallVec<_, 4> =
                     ways.into_iter().map(|(from, way)| (from, self.build(load, offset, way, from, join))).collect();
                 Builder::before(self.cx.module, self.f, self.f.first(join).unwrap_or_default()).phi(inst.ty, incoming)
+            }
+            Source::Choice(condition, arms) => {
+                let [yes, no] = arms.map(|arm| self.build(load, offset, arm, from, to));
+                Builder::before(self.cx.module, self.f, self.f.terminator(from)).select(condition, yes, no)
             }
             Source::Missing(base) => {
                 let mut builder = Builder::before(self.cx.module, self.f, self.f.terminator(from));

@@ -42,10 +42,8 @@ pub fn bottom_up(
     let cx = Context { module: &program.module, session };
     let survey =
         |id| (references_of(program, id), program.body(id).map_or(Summary::default(), |body| Summary::of(cx, body)));
-    let (edges, summaries): (Vec<_>, Vec<_>) =
-        parallel::map(workers, program.bodies.ids().collect(), |_, id| survey(id)).into_iter().unzip();
     let (mut edges, mut summaries): (Edges, IdVec<SymbolId, _>) =
-        (edges.into_iter().collect(), summaries.into_iter().collect());
+        parallel::map(workers, program.bodies.ids().collect(), |_, id| survey(id)).into_iter().unzip();
     let mut references = IdVec::filled(count, 0u32);
     edges.iter().flatten().for_each(|&target| references[target] += 1);
     let module = &program.module;

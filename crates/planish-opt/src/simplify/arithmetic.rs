@@ -291,8 +291,10 @@ impl Reducer<'_> {
         let is_signed = extension == Op::SExt || (self.has(index, Flags::NONNEGATIVE) && !self.has(sum, Flags::NUW));
         let is_exact = extension == Op::Nop || self.has(sum, if is_signed { Flags::NSW } else { Flags::NUW });
         let c = if is_signed { self.ty(sum).sign_extend(c) as u64 } else { c }.wrapping_mul(scale);
-        // If the sum is needed anyway, this would only keep its operand alive for longer.
-        if !is_exact || !self.is_sole(sum) || i32::try_from(inst.ty.sign_extend(c)).is_err() {
+        // If the sum is needed anyway, this would only keep its operand alive for longer, unless neighbours can then
+        // share a product.
+        let is_gain = self.is_sole(sum) || !scale.is_power_of_two();
+        if !is_exact || !is_gain || i32::try_from(inst.ty.sign_extend(c)).is_err() {
             return None;
         }
         let index = match extension {

@@ -153,12 +153,12 @@ impl Reducer<'_> {
         // Nothing after the call has been visited, so its count of uses is still exact.
         let is_equality = self.uses[call] == 1 && self.f.next(call).filter(tests_zero).is_some();
         let width = 1 << length.min(u64::from(self.cx.word_bits() / 8)).ilog2();
-        if !is_equality || length > 2 * width {
+        if !is_equality || length > 4 * width {
             return None;
         }
         let piece = Type::int(8 * width as u32);
         let mut difference = self.word(piece, 0);
-        for offset in [0, length - width] {
+        for offset in (0..length).step_by(width as usize).map(|offset| offset.min(length - width)) {
             let [left, right] = addresses.map(|address| {
                 let address = self.op_word(Op::PtrAdd, address, offset);
                 self.new_load(piece, address, Align::ONE)

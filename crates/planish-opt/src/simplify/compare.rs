@@ -135,11 +135,16 @@ impl Reducer<'_> {
                 let overflows = self.emit(Inst::new(Op::UMulOverflow, Type::I1, [x, y]));
                 if cond == Ne { overflows } else { self.not(overflows) }
             }
+            (Eq | Ne, Op::CountOnes | Op::Abs) if c == 0 => self.icmp_word(cond, x, 0),
+            (Eq | Ne, Op::CountOnes) if c == ty.bits().into() => self.icmp_word(cond, x, u64::MAX),
+            (Eq | Ne, Op::LeadingZeros | Op::TrailingZeros) if c == ty.bits().into() => self.icmp_word(cond, x, 0),
+            (Ult, Op::LeadingZeros | Op::TrailingZeros) if c == ty.bits().into() => self.icmp_word(Ne, x, 0),
+            (Ugt, Op::LeadingZeros | Op::TrailingZeros) if after == ty.bits().into() => self.icmp_word(Eq, x, 0),
             // Only with a single one do the bits up to the lowest one exceed what is below the whole value.
             (Eq | Ne, Op::CountOnes)
                 if c == 1
                     && self.is_sole(a)
-                    && !["+popcnt", "+zbb"].iter().any(|it| self.cx.has_feature(self.f, it)) =>
+                    && !self.cx.attributes(self.f).features().any(|it| matches!(it, "+popcnt" | "+zbb")) =>
             {
                 let below = self.op_word(Op::Add, x, u64::MAX);
                 let low = self.op(Op::Xor, x, below);
@@ -200,11 +205,16 @@ impl Reducer<'_> {
         self.icmp(cond, a, b)
     }
 
-    /// Compares each arm of a select instead, if that settles one of them.
+    /// Compares each arm of a select instead, if that settles one of them or spares it a three-way comparison.
     fn compare_arms(&mut self, cond: IntCond, select: Value, constant: Value) -> Option<Value> {
         let [condition, yes, no] = self.f[select].args;
         let settled = [yes, no].iter().filter(|&&arm| self.decide(cond, arm, constant).is_some()).count();
-        (settled == 2 || (settled == 1 && self.is_sole(select))).then_some(())?;
+        let has_order = || [yes, no].iter().any(|&arm| self.f.as_three_way(arm).is_some());
+        let is_worthwhile = match self.is_sole(select) {
+            true => settled >= 1 || has_order(),
+            false => settled == 2 || [yes, no].iter().all(|&arm| self.f.as_three_way(arm).is_some()),
+        };
+        is_worthwhile.then_some(())?;
         let [yes, no] = [yes, no].map(|arm| self.icmp(cond, arm, constant));
         Some(self.select(condition, yes, no))
     }

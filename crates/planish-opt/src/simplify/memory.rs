@@ -202,8 +202,7 @@ impl Reducer<'_> {
     fn part_of(&mut self, whole: Value, offset: u32, ty: Type) -> Option<Value> {
         let from = self.ty(whole);
         if from.kind() == Kind::Ref || ty.kind() == Kind::Ref {
-            // The collector takes a reference that is loaded from the heap for the start of an object.
-            return (from == ty && self.f[whole].op != Op::PtrAdd).then_some(whole);
+            return (from == ty && self.f.is_forwardable(whole)).then_some(whole);
         }
         if from == ty {
             return Some(whole);

@@ -43,6 +43,14 @@ impl Reducer<'_> {
                 let opposite = self.not(condition);
                 self.emit(with([opposite, no, yes]))
             }
+            (None, Some(0 | 1)) | (Some(0 | 1), None)
+                if let Some(bit) = self.unary(yes, Op::ZExt).or(self.unary(no, Op::ZExt))
+                    && self.ty(bit) == Type::I1 =>
+            {
+                let [yes, no] = [yes, no].map(|arm| self.cast(Op::Trunc, Type::I1, arm));
+                let chosen = self.select(condition, yes, no);
+                self.cast(Op::ZExt, ty, chosen)
+            }
             _ if self.with_word(yes, Op::Add) == Some((no, 1)) && self.is_sole(yes) => {
                 let step = self.resize(condition, ty, Op::ZExt);
                 self.op(Op::Add, no, step)

@@ -100,7 +100,7 @@ impl Selector<'_> {
     }
 
     /// Sets the flags as `left - right` does.
-    fn compare_in_order(&mut self, left: Value, right: Value) {
+    pub fn compare_in_order(&mut self, left: Value, right: Value) {
         let size = self.function.ty(left).bytes() as u8;
         let draft = match self.immediate(right) {
             Some(constant) => Draft::new(&forms::CMP.constant, size).rm(self.source(left)).immediate(constant),

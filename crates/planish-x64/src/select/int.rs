@@ -1,6 +1,6 @@
 //! Integer arithmetic, logic and casts.
 
-use planish_codegen::{Role, Vreg};
+use planish_codegen::{Role, Vreg, idioms};
 use planish_ir::{Flags, IntCond, Op, Result, Type, Value};
 
 use super::conditions::cond_for;
@@ -127,7 +127,7 @@ impl Selector<'_> {
     }
 
     fn as_complement(&self, value: Value) -> Option<Value> {
-        self.as_private(Op::Xor, value).filter(|args| self.immediate(args[1]) == Some(-1)).map(|args| args[0])
+        idioms::complement(self.function, value).filter(|_| self.is_private(value))
     }
 
     fn select_and(&mut self, value: Value) {
@@ -148,25 +148,23 @@ impl Selector<'_> {
             return self.emit(draft);
         }
         if self.has(Features::BMI1) && inst.ty.bytes() >= 4 && self.immediate(right).is_none() {
-            for (plain, other) in [(left, right), (right, left)] {
-                let draft = if let Some(count) = self.as_low_mask(other).filter(|_| self.has(Features::BMI2)) {
-                    Draft::new(&forms::BZHI, size).def(result).vvvv(self.reg(count)).rm(self.source(plain))
-                } else if let Some(cleared) = self.as_complement(other) {
-                    Draft::new(&forms::ANDN, size).def(result).vvvv(self.reg(cleared)).rm(self.source(plain))
-                } else {
-                    continue;
-                };
+            let is_private_mask =
+                |&(plain, _): &(Value, Value)| self.is_private(if plain == left { right } else { left });
+            if let Some((plain, count)) = idioms::low_bits(self.function, value).filter(is_private_mask)
+                && self.has(Features::BMI2)
+            {
+                let draft = Draft::new(&forms::BZHI, size).def(result).vvvv(self.reg(count)).rm(self.source(plain));
                 return self.emit(draft);
+            }
+            for (plain, other) in [(left, right), (right, left)] {
+                if let Some(cleared) = self.as_complement(other) {
+                    let draft = Draft::new(&forms::ANDN, size).def(result).vvvv(self.reg(cleared));
+                    let draft = draft.rm(self.source(plain));
+                    return self.emit(draft);
+                }
             }
         }
         self.logic(&forms::AND, value);
-    }
-
-    /// The `count` of `(1 << count) - 1` or of `!(-1 << count)`.
-    fn as_low_mask(&self, value: Value) -> Option<Value> {
-        let minus_one = self.as_private(Op::Add, value).filter(|args| self.immediate(args[1]) == Some(-1));
-        let (shift, start) = minus_one.map(|args| (args[0], 1)).or_else(|| Some((self.as_complement(value)?, -1)))?;
-        self.as_private(Op::Shl, shift).filter(|args| self.immediate(args[0]) == Some(start)).map(|args| args[1])
     }
 
     /// Selects a sum as one `lea`, if that does the work of more than one instruction.
@@ -191,6 +189,17 @@ impl Selector<'_> {
             .then_some(condition)
     }
 
+    /// The `[a, b]` of `a >= b` without signs, extended with zeroes.
+    fn as_no_borrow(&self, value: Value) -> Option<[Value; 2]> {
+        let [condition, ..] = self.as_private(Op::ZExt, value)?;
+        let [a, b, _] = self.as_private(Op::ICmp, condition).filter(|args| self.function.ty(args[0]).is_int())?;
+        match self.function[condition].int_cond() {
+            IntCond::Uge => Some([a, b]),
+            IntCond::Ule => Some([b, a]),
+            _ => None,
+        }
+    }
+
     /// `rest ± carry`, where `rest` may itself be `inner`, the same operation without a carry.
     fn with_carry(&mut self, alu: &'static Alu, inner: Op, value: Value, rest: Value, condition: Value) {
         let (result, size) = (self.reg(value), op_size(self.function.ty(value)));
@@ -213,6 +222,13 @@ impl Selector<'_> {
         for (rest, last) in [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])] {
             if let Some(condition) = self.as_carry(last) {
                 return self.with_carry(&forms::ADC, Op::Add, value, rest, condition);
+            }
+            // One is added, and taken away again by a borrow.
+            if let Some([high, low]) = self.as_no_borrow(last) {
+                let (result, rest) = (self.reg(value), self.reg(rest));
+                self.compare_in_order(high, low);
+                let draft = Draft::new(&forms::SBB.constant, op_size(inst.ty)).tied(Field::Rm, result, rest);
+                return self.emit(draft.immediate(-1));
             }
         }
         let (left, right) = self.commuted(inst.args[0], inst.args[1]);

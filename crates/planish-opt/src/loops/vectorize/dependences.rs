@@ -1,6 +1,6 @@
 //! Decides whether the accesses of neighbouring iterations may be grouped, or what to check at run time.
 
-use planish_ir::{Builder, Function, IntCond, Op, Value};
+use planish_ir::{Builder, Function, IntCond, Kind, Op, Value};
 
 use super::{Result, is_lane};
 use crate::analysis::{Aliases, Location};
@@ -106,6 +106,7 @@ pub fn checks(
                 // The later access must not touch what the earlier one does in a following iteration of the group.
                 Some(distance) => (1..reach).contains(&distance.wrapping_mul(a.stride.signum())),
                 None if checks.contains(&(a.leader, b.leader)) => false,
+                None if f.ty(f[a.access].args[0]) != f.ty(f[b.access].args[0]) => true,
                 None => {
                     checks.push((a.leader, b.leader));
                     false
@@ -121,6 +122,9 @@ pub fn checks(
 
 /// Computes whether two streams, each with its first address, allow `count` iterations in groups of `lanes`.
 pub fn build_check(b: &mut Builder, ends: [(&Stream, Value); 2], count: Value, lanes: u32) -> Value {
+    if b.ty(ends[0].1).kind() == Kind::Ref {
+        return compare_references(b, ends, count);
+    }
     let [(earlier, _), (later, _)] = ends;
     let [from, to] = ends.map(|(_, first)| b.cast(Op::PtrToInt, b.ty(count), first));
     if earlier.stride == later.stride && [earlier, later].iter().all(|stream| stream.size == stream.stride.abs()) {
@@ -142,4 +146,18 @@ pub fn build_check(b: &mut Builder, ends: [(&Stream, Value); 2], count: Value, l
         b.icmp(IntCond::Uge, room, length)
     });
     b.op(Op::And, [before, after])
+}
+
+/// Whether one stream ends before the other starts. References never become integers, and a collector that moves
+/// objects between the two comparisons cannot make them overlap.
+fn compare_references(b: &mut Builder, ends: [(&Stream, Value); 2], count: Value) -> Value {
+    let [first, second] = ends.map(|(stream, start)| {
+        let turns = b.op_int(Op::Add, count, -1);
+        let distance = b.op_int(Op::Mul, turns, stream.stride);
+        let last = b.op(Op::PtrAdd, [start, distance]);
+        let (low, high) = if stream.stride < 0 { (last, start) } else { (start, last) };
+        (low, b.offset(high, stream.size.max(stream.stride)))
+    });
+    let [before, after] = [(first, second), (second, first)].map(|(own, other)| b.icmp(IntCond::Ule, own.1, other.0));
+    b.op(Op::Or, [before, after])
 }

@@ -59,7 +59,7 @@ pub fn run(
     (duplicator, ssa): (&mut Duplicator, &mut SsaBuilder),
     uses: &Uses,
 ) -> bool {
-    let Some(register) = cx.vector_bytes(f).filter(|_| !cx.prefers_size(f) && !cx.is_managed(f)) else { return false };
+    let Some(register) = cx.vector_bytes(f).filter(|_| !cx.prefers_size(f)) else { return false };
     let (mut changed, mut has_aliases) = (false, false);
     flow.update_loops(f);
     let mut plans = Vec::new();
