@@ -215,6 +215,22 @@ impl<I: Id> IdSet<I> {
         }
     }
 
+    /// The least member that is not below `id`.
+    pub fn first_from(&self, id: I) -> Option<I> {
+        let (start, mut mask) = (id.index() / 64, u64::MAX << (id.index() % 64));
+        self.words.iter().enumerate().skip(start).find_map(|(at, &word)| {
+            Some(I::new(at * 64 + (word & std::mem::replace(&mut mask, u64::MAX)).lowest_one()? as usize))
+        })
+    }
+
+    /// The greatest member that is below `id`.
+    pub fn last_before(&self, id: I) -> Option<I> {
+        self.words.iter().enumerate().take(id.index() / 64 + 1).rev().find_map(|(at, &word)| {
+            let mask = if at == id.index() / 64 { !(u64::MAX << (id.index() % 64)) } else { u64::MAX };
+            Some(I::new(at * 64 + (word & mask).highest_one()? as usize))
+        })
+    }
+
     /// The members, in increasing order.
     pub fn iter(&self) -> impl Iterator<Item = I> {
         self.words.iter().enumerate().flat_map(|(at, &word)| set_bits(word).map(move |bit| I::new(at * 64 + bit)))

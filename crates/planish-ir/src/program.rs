@@ -23,7 +23,12 @@ pub struct Program {
     pub module: Module,
     /// `None`, or past the end, for every symbol but a live, defined function.
     pub bodies: IdVec<SymbolId, Option<Box<Function>>>,
+    /// How many threads share a quick look at every body.
+    pub threads: usize,
 }
+
+/// With fewer values than this, a look at every body takes less time than starting a thread.
+const SHARED_SIZE: usize = 30_000;
 
 impl Program {
     /// Decodes the bodies that the module's roots reach, on one thread for each of `workers`.
@@ -58,7 +63,41 @@ impl Program {
             }
         }
         drop(states);
-        Ok(Program { module, bodies })
+        let size: usize = bodies.iter().flatten().map(|body| body.value_count()).sum();
+        Ok(Program { module, bodies, threads: workers.len().min(1 + size / SHARED_SIZE) })
+    }
+
+    /// What `find` gives for each body, and the default for every other symbol.
+    pub fn per_body<T: Default + Send>(&self, find: impl Fn(&Function) -> T + Sync) -> IdVec<SymbolId, T> {
+        let bodies = self.bodies.iter().flatten().collect();
+        let mut found = parallel::map(&mut vec![(); self.threads], bodies, |(), body| find(body)).into_iter();
+        self.bodies.iter().map(|body| body.as_ref().and_then(|_| found.next()).unwrap_or_default()).collect()
+    }
+
+    /// Each thread notes what it finds in its own copy of `start`, and `merge` then joins the notes on each symbol.
+    pub fn tally<T: Clone + Send>(
+        &self,
+        start: IdVec<SymbolId, T>,
+        note: impl Fn(&mut IdVec<SymbolId, T>, &Function) + Sync,
+        merge: impl Fn(&mut T, &T),
+    ) -> IdVec<SymbolId, T> {
+        let mut tallies = vec![start; self.threads];
+        parallel::map(&mut tallies, self.bodies.iter().flatten().collect(), |tally, body| note(tally, body));
+        let join = |mut all: IdVec<SymbolId, T>, more: IdVec<SymbolId, T>| {
+            all.iter_mut().zip(more.iter()).for_each(|(all, more)| merge(all, more));
+            all
+        };
+        tallies.into_iter().reduce(join).unwrap_or_default()
+    }
+
+    /// Changes each body. Gives the functions for which `edit` says so.
+    pub fn edit_bodies(&mut self, edit: impl Fn(&Module, &mut Function) -> bool + Sync) -> IdSet<SymbolId> {
+        let (module, bodies) = (&self.module, self.bodies.iter_mut().flatten().collect());
+        let edited =
+            parallel::map(&mut vec![(); self.threads], bodies, |(), body| edit(module, body).then_some(body.symbol));
+        let mut changed = IdSet::default();
+        edited.into_iter().flatten().for_each(|id| _ = changed.insert(id));
+        changed
     }
 
     pub fn body(&self, symbol: SymbolId) -> Option<&Function> {
@@ -68,10 +107,9 @@ impl Program {
     /// The symbols that the roots reach. Only these are printed or emitted.
     pub fn live_symbols(&self) -> IdSet<SymbolId> {
         let mut reach = Reach::from_roots(&self.module);
+        let targets = self.per_body(|body| body.referenced_symbols().collect::<Vec<_>>());
         while let Some(symbol) = reach.next_function() {
-            if let Some(body) = self.body(symbol) {
-                reach.add_body(body);
-            }
+            targets.get(symbol).into_iter().flatten().for_each(|&target| reach.add(target));
         }
         reach.seen
     }
@@ -121,10 +159,6 @@ impl<'a> Reach<'a> {
         if self.seen.insert(symbol) {
             self.pending.push(symbol);
         }
-    }
-
-    pub fn add_body(&mut self, body: &Function) {
-        body.referenced_symbols().for_each(|symbol| self.add(symbol));
     }
 
     /// The next defined function that is reached. Each is given once.

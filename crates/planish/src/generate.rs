@@ -69,7 +69,7 @@ pub(crate) fn functions(
     };
     let mut functions = vec![CompiledFunction::default(); jobs.len()];
     let mut needs_assembler = !module.assembly.trim().is_empty();
-    for wave in waves(module, jobs, settings.optimize) {
+    for wave in waves(module, jobs, settings.optimize, backends.len()) {
         let compiled = parallel::map_weighted(
             backends,
             wave,
@@ -104,12 +104,18 @@ pub(crate) fn functions(
 /// Listings are slow to make. The first wave has the functions with inline assembly, which show whether the rest need
 /// them.
 #[expect(clippy::vec_box, reason = "a body is large, and moves from list to list")]
-fn waves(module: &Module, bodies: Vec<Box<Function>>, optimizes: bool) -> Vec<Vec<(usize, Box<Function>)>> {
+fn waves(
+    module: &Module,
+    bodies: Vec<Box<Function>>,
+    optimizes: bool,
+    threads: usize,
+) -> Vec<Vec<(usize, Box<Function>)>> {
     let mut wave_of = IdVec::filled(module.symbol_count(), CALLEE_WAVES + 1);
     if optimizes {
         let described = bodies.iter().filter(|body| Untouched::can_describe(module, body.symbol));
-        let members: Vec<_> =
-            described.map(|body| (body.symbol, body.direct_calls().map(|(_, callee)| callee).collect())).collect();
+        let members = parallel::map(&mut vec![(); threads], described.collect(), |(), body| {
+            (body.symbol, body.direct_calls().map(|(_, callee)| callee).collect())
+        });
         for (wave, members) in (1..=CALLEE_WAVES).zip(bottom_up_waves(&members)) {
             members.into_iter().for_each(|id| wave_of[id] = wave);
         }

@@ -150,7 +150,7 @@ fn write(
         return Ok(timed(options, "print", || planish_llvm::print(&program)));
     }
 
-    let (Program { module, bodies }, live) = generate::drop_unneeded(program);
+    let (Program { module, bodies, .. }, live) = generate::drop_unneeded(program);
     let (functions, needs_assembler) = generate::functions(target, &module, bodies, emit, options, backends)?;
     timed(options, "write", || {
         let mut layout = Layout::new(target.architecture(), &module, &live, &functions, options.for_layout())?;

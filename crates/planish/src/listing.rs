@@ -48,7 +48,7 @@ pub fn assembly<'a>(inputs: impl AsRef<[Input<'a>]>, options: &Options) -> Resul
     let blame = unit.blame();
     let list = || {
         let (target, program) = crate::optimize(unit, options, &mut Default::default(), |_| {})?;
-        let (Program { module, bodies }, _) = generate::drop_unneeded(program);
+        let (Program { module, bodies, .. }, _) = generate::drop_unneeded(program);
         let (functions, _) =
             generate::functions(target, &module, bodies, Emit::Assembly, options, &mut Default::default())?;
         Ok(functions.iter().map(|function| machine_code(&module, function)).collect())

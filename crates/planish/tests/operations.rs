@@ -426,7 +426,7 @@ fn generate(random: &mut Random) -> (Program, Vec<(SymbolId, Case)>) {
         Builder::at_end(&module, &mut body, Function::ENTRY).ret(&[second]);
         bodies.push(body);
     }
-    let mut program = Program { bodies: IdVec::filled(module.symbol_count(), None), module };
+    let mut program = Program { bodies: IdVec::filled(module.symbol_count(), None), module, threads: 1 };
     for body in bodies {
         let (symbol, attributes) = (body.symbol, program.module.attributes.intern(&Attributes::default()));
         let SymbolKind::Function(function) = &mut program.module[symbol].kind else { unreachable!() };

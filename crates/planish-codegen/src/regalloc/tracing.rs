@@ -2,7 +2,7 @@
 //!
 //! Each block has a word with a bit for each value, so a long life costs little more than a short one.
 
-use planish_ir::{Id, IdVec, set_bits};
+use planish_ir::{Id, IdSet, IdVec, set_bits};
 
 use crate::{MBlock, MachineFunction, Span};
 
@@ -27,6 +27,8 @@ pub struct Traced<'a> {
 pub struct Tracer {
     /// All zero between batches.
     marks: IdVec<MBlock, Marks>,
+    /// The blocks that may have marks. Those between a definition and its use are often not among them.
+    marked: IdSet<MBlock>,
     /// The life of each value of the last batch.
     pub segments: Vec<Vec<Span>>,
 }
@@ -35,26 +37,26 @@ impl Tracer {
     /// `block_of` has the block of each instruction.
     pub fn trace(&mut self, code: &MachineFunction, block_of: &[MBlock], batch: &[Traced]) {
         self.marks.grow(code.blocks.len(), Marks::default());
-        let (mut lowest, mut highest) = (usize::MAX, 0);
+
         for (bit, value) in batch.iter().enumerate() {
             self.marks[value.home].defined |= 1 << bit;
-            (lowest, highest) = (lowest.min(value.home.index()), highest.max(value.home.index()));
+            self.marked.insert(value.home);
             for block in value.ends.into_iter().flatten().map(|&end| block_of[(end as usize - 1) / 2]) {
                 self.marks[block].live_in |= u64::from(block != value.home) << bit;
-                highest = highest.max(block.index());
+                self.marked.insert(block);
             }
         }
-        let highest = self.spread_backwards(code, lowest, highest);
-        self.collect(code, lowest..=highest, batch);
+        self.spread_backwards(code);
+        self.collect(code, batch);
+        self.marked.iter().for_each(|block| self.marks[block] = Marks::default());
+        self.marked.clear();
     }
 
-    /// Marks the blocks between uses and definitions, leaving out what only a back edge adds. Gives the last block
-    /// that a value may be live in.
-    fn spread_backwards(&mut self, code: &MachineFunction, lowest: usize, mut highest: usize) -> usize {
-        let mut next = highest + 1;
-        while next > lowest {
-            next -= 1;
-            let block = MBlock::new(next);
+    /// Marks the blocks between uses and definitions, leaving out what only a back edge adds.
+    fn spread_backwards(&mut self, code: &MachineFunction) {
+        let mut end = MBlock::new(code.blocks.len());
+        while let Some(block) = self.marked.last_before(end) {
+            end = block;
             let marks = &mut self.marks[block];
             marks.live_in |= marks.live_out & !marks.defined;
             let live = marks.live_in;
@@ -63,25 +65,28 @@ impl Tracer {
             }
             let headed = code.loop_headed_by(block).map(|id| code.loops[id].blocks);
             for from in code.predecessors(block).iter().map(|edge| edge.block) {
-                if let Some(blocks) = headed.filter(|blocks| blocks.contains(from.0)) {
-                    highest = highest.max(blocks.end as usize - 1);
-                } else if live & !self.marks[from].live_out != 0 {
-                    // Only in a cycle with several entries does this lead to a block that has been passed.
+                if !headed.is_some_and(|blocks| blocks.contains(from.0)) && live & !self.marks[from].live_out != 0 {
                     self.marks[from].live_out |= live;
-                    (next, highest) = (next.max(from.index() + 1), highest.max(from.index()));
+                    self.marked.insert(from);
+                    // Only in a cycle with several entries does this lead to a block that has been passed.
+                    end = end.max(MBlock(from.0 + 1));
                 }
             }
         }
-        highest
     }
 
-    /// Turns the marks into segments, and clears them.
-    fn collect(&mut self, code: &MachineFunction, blocks: std::ops::RangeInclusive<usize>, batch: &[Traced]) {
+    /// Turns the marks into segments.
+    fn collect(&mut self, code: &MachineFunction, batch: &[Traced]) {
         self.segments.resize_with(BATCH, Vec::new);
         self.segments[..batch.len()].iter_mut().for_each(Vec::clear);
         // The values whose last segment has no end yet.
         let (mut open, mut point) = (0u64, 0);
-        for block in blocks.clone().map(MBlock::new) {
+        let mut next = MBlock(0);
+        while let Some(block) = if open == 0 { self.marked.first_from(next) } else { Some(next) }
+            && block.index() < code.blocks.len()
+        {
+            next = MBlock(block.0 + 1);
+            self.marked.insert(block);
             // What is live into a loop is live all through it.
             let header = |id| self.marks[MBlock(code.loops[id].blocks.start)].live_in;
             let through = match code.loop_headed_by(block) {
@@ -109,7 +114,6 @@ impl Tracer {
             }
         }
         set_bits(open).for_each(|bit| end_at(&mut self.segments[bit], point));
-        self.marks.raw()[blocks].fill(Marks::default());
     }
 }
 

@@ -8,6 +8,8 @@ use super::Parser;
 use super::lexer::Kind;
 use crate::syntax::{ABSENT, Constant, ConstantKind, Operand, Shape, TypeId};
 
+const MAX_SHARED_WORDS: usize = 4096;
+
 #[derive(Default)]
 pub struct Tables {
     /// By type and bits.
@@ -82,10 +84,15 @@ impl Parser<'_> {
     }
 
     pub(super) fn word_constant(&mut self, ty: TypeId, word: u64) -> Operand {
-        *self.constants.words.entry((ty, word)).or_insert_with(|| {
-            self.unit.constants.push(Constant { ty, kind: ConstantKind::Word(word) });
-            Operand::constant(self.unit.constants.len() as u32 - 1)
-        })
+        if let Some(&known) = self.constants.words.get(&(ty, word)) {
+            return known;
+        }
+        // Sharing only saves space, and a larger table would cost a cache miss for each number of a long array.
+        if self.constants.words.len() >= MAX_SHARED_WORDS && !self.function.is_open {
+            self.constants.words.clear();
+        }
+        self.unit.constants.push(Constant { ty, kind: ConstantKind::Word(word) });
+        *self.constants.words.entry((ty, word)).or_insert(Operand::constant(self.unit.constants.len() as u32 - 1))
     }
 
     pub(super) fn typed_operand(&mut self) -> Result<(TypeId, Operand)> {

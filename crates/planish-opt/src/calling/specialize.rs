@@ -24,9 +24,8 @@ pub fn specialize(program: &mut Program, session: &Session) {
     let is_indirect = |f: &Function, value: Value| {
         matches!(f[value].op, Op::Call | Op::Invoke) && !f[f.operands(value)[0]].op.is_constant()
     };
-    let has_indirect_call =
-        |&id: &SymbolId| program.body(id).is_some_and(|f| f.values().any(|value| is_indirect(f, value)));
-    let callers: Vec<_> = program.bodies.ids().filter(has_indirect_call).collect();
+    let has_indirect_call = program.per_body(|f| f.values().any(|value| is_indirect(f, value)));
+    let callers: Vec<_> = program.bodies.ids().filter(|&id| has_indirect_call[id]).collect();
     call_only_targets(program, session, &callers);
     copy_for_constants(program, session);
 }
@@ -73,7 +72,8 @@ fn call_only_targets(program: &mut Program, session: &Session, callers: &[Symbol
         return;
     }
     for_each_held(program, |id| _ = targets.remove(&id));
-    for f in program.bodies.iter().flatten() {
+    let is_involved = program.per_body(|f| f.referenced_symbols().any(|id| targets.contains_key(&id)));
+    for f in program.bodies.iter().flatten().filter(|f| is_involved[f.symbol]) {
         for user in f.values() {
             for (position, &operand) in
                 f.operands(user).iter().enumerate().filter(|(_, operand)| f[**operand].op == Op::Symbol)
@@ -114,7 +114,6 @@ fn call_only_targets(program: &mut Program, session: &Session, callers: &[Symbol
 /// For each function that may be copied, the parameters that it uses over and over in a way that a constant makes much
 /// cheaper, or passes to one that does.
 fn hot_parameters(program: &Program, cx: Context) -> IdVec<SymbolId, u64> {
-    let (mut hot, mut flow) = (IdVec::filled(program.bodies.len(), 0u64), Flow::default());
     let bit_of = |f: &Function, value: Value| {
         if f[value].op == Op::Param { 1u64.checked_shl(f[value].payload()).unwrap_or(0) } else { 0 }
     };
@@ -134,31 +133,31 @@ fn hot_parameters(program: &Program, cx: Context) -> IdVec<SymbolId, u64> {
         Op::UDiv | Op::SDiv | Op::URem | Op::SRem => bit_of(f, f[value].args[1]),
         _ => 0,
     };
-    for f in program.bodies.iter().flatten().filter(|f| f.value_count() <= MAX_SIZE) {
-        flow.forget();
+    let mut hot = program.per_body(|f| {
+        let mut flow = None;
         let is_recursive = || f.direct_calls().any(|(_, callee)| callee == f.symbol);
-        let repeated = f.values().filter(|&value| costly_bit(f, value) != 0).filter(|&value| {
-            flow.update_loops(f).loops.innermost(f.block_of(value).unwrap_or_default()).is_some()
+        let costly = f.values().take_while(|_| f.value_count() <= MAX_SIZE).filter(|&value| costly_bit(f, value) != 0);
+        let repeated = costly.filter(|&value| {
+            let loops = &flow.get_or_insert_with(Flow::default).update_loops(f).loops;
+            loops.innermost(f.block_of(value).unwrap_or_default()).is_some()
                 || (f[value].op.is_call() && is_recursive())
         });
-        hot[f.symbol] = Some(repeated.fold(0, |bits, value| bits | costly_bit(f, value)))
+        Some(repeated.fold(0, |bits, value| bits | costly_bit(f, value)))
             .filter(|&bits| bits != 0 && may_copy(f))
-            .unwrap_or(0);
-    }
+            .unwrap_or(0)
+    });
     for _ in 0..if hot.iter().any(|&bits| bits != 0) { MAX_DEPTH } else { 0 } {
-        let mut news = Vec::new();
-        for f in program.bodies.iter().flatten() {
+        let more = program.per_body(|f| {
             let passed = f.direct_calls().flat_map(|(call, callee)| {
                 set_bits(hot.get(callee).copied().unwrap_or(0))
                     .filter_map(move |position| f.operands(call).get(position + 1))
             });
-            let bits = passed.fold(0, |bits, &argument| bits | bit_of(f, argument));
-            news.extend((bits & !hot[f.symbol] != 0 && may_copy(f)).then_some((f.symbol, bits)));
-        }
-        if news.is_empty() {
+            let bits = passed.fold(hot[f.symbol], |bits, &argument| bits | bit_of(f, argument));
+            if bits != hot[f.symbol] && may_copy(f) { bits } else { hot[f.symbol] }
+        });
+        if std::mem::replace(&mut hot, more) == hot {
             break;
         }
-        news.into_iter().for_each(|(id, bits)| hot[id] |= bits);
     }
     hot
 }
@@ -170,7 +169,10 @@ fn copy_for_constants(program: &mut Program, session: &Session) {
     }
     let mut budget = ALLOWANCE + program.bodies.iter().flatten().map(|f| f.value_count()).sum::<usize>() / SHARE;
     let mut copies: FxHashMap<(SymbolId, Vec<(usize, Inst)>), SymbolId> = FxHashMap::default();
+    let calls_hot =
+        program.per_body(|f| f.direct_calls().any(|(_, callee)| hot.get(callee).is_some_and(|&bits| bits != 0)));
     let mut pending = program.module.symbol_ids();
+    pending.retain(|&id| calls_hot.get(id) == Some(&true));
     while let Some(id) = pending.pop() {
         let (cx, mut requests) = (Context { module: &program.module, session }, Vec::new());
         let Some(f) = program.body(id).filter(|f| cx.optimizes(f) && !cx.prefers_size(f)) else { continue };
@@ -215,6 +217,9 @@ fn copy_for_constants(program: &mut Program, session: &Session) {
                 f.operands_mut(call)[0] = f.symbol_address(ptr, copy, 0);
             }
         }
+    }
+    if copies.is_empty() {
+        return;
     }
     // An original that only the copies have replaced would otherwise count among the callers of its callees.
     let live = program.live_symbols();

@@ -27,6 +27,25 @@ pub struct Argument {
     pub extent: u64,
 }
 
+impl Argument {
+    const NEVER_PASSED: Argument = Argument { local: 0, passed_on: 0, extent: u64::MAX };
+}
+
+impl Usage {
+    fn merge(&mut self, other: &Usage) {
+        self.is_exposed |= other.is_exposed;
+        self.is_pinned |= other.is_pinned;
+        self.is_result_used |= other.is_result_used;
+        self.calls += other.calls;
+        self.arguments.resize(self.arguments.len().max(other.arguments.len()), Argument::NEVER_PASSED);
+        for (own, other) in self.arguments.iter_mut().zip(&other.arguments) {
+            own.local += other.local;
+            own.passed_on += other.passed_on;
+            own.extent = own.extent.min(other.extent);
+        }
+    }
+}
+
 /// Whether a direct call agrees with the signature `declared`, and is free to change with it.
 pub fn is_ordinary_call(cx: Context, f: &Function, call: Value, declared: &Signature) -> bool {
     let site = &cx.module.signatures[f[call].signature()];
@@ -72,7 +91,7 @@ pub fn usages(program: &Program, session: &Session) -> IdVec<SymbolId, Usage> {
     let (module, cx) = (&program.module, Context { module: &program.module, session });
     let mut usages = IdVec::filled(module.symbol_count(), Usage::default());
     for_each_held(program, |id| usages[id].is_exposed = true);
-    for f in program.bodies.iter().flatten() {
+    let note = |usages: &mut IdVec<SymbolId, Usage>, f: &Function| {
         for value in f.values() {
             for (position, &operand) in f.operands(value).iter().enumerate() {
                 match f[operand].op {
@@ -96,14 +115,14 @@ pub fn usages(program: &Program, session: &Session) -> IdVec<SymbolId, Usage> {
                 }
             }
         }
-    }
-    usages
+    };
+    program.tally(usages, note, Usage::merge)
 }
 
 fn note_call(cx: Context, f: &Function, call: Value, usage: &mut Usage) {
     let arguments = &f.operands(call)[1..];
     usage.calls += 1;
-    usage.arguments.resize(arguments.len(), Argument { local: 0, passed_on: 0, extent: u64::MAX });
+    usage.arguments.resize(arguments.len(), Argument::NEVER_PASSED);
     for (argument, &value) in usage.arguments.iter_mut().zip(arguments) {
         let (base, offset) = split_offset(f, value);
         let mut size = 0;

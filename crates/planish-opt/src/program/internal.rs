@@ -14,6 +14,14 @@ enum Passed {
     Various,
 }
 
+impl Passed {
+    fn include(&mut self, other: Passed) {
+        if other != Passed::Nothing && other != *self {
+            *self = if *self == Passed::Nothing { other } else { Passed::Various };
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Usage {
     /// Whether its address goes anywhere but to a direct call, load or store.
@@ -21,6 +29,16 @@ struct Usage {
     is_read: bool,
     is_written: bool,
     passed: Vec<Passed>,
+}
+
+impl Usage {
+    fn merge(&mut self, other: &Usage) {
+        self.is_exposed |= other.is_exposed;
+        self.is_read |= other.is_read;
+        self.is_written |= other.is_written;
+        self.passed.resize(self.passed.len().max(other.passed.len()), Passed::Nothing);
+        self.passed.iter_mut().zip(&other.passed).for_each(|(passed, &other)| passed.include(other));
+    }
 }
 
 fn survey(program: &Program) -> IdVec<SymbolId, Usage> {
@@ -55,7 +73,7 @@ fn survey(program: &Program) -> IdVec<SymbolId, Usage> {
         .iter()
         .chain(&module.destructors)
         .for_each(|structor| usages[structor.function].is_exposed = true);
-    for f in program.bodies.iter().flatten() {
+    let note = |usages: &mut IdVec<SymbolId, Usage>, f: &Function| {
         for value in f.values() {
             for (position, &operand) in f.operands(value).iter().enumerate() {
                 if let Some(id) = symbol_under(f, operand).filter(|&id| !usages[id].is_exposed) {
@@ -63,8 +81,8 @@ fn survey(program: &Program) -> IdVec<SymbolId, Usage> {
                 }
             }
         }
-    }
-    usages
+    };
+    program.tally(usages, note, Usage::merge)
 }
 
 #[inline]
@@ -96,14 +114,10 @@ fn note_use(program: &Program, f: &Function, user: Value, position: usize, usage
                 .eq(callee.params.iter().map(|&param| callee.ty(param)));
             usage.passed.resize(arguments.len(), Passed::Nothing);
             for (position, (passed, &argument)) in usage.passed.iter_mut().zip(arguments).enumerate() {
-                let is_passed_on = f.symbol == callee.symbol && f.params.get(position) == Some(&argument);
-                let is_shared = matches!(f[argument].op, Op::Const | Op::Symbol);
-                *passed = match *passed {
-                    old if is_passed_on => old,
-                    Passed::Nothing if is_shared => Passed::Only(f[argument]),
-                    Passed::Only(constant) if constant == f[argument] => Passed::Only(constant),
-                    _ => Passed::Various,
-                };
+                if f.symbol != callee.symbol || f.params.get(position) != Some(&argument) {
+                    let is_shared = matches!(f[argument].op, Op::Const | Op::Symbol);
+                    passed.include(if is_shared { Passed::Only(f[argument]) } else { Passed::Various });
+                }
             }
         }
         _ => usage.is_exposed = true,
@@ -113,8 +127,7 @@ fn note_use(program: &Program, f: &Function, user: Value, position: usize, usage
 /// Makes constant the variables that nothing writes, drops the writes to those that nothing reads, and puts the one
 /// constant that a parameter ever gets in its place. Gives the functions that have changed.
 pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
-    let (usages, mut changed) = (survey(program), IdSet::default());
-    let mut settled = IdSet::default();
+    let (usages, mut settled) = (survey(program), IdSet::default());
     for (id, usage) in usages.entries().filter(|(_, usage)| !usage.is_exposed) {
         if let SymbolKind::Variable(variable) = &mut program.module[id].kind
             && !variable.is_constant
@@ -128,10 +141,11 @@ pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
             settled.insert(id);
         }
     }
-    let cx = Context { module: &program.module, session };
-    for f in program.bodies.iter_mut().flatten().filter(|f| cx.optimizes(f)) {
-        let usage = &usages[f.symbol];
-        let mut replacements = Vec::new();
+    program.edit_bodies(|module, f| {
+        let (cx, usage, mut replacements) = (Context { module, session }, &usages[f.symbol], Vec::new());
+        if !cx.optimizes(f) {
+            return false;
+        }
         for (position, &passed) in usage.passed.iter().enumerate().filter(|_| !usage.is_exposed) {
             let is_copied = cx.signature(f).params[position].flags.contains(ParamFlags::BY_VALUE);
             if let Passed::Only(constant) = passed
@@ -139,11 +153,11 @@ pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
                 && cx.spend()
             {
                 replacements.push((f.params[position], f.constant(constant)));
-                changed.insert(f.symbol);
             }
         }
+        let mut changed = !replacements.is_empty();
         for value in f.values() {
-            for operand in f.operands_mut(value) {
+            for operand in f.operands_mut(value).iter_mut().take_while(|_| !replacements.is_empty()) {
                 *operand = replacements
                     .iter()
                     .find(|replacement| replacement.0 == *operand)
@@ -158,19 +172,21 @@ pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
                 if f[value].op != Op::Load {
                     f.discard(value);
                 }
-                changed.insert(f.symbol);
+                changed = true;
             }
         }
-    }
-    changed
+        changed
+    })
 }
 
 /// Passes nothing for the parameters that an internal function does not use.
 pub fn drop_unused_arguments(program: &mut Program, session: &Session) {
     let usages = survey(program);
-    let mut unused: IdVec<SymbolId, u64> = IdVec::filled(usages.len(), 0);
     let cx = Context { module: &program.module, session };
-    for f in program.bodies.iter().flatten().filter(|f| !usages[f.symbol].is_exposed && cx.optimizes(f)) {
+    let unused = program.per_body(|f| {
+        if usages[f.symbol].is_exposed || !cx.optimizes(f) {
+            return 0;
+        }
         let special = ParamFlags::BY_VALUE | ParamFlags::RETURN_SLOT | ParamFlags::RETURNED | ParamFlags::GROUPED;
         let mut bits = cx
             .signature(f)
@@ -182,15 +198,16 @@ pub fn drop_unused_arguments(program: &mut Program, session: &Session) {
         for &operand in f.values().flat_map(|value| f.operands(value)).filter(|&&operand| f[operand].op == Op::Param) {
             bits &= !1u64.checked_shl(f[operand].payload()).unwrap_or(0);
         }
-        unused[f.symbol] = if bits != 0 && cx.spend() { bits } else { 0 };
-    }
+        if bits != 0 && cx.spend() { bits } else { 0 }
+    });
     // An undefined argument keeps none of the promises that were made about the real one.
     let weakened = |mut signature: planish_ir::Signature, bits: u64| {
         planish_ir::set_bits(bits)
             .for_each(|position| signature.params[position] = signature.params[position].ty.into());
         signature
     };
-    for f in program.bodies.iter_mut().flatten() {
+    program.edit_bodies(|module, f| {
+        let mut changed = false;
         for call in f.values() {
             let Some(bits) =
                 f[call].op.is_call().then(|| unused.get(f.callee(call)?).copied()).flatten().filter(|&bits| bits != 0)
@@ -200,10 +217,11 @@ pub fn drop_unused_arguments(program: &mut Program, session: &Session) {
             for position in planish_ir::set_bits(bits) {
                 f.operands_mut(call)[position + 1] = f.undef(f.ty(f.operands(call)[position + 1]));
             }
-            let site = weakened(program.module.signatures[f[call].signature()].clone(), bits);
-            f[call] = f[call].with_payload(program.module.signatures.intern(&site).0);
+            let site = weakened(module.signatures[f[call].signature()].clone(), bits);
+            (f[call], changed) = (f[call].with_payload(module.signatures.intern(&site).0), true);
         }
-    }
+        changed
+    });
     for (id, &bits) in unused.entries().filter(|(_, bits)| **bits != 0) {
         let signature = weakened(program.module.signature_of(id).clone(), bits);
         set_signature(&mut program.module, id, &signature);
