@@ -184,6 +184,8 @@ impl Reducer<'_> {
                 self.op(if extension == Op::ZExt { Op::UMulHi } else { Op::SMulHi }, x, y)
             }
             Op::Add | Op::Sub | Op::Mul if start != 0 => return None,
+            // The wide sum stays for its other users, and has these bits already.
+            Op::Add | Op::Sub if !self.is_sole(value) => return None,
             Op::And | Op::Or | Op::Xor | Op::Add | Op::Sub | Op::Mul => {
                 let (x, y) = (self.field(a, start, ty, depth)?, self.field(b, start, ty, depth)?);
                 self.op(inst.op, x, y)

@@ -174,7 +174,7 @@ impl<'a> Plan<'a> {
         duplicator: &mut Duplicator,
     ) -> Result<()> {
         let (Shape { header, preheader, .. }, size_type) = (self.shape, cx.module.size_type());
-        let [guard, setup, body, middle] = [(); 4].map(|()| f.add_block());
+        let [guard, checking, setup, body, middle] = [(); 5].map(|()| f.add_block());
         let loc = f[f.terminator(self.latch)].loc;
         let mut b = Builder { loc, ..Builder::at_end(cx.module, f, guard) };
         let mut passes = None;
@@ -185,8 +185,12 @@ impl<'a> Plan<'a> {
         }
         let available = b.op_int(Op::Add, passes.unwrap_or_default(), self.may_finish.into());
         let count = b.op_int(Op::And, available, -i64::from(self.lanes));
+        // A short run of the loop pays for no more than this test.
+        let has_group = b.icmp_int(IntCond::Ne, count, 0);
+        b.branch(has_group, checking, header);
+        b.move_to_end(checking);
         let firsts: Vec<Value> = self.streams.iter().map(|stream| stream.first.build(&mut b, size_type)).collect();
-        let mut is_safe = b.icmp_int(IntCond::Ne, count, 0);
+        let mut is_safe = b.int(Type::I1, 1);
         for &(earlier, later) in checks {
             let ends = [earlier, later].map(|index| (&self.streams[index], firsts[index]));
             let are_apart = dependences::build_check(&mut b, ends, count, self.lanes);
@@ -230,6 +234,7 @@ impl<'a> Plan<'a> {
             b.jump(header);
         }
         f.rename_predecessor(header, preheader, guard);
+        f.copy_incoming(header, guard, checking);
         resumed.iter().for_each(|&(phi, _, value)| f.add_incoming(phi, middle, value));
         f.set_jump(preheader, guard);
         Ok(())
