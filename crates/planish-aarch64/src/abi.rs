@@ -111,8 +111,12 @@ fn place_group(placement: &mut Placement, group: &[Param], integers: &[Reg]) {
     *used = registers.len() as u8;
     for (position, param) in group.iter().enumerate() {
         let size = param.ty.bytes();
-        let align = Align::of(size.into());
-        placement.push_on_stack(size, if position == 0 { align.max(stated).max(Align(3)) } else { align }, 1);
+        let align = if stated == Align::ONE { Align::of(size.into()) } else { stated };
+        placement.push_on_stack(
+            size,
+            if position == 0 { align.clamp(Align(3), MACHINE.stack_align) } else { Align::ONE },
+            1,
+        );
     }
     placement.stack_bytes = placement.stack_bytes.next_multiple_of(8);
 }

@@ -333,11 +333,12 @@ impl Assemble<Aarch64> for Assembler {
         let (form, size) = (if value < 0 { &forms::SUB_CONSTANT } else { &forms::ADD_CONSTANT }, value.wrapping_abs());
         match (immediates::addend(size), immediates::addend(size & !0xfff)) {
             (Some(bits), _) => self.emit(form, &[to, from], WIDE | bits),
-            (None, Some(high)) => {
+            // The unwind table describes the stack pointer only before and after a whole step.
+            (None, Some(high)) if to != SP => {
                 self.emit(form, &[to, from], WIDE | high);
                 self.emit(form, &[to, to], WIDE | (size as u32 & 0xfff) << 10);
             }
-            (None, None) => {
+            _ => {
                 self.constant(SECOND_SCRATCH, value);
                 self.emit(&forms::ADD_EXTENDED, &[to, from, SECOND_SCRATCH], WIDE | UXTX);
             }

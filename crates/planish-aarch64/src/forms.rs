@@ -346,6 +346,7 @@ planish_codegen::forms! {
     V_FNEG = 0x2ea0_f800 "fneg {F0}, {F5}";
     V_FSQRT = 0x2ea1_f800 "fsqrt {F0}, {F5}";
     V_FRINTN = 0x0e21_8800 "frintn {F0}, {F5}";
+    V_FRINTI = 0x2ea1_9800 "frinti {F0}, {F5}";
     V_FRINTP = 0x0ea1_8800 "frintp {F0}, {F5}";
     V_FRINTA = 0x2e21_8800 "frinta {F0}, {F5}";
     V_FRINTM = 0x0e21_9800 "frintm {F0}, {F5}";

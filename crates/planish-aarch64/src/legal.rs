@@ -65,6 +65,12 @@ impl Legality for Features {
         integers <= abi::RESULTS && results.len() - integers <= abi::RESULTS
     }
 
+    /// The standard has vectors of 8 bytes too, which go where a `double` would.
+    fn passed_as(&self, ty: Type) -> Type {
+        let is_short = ty.is_vector() && ty.total_bits() == 64 && ty.bits() >= 8 && !ty.lane().is_pointer();
+        if is_short { Type::F64 } else { ty }
+    }
+
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
         match name {
             "clear_cache" => Some(ir.call("__clear_cache", Type::VOID, arguments)),

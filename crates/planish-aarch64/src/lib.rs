@@ -14,7 +14,7 @@ mod merge;
 mod select;
 
 use planish_codegen::risc::{self, Access, Extension, Form, Isa, Machine};
-use planish_codegen::{Class, Placement, Reg, RegSet, Traits, Vreg};
+use planish_codegen::{Placement, Reg, RegSet, Traits, Vreg};
 use planish_ir::{Attributes, Convention, Function, Module, Param, Result, Signature, TlsModel, Type, Value};
 use smallvec::SmallVec;
 
@@ -63,11 +63,6 @@ impl Isa for Aarch64 {
 
     fn refuses_feature(entry: &str) -> bool {
         matches!(entry, "-fp-armv8" | "+strict-align") || entry.starts_with("+reserve-x") && entry != "+reserve-x18"
-    }
-
-    #[inline]
-    fn class_of(ty: Type) -> Class {
-        if ty.is_vector() || ty.is_float() { Class::Vector } else { Class::Int }
     }
 
     fn supports(convention: Convention) -> bool {

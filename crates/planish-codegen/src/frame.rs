@@ -3,9 +3,9 @@
 //! From the stack pointer up, a frame has: outgoing arguments, spills, scratch memory, locals and the canary. What
 //! the prologue saves is above those.
 
-use planish_ir::{Align, Error, FnFlags, Function, Inst, Module, Op, Result};
+use planish_ir::{Align, Attributes, Builder, Error, FnFlags, Function, Inst, Module, Op, Result, Tail, Type, Value};
 
-use crate::{Allocation, FrameNeeds, FramePointer, Locals, Reg, RegSet};
+use crate::{Allocation, FrameNeeds, FramePointer, Locals, Reg, RegSet, copied_bytes};
 
 pub(crate) const MAX_FRAME_BYTES: u64 = 1 << 30;
 /// The distance between the probes of a growing stack.
@@ -32,8 +32,8 @@ impl FrameOptions {
             FramePointer::None => false,
         };
         let align = locals.align.max(needs.stack_align);
-        let distrusts_caller = attributes.get("stackrealign").is_some() && !needs.moves_stack_pointer;
-        let realignment = (align > usual || distrusts_caller).then(|| align.max(usual));
+        let forced = forced_alignment(attributes, usual);
+        let realignment = (align > usual || forced.is_some()).then(|| align.max(forced.unwrap_or(usual)));
         let is_needed = needs.moves_stack_pointer || needs.reads_frame_pointer || realignment.is_some();
         FrameOptions {
             has_frame_pointer: (is_asked || is_needed) && !flags.contains(FnFlags::NAKED),
@@ -42,6 +42,12 @@ impl FrameOptions {
             realignment,
         }
     }
+}
+
+/// What a function must align its stack to, whatever its callers do.
+fn forced_alignment(attributes: &Attributes, usual: Align) -> Option<Align> {
+    let stated = attributes.get("alignstack").and_then(|bytes| bytes.parse().ok()).map(Align::of);
+    stated.or(attributes.get("stackrealign").and(Some(usual))).map(|align| align.max(usual))
 }
 
 /// The offset of each area from the bottom of the frame.
@@ -111,7 +117,7 @@ pub(crate) fn lower_stack_uses(
     function: &mut Function,
     needs_fixed_frame: bool,
     usual: Align,
-    mut expand_va_arg: impl FnMut(&mut Function, planish_ir::Value),
+    mut expand_va_arg: impl FnMut(&mut Function, Value),
 ) -> Result<()> {
     let (mut is_dynamic, mut has_overaligned) = (needs_fixed_frame, false);
     for value in function.values() {
@@ -120,8 +126,15 @@ pub(crate) fn lower_stack_uses(
             Op::DynamicAlloca | Op::StackRestore => is_dynamic |= function.block_of(value).is_some(),
             Op::Slot => has_overaligned |= inst.align() > usual,
             Op::VaArg if function.block_of(value).is_some() => expand_va_arg(function, value),
+            Op::Call if inst.tail() == Tail::Must && function.block_of(value).is_some() => {
+                pass_own_copies(module, function, value)
+            }
             _ => {}
         }
+    }
+    if is_dynamic && forced_alignment(&module.attributes[module.function(function.symbol).attributes], usual).is_some()
+    {
+        return Err(Error::unsupported("`stackrealign` or `alignstack` with a frame whose size varies"));
     }
     if !(is_dynamic && has_overaligned) {
         return Ok(());
@@ -141,4 +154,25 @@ pub(crate) fn lower_stack_uses(
         }
     }
     Ok(())
+}
+
+/// Moves each `byval` argument of a `musttail` call into the copy that the caller got at the same position, which
+/// the callee inherits. All are read before any is written, since they may come from one another's places.
+fn pass_own_copies(module: &Module, function: &mut Function, call: Value) {
+    let passed = module.signatures[function[call].signature()].params.iter().zip(function.params.clone());
+    let mut moves = Vec::new();
+    for (position, (param, own)) in passed.enumerate() {
+        let source = function.operands(call)[1 + position];
+        if let Some((bytes, align)) = copied_bytes(param).filter(|_| source != own && function.ty(own) == param.ty) {
+            moves.push(([source, function.add_slot(param.ty, bytes.into(), align), own], bytes));
+            function.operands_mut(call)[1 + position] = own;
+        }
+    }
+    let mut ir = Builder::before(module, function, call);
+    for step in 0..2 {
+        for &(places, bytes) in &moves {
+            let size = ir.int(module.size_type(), bytes.into());
+            ir.add(Inst::new(Op::MemCopy, Type::VOID, [places[step + 1], places[step], size]));
+        }
+    }
 }

@@ -36,14 +36,9 @@ pub fn classify(program: &Program, function: &Function, value: Value) -> Callee 
         Some(callee) if module[callee].intrinsic().is_some() => Callee::Leaf,
         // The runtime may look for the record, or patch in another callee.
         _ if site.site.is_some() => Callee::Unknown,
-        Some(callee) if program.body(callee).is_some() && is_final(module, callee) => Callee::Known(callee),
+        Some(callee) if program.body(callee).is_some() && module.is_final(callee) => Callee::Known(callee),
         _ => Callee::Unknown,
     }
-}
-
-/// Whether the body that we have is the one that runs.
-fn is_final(module: &Module, function: SymbolId) -> bool {
-    module[function].linkage.is_exact() && (module[function].binds_locally() || !module.flags.semantic_interposition)
 }
 
 fn functions_that_collect(program: &Program) -> IdSet<SymbolId> {

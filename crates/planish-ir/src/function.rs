@@ -51,6 +51,8 @@ pub struct Function {
     /// A label that is missing here, or whose block is unreachable, has some address other than null.
     pub labels: Vec<(u32, Block)>,
     pub debug: FunctionDebug,
+    /// It has taken in a loop that need not end, whatever its own signature promises.
+    pub may_spin: bool,
     insts: IdVec<Value, Inst>,
     links: IdVec<Value, Link>,
     blocks: IdVec<Block, BlockData>,
@@ -101,7 +103,7 @@ impl Function {
         self.operand_pool.clear();
         self.phi_block_pool.clear();
         self.constants.clear();
-        self.may_have_slots = false;
+        (self.may_spin, self.may_have_slots) = (false, false);
     }
 
     /// Makes room for that many more values and blocks.
@@ -114,7 +116,7 @@ impl Function {
 
     /// An empty function with room for about as much as `self` uses, given how many values and blocks that is.
     pub fn with_room_like(&self, values: usize, blocks: usize) -> Function {
-        let mut other = Function { symbol: self.symbol, ..Function::default() };
+        let mut other = Function { symbol: self.symbol, may_spin: self.may_spin, ..Function::default() };
         other.reserve(values, blocks);
         other.operand_pool.reserve(self.operand_pool.len().min(values));
         other.phi_block_pool.reserve(self.phi_block_pool.len().min(values / 2));

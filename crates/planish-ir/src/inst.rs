@@ -105,6 +105,11 @@ impl Inst {
         Op::ALL[self.aux as usize]
     }
 
+    /// Whether a `RoundEven` heeds the processor's rounding mode. It may be folded as if that were the default.
+    pub fn rounds_by_mode(&self) -> bool {
+        self.aux != 0
+    }
+
     pub fn tail(&self) -> Tail {
         [Tail::No, Tail::May, Tail::Must, Tail::Never][self.aux as usize]
     }
@@ -302,4 +307,11 @@ impl Rmw {
         use Rmw::*;
         [Exchange, Add, Sub, And, Nand, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMax, FMin]
     };
+
+    /// What combines the old value with the operand, unless that just replaces it. `Nand` inverts the result.
+    pub fn operation(self) -> Option<Op> {
+        use Op::*;
+        let operations = [Add, Sub, And, And, Or, Xor, SMax, SMin, UMax, UMin, FAdd, FSub, FMaxNum, FMinNum];
+        (self as usize).checked_sub(1).map(|position| operations[position])
+    }
 }

@@ -156,6 +156,19 @@ impl Module {
         self.by_name.lock().unwrap_or_else(PoisonError::into_inner).get(name).copied()
     }
 
+    /// Whether the linker or the loader may put a definition that behaves differently in the place of this one.
+    #[inline]
+    pub fn is_interposable(&self, id: SymbolId) -> bool {
+        let symbol = &self[id];
+        symbol.linkage.is_interposable() || (self.flags.semantic_interposition && !symbol.binds_locally())
+    }
+
+    /// Whether this very definition is the one that runs, so that what is inferred from it holds for its callers.
+    #[inline]
+    pub fn is_final(&self, id: SymbolId) -> bool {
+        self[id].linkage.is_exact() && !self.is_interposable(id)
+    }
+
     /// Gives a symbol a name that no other has.
     pub fn rename(&mut self, id: SymbolId, name: &str) {
         let old = std::mem::replace(&mut self[id].name, name.into());

@@ -123,7 +123,7 @@ operations! {
     Ceil(1, PURE),
     /// `llvm.trunc`.
     RoundToZero(1, PURE),
-    /// `llvm.roundeven`.
+    /// `llvm.roundeven`, or `llvm.rint` if `aux` is 1.
     RoundEven(1, PURE),
     /// `llvm.round`.
     RoundAway(1, PURE),

@@ -32,6 +32,11 @@ impl Signature {
         }
     }
 
+    /// The types of the arguments, and then of the results.
+    pub fn types(&self) -> impl Iterator<Item = Type> {
+        self.arguments().iter().chain(&self.results).map(|param| param.ty)
+    }
+
     /// The type of a call instruction with this signature.
     pub fn result_type(&self) -> Type {
         match &self.results[..] {
@@ -47,6 +52,7 @@ impl Signature {
 pub struct Param {
     pub ty: Type,
     pub flags: ParamFlags,
+    /// Of what a pointer points to. Of anything else, the least that its place on the stack must have.
     pub align: Align,
     pub dereferenceable: u64,
     pub range: Option<IntRange>,

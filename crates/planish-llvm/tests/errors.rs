@@ -113,3 +113,30 @@ fn damaged_input_never_panics() {
         damage(&shell(script), |bytes, at, from| bytes[at] = bytes[from]);
     }
 }
+
+#[test]
+fn what_would_silently_not_be_done_is_named() {
+    for (key, value) in [
+        ("zero-call-used-regs", "used"),
+        ("patchable-function-entry", "2"),
+        ("instrument-function-entry-inlined", "mcount"),
+        ("split-stack", ""),
+        ("target-features", "+sse2,+retpoline-indirect-calls"),
+    ] {
+        let name = value.strip_prefix("+sse2,").unwrap_or(key);
+        assert_fails(format!("define void @f() \"{key}\"=\"{value}\" {{ ret void }}"), &format!("`{name}` is not"));
+    }
+    reprint(br#"define void @f() "zero-call-used-regs"="skip" "of-another-tool" { ret void }"#).unwrap();
+    assert_fails("define void @f(ptr %g) { call void %g() \"aarch64_inout_za\" ret void }", "`aarch64_inout_za`");
+    let placed = r#"@g = global i32 0 "bss-section"="mine""#;
+    assert_fails(placed, "`bss-section` is not supported");
+    assert_fails(shell(&format!("echo '{placed}' | llvm-as-22")), "`bss-section` is not supported");
+    for flag in [r#"!"kcfi", i32 1"#, r#"!"stack-protector-guard", !"global""#] {
+        assert_fails(format!("!llvm.module.flags = !{{!0}}\n!0 = !{{i32 1, {flag}}}"), "the module flag `");
+    }
+    let test = |user: &str| {
+        format!("define i1 @f(ptr %p) {{ %ok = call i1 @llvm.type.test(ptr %p, metadata !\"T\") {user} ret i1 %ok }}")
+    };
+    assert_fails(test(""), "checking control flow with `llvm.type.test` is not supported");
+    reprint(test("call void @llvm.assume(i1 %ok)").as_bytes()).unwrap();
+}

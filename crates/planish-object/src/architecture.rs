@@ -131,7 +131,6 @@ impl Architecture {
             FixupKind::Code(GotCall32) => elf::R_X86_64_GOTPCRELX,
             FixupKind::Code(GotLoad32) => elf::R_X86_64_REX_GOTPCRELX,
             FixupKind::Code(TlsGeneralDynamic) => elf::R_X86_64_TLSGD,
-            FixupKind::Code(TlsLocalDynamic) => elf::R_X86_64_TLSLD,
             FixupKind::Code(TlsInitialExec) => elf::R_X86_64_GOTTPOFF,
             FixupKind::Code(TlsLocalExec32) => elf::R_X86_64_TPOFF32,
         })

@@ -345,8 +345,6 @@ fn unwind_step(f: &mut fmt::Formatter<'_>, step: Unwind) -> fmt::Result {
         Unwind::CfaOffset(offset) => writeln!(f, "\t.cfi_def_cfa_offset {offset}"),
         Unwind::Saved { register, offset } => writeln!(f, "\t.cfi_offset {register},{offset}"),
         Unwind::Restored(register) => writeln!(f, "\t.cfi_restore {register}"),
-        Unwind::RememberState => writeln!(f, "\t.cfi_remember_state"),
         Unwind::ToggleSignature => writeln!(f, "\t.cfi_negate_ra_state"),
-        Unwind::RestoreState => writeln!(f, "\t.cfi_restore_state"),
     }
 }

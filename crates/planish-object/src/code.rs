@@ -73,7 +73,6 @@ pub enum RelocationKind {
     /// The same in a 64-bit `mov`, which it may rewrite.
     GotLoad32,
     TlsGeneralDynamic,
-    TlsLocalDynamic,
     /// The offset in the module's thread-local block.
     TlsModuleOffset32,
     TlsInitialExec,
@@ -126,8 +125,6 @@ pub enum Unwind {
         offset: i32,
     },
     Restored(u16),
-    RememberState,
-    RestoreState,
     /// On AArch64, the return address gains or loses its signature.
     ToggleSignature,
 }

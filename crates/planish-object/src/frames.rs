@@ -129,9 +129,7 @@ impl Frames {
             }
             Unwind::Restored(register @ 0..64) => (gimli::DW_CFA_restore.0 | register as u8, &[], None),
             Unwind::Restored(register) => (gimli::DW_CFA_restore_extended.0, &[register.into()], None),
-            Unwind::RememberState => (gimli::DW_CFA_remember_state.0, &[], None),
             Unwind::ToggleSignature => (gimli::DW_CFA_AARCH64_negate_ra_state.0, &[], None),
-            Unwind::RestoreState => (gimli::DW_CFA_restore_state.0, &[], None),
         };
         self.bytes.push(opcode);
         unsigned.iter().for_each(|&operand| push_unsigned(&mut self.bytes, operand));

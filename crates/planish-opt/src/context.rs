@@ -63,6 +63,11 @@ impl<'a> Context<'a> {
         self.level() != Level::O0 && !self.signature(function).flags.intersects(untouchable)
     }
 
+    /// Whether each loop of the function ends, or else does something that can be seen.
+    pub fn must_progress(&self, function: &Function) -> bool {
+        self.signature(function).flags.intersects(FnFlags::MUST_PROGRESS | FnFlags::WILL_RETURN) && !function.may_spin
+    }
+
     /// Whether passes should avoid making the function larger.
     pub fn prefers_size(&self, function: &Function) -> bool {
         let small = FnFlags::OPTIMIZE_SIZE | FnFlags::MINIMIZE_SIZE | FnFlags::COLD;

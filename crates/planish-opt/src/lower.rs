@@ -60,7 +60,7 @@ pub fn object_size(module: &Module, f: &Function, pointer: Value) -> Option<u64>
         Op::Slot => (f[base].word(), offset as u64),
         Op::Symbol => {
             let symbol = Some(&module[f[base].symbol()])
-                .filter(|symbol| symbol.is_defined() && !symbol.linkage.is_interposable())?;
+                .filter(|symbol| symbol.is_defined() && !module.is_interposable(f[base].symbol()))?;
             (symbol.as_variable()?.size, f[base].word().wrapping_add(offset as u64))
         }
         _ => return None,

@@ -146,7 +146,7 @@ pub fn remove_recursion(cx: Context, f: &mut Function, flow: &mut Flow, memory: 
                 .map(|&argument| f.ty(argument))
                 .eq(declared.params.iter().map(|param| param.ty))
     };
-    if !is_plain || cx.module[f.symbol].linkage.is_interposable() {
+    if !is_plain || cx.module.is_interposable(f.symbol) {
         return false;
     }
     // Nothing may come between a `musttail` call and its return.

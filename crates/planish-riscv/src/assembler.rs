@@ -266,8 +266,8 @@ impl Assemble<Riscv> for Assembler {
     }
 
     fn add_constant(&mut self, to: Reg, from: Reg, value: i64) {
-        // The stack pointer stays aligned in between.
-        let first = value.clamp(-2048, 2032);
+        // The unwind table describes the stack pointer only before and after a whole step.
+        let first = if to == SP { 0 } else { value.clamp(-2048, 2047) };
         if let Some(bits) = small(value) {
             self.emit(&forms::ADDI, &[to, from], bits);
         } else if let Some(rest) = small(value - first) {

@@ -14,7 +14,7 @@ mod listing;
 mod select;
 
 use planish_codegen::risc::{self, Access, Demand, Extension, Form, Isa, Machine};
-use planish_codegen::{Class, Placement, Reg, RegSet, Vreg};
+use planish_codegen::{Placement, Reg, RegSet, Vreg};
 use planish_ir::{Attributes, Convention, Param, Result, Signature, TlsModel, Type, Value};
 use smallvec::SmallVec;
 
@@ -57,6 +57,7 @@ impl Isa for Riscv {
 
     const MACHINE: Machine = abi::MACHINE;
     const ASM: risc::AsmSyntax = asm::SYNTAX;
+    const HAS_STATIC_CHAIN: bool = false;
 
     fn features(attributes: &Attributes) -> Features {
         Features::of(attributes)
@@ -66,11 +67,6 @@ impl Isa for Riscv {
         matches!(entry, "-m" | "-a" | "-f" | "-d" | "-c" | "+e")
             || entry.starts_with('+') && entry.contains("zicfi")
             || entry.strip_prefix("+reserve-x").is_some_and(|number| !matches!(number, "3" | "4"))
-    }
-
-    #[inline]
-    fn class_of(ty: Type) -> Class {
-        if ty.is_float() { Class::Vector } else { Class::Int }
     }
 
     fn place(signature: &Signature) -> Placement {

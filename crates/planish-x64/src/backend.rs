@@ -31,6 +31,11 @@ impl Backend for X64 {
         let (features, stages) = (self.features.get(module, function, Features::with_baseline), &mut self.stages);
         let features =
             features.ok_or_else(|| planish_ir::Error::unsupported("code without SSE2, or with soft float,"))?;
+        if features.contains(Features::AVX)
+            && module.signature_of(function.symbol).convention == planish_ir::Convention::PreserveAll
+        {
+            return Err(planish_ir::Error::unsupported("`preserve_allcc` with AVX"));
+        }
         let selecting = stages.prepare(module, function, &Legal::new(features), &CONVENTIONS, options)?;
         let mut selector = Selector::new(selecting, features);
         select_function(&mut selector)?;

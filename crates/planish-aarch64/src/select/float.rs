@@ -34,6 +34,7 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
         Op::Floor => plain(&forms::FRINTM),
         Op::Ceil => plain(&forms::FRINTP),
         Op::RoundToZero => plain(&forms::FRINTZ),
+        Op::RoundEven if inst.rounds_by_mode() => plain(&forms::FRINTI),
         Op::RoundEven => plain(&forms::FRINTN),
         Op::RoundAway => plain(&forms::FRINTA),
         Op::Fma => {

@@ -441,7 +441,8 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
             s.copy_bytes(result, total, ty.bytes());
         }
         op => {
-            let form = direct(op, ty).ok_or_else(|| s.refuse(value))?;
+            let by_mode = (op == Op::RoundEven && inst.rounds_by_mode()).then_some(&forms::V_FRINTI);
+            let form = by_mode.or(direct(op, ty)).ok_or_else(|| s.refuse(value))?;
             let sources = [s.reg(first), if form.registers > 2 { s.reg(second) } else { Vreg::NONE }];
             emit(s, form, result, sources, lanes_of(ty));
         }

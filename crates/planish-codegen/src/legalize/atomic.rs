@@ -46,7 +46,7 @@ impl Lowering<'_> {
         let guess = self.load_at(integer, Access { flags: Flags::VOLATILE, ..Access::of(&inst) }, 0);
         let [old] = self.repeat([guess], |ir, [expected]| {
             let old = ir.unpack(expected, inst.ty);
-            let new = match update_of(inst.rmw()) {
+            let new = match inst.rmw().operation() {
                 Some(op) => ir.op(op, [old, operand]),
                 None => operand,
             };
@@ -84,23 +84,4 @@ impl Lowering<'_> {
         self.call(name, Type::VOID, &arguments);
         result.map_or(Value::NONE, |position: usize| self.load_at(ty, buffers[position], 0))
     }
-}
-
-fn update_of(rmw: Rmw) -> Option<Op> {
-    Some(match rmw {
-        Rmw::Exchange => return None,
-        Rmw::Add => Op::Add,
-        Rmw::Sub => Op::Sub,
-        Rmw::And | Rmw::Nand => Op::And,
-        Rmw::Or => Op::Or,
-        Rmw::Xor => Op::Xor,
-        Rmw::SMax => Op::SMax,
-        Rmw::SMin => Op::SMin,
-        Rmw::UMax => Op::UMax,
-        Rmw::UMin => Op::UMin,
-        Rmw::FAdd => Op::FAdd,
-        Rmw::FSub => Op::FSub,
-        Rmw::FMax => Op::FMaxNum,
-        Rmw::FMin => Op::FMinNum,
-    })
 }

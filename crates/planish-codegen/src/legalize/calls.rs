@@ -35,7 +35,12 @@ impl Lowering<'_> {
             && (is_assembly || self.target.returns_in_registers(*convention, results))
     }
 
-    fn split_params(&self, params: &[Param]) -> Vec<Param> {
+    /// An operand of inline assembly is not passed by the convention.
+    fn carrier(&self, ty: Type, is_assembly: bool) -> Type {
+        if is_assembly { ty } else { self.target.passed_as(ty) }
+    }
+
+    fn split_params(&self, params: &[Param], is_assembly: bool) -> Vec<Param> {
         let mut leaves = Vec::with_capacity(params.len());
         for param in params {
             if self.limits.is_legal(param.ty) {
@@ -45,10 +50,14 @@ impl Lowering<'_> {
             let first = leaves.len();
             let flags = param.flags
                 & (ParamFlags::ZERO_EXTEND | ParamFlags::SIGN_EXTEND | ParamFlags::IN_REGISTER | ParamFlags::BUNDLED);
-            leaves.extend(self.limits.leaf_types(param.ty).into_iter().map(|ty| Param { flags, ..ty.into() }));
-            if !param.ty.is_vector() && param.ty.bits() == 2 * self.limits.word.bits() {
+            let types = self.limits.leaf_types(self.carrier(param.ty, is_assembly));
+            leaves.extend(types.iter().map(|&ty| Param { flags, ..ty.into() }));
+            if types.len() == 1 {
+                leaves[first].flags |= param.flags & ParamFlags::GROUPED;
+                leaves[first].align = param.align;
+            } else if types.len() == 2 && !param.ty.is_vector() {
                 leaves[first].flags |= ParamFlags::GROUPED;
-                leaves[first].align = Align::of(param.ty.bytes().into());
+                leaves[first].align = Align::of((2 * self.limits.word.bytes()).into());
             }
         }
         leaves
@@ -56,11 +65,11 @@ impl Lowering<'_> {
 
     fn split_signature(&self, old: &Signature, is_assembly: bool) -> Split {
         let mut new = Signature {
-            params: self.split_params(&old.params),
-            results: self.split_params(&old.results),
+            params: self.split_params(&old.params, is_assembly),
+            results: self.split_params(&old.results, is_assembly),
             variadic_after: old
                 .variadic_after
-                .map(|named| self.split_params(&old.params[..named as usize]).len() as u32),
+                .map(|named| self.split_params(&old.params[..named as usize], is_assembly).len() as u32),
             ..*old
         };
         let mut in_memory = Vec::new();
@@ -80,12 +89,17 @@ impl Lowering<'_> {
     }
 
     /// The leaves of values that leave this function.
-    fn outgoing(&mut self, values: &[Value], params: &[Param]) -> Values {
+    fn outgoing(&mut self, values: &[Value], params: &[Param], is_assembly: bool) -> Values {
         let mut leaves = Values::new();
         for (&value, param) in values.iter().zip(params) {
             let value = match self.limits.shape(param.ty) {
                 Shape::Words { .. } if param.flags.contains(ParamFlags::SIGN_EXTEND) => {
                     self.resize(value, self.limits.container(param.ty), true)
+                }
+                _ if let carrier = self.carrier(param.ty, is_assembly)
+                    && carrier != param.ty =>
+                {
+                    self.bitcast(carrier, value)
                 }
                 _ => value,
             };
@@ -94,9 +108,9 @@ impl Lowering<'_> {
         leaves
     }
 
-    fn incoming(&mut self, ty: Type, leaves: &mut impl Iterator<Item = Value>) -> Value {
-        let value = self.join_leaves(ty, leaves);
-        self.normalize(value)
+    fn incoming(&mut self, ty: Type, leaves: &mut impl Iterator<Item = Value>, is_assembly: bool) -> Value {
+        let value = self.join_leaves(self.carrier(ty, is_assembly), leaves);
+        if self.ty(value) == ty { self.normalize(value) } else { self.bitcast(ty, value) }
     }
 
     /// Gives the function parameters of legal types, and returns its new signature.
@@ -114,7 +128,7 @@ impl Lowering<'_> {
             self.return_slot = leaves.next();
         }
         for param in old_params {
-            self.tables.replacements[param] = self.incoming(self.ty(param), &mut leaves);
+            self.tables.replacements[param] = self.incoming(self.ty(param), &mut leaves, false);
             self.ir.function[param].op = Op::Nop;
         }
         split.signature
@@ -130,7 +144,7 @@ impl Lowering<'_> {
                 self.store_at(slot, offset, value);
             }
         } else {
-            leaves = self.outgoing(&values, &signature.results);
+            leaves = self.outgoing(&values, &signature.results, false);
         }
         self.ir.function[ret].args = self.ir.function.list_inst(Op::Return, Type::VOID, &leaves).args;
         ret
@@ -169,7 +183,7 @@ impl Lowering<'_> {
         }
         let split = self.split_signature(old, is_assembly);
         let new = &module.signatures[split.signature];
-        let mut operands = self.outgoing(arguments, &old.params);
+        let mut operands = self.outgoing(arguments, &old.params, is_assembly);
         let slot =
             split.in_memory.last().map(|&(ty, offset)| self.scratch(Scratch::Call(0), offset as u32 + ty.bytes()));
         operands.splice(..0, [callee].into_iter().chain(slot.map(|slot| slot.address)));
@@ -190,7 +204,7 @@ impl Lowering<'_> {
                 }
             };
             let mut leaves = leaves.into_iter();
-            old.results.iter().map(|result| self.incoming(result.ty, &mut leaves)).collect()
+            old.results.iter().map(|result| self.incoming(result.ty, &mut leaves, is_assembly)).collect()
         };
         match results[..] {
             [] => call,

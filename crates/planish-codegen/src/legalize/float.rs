@@ -126,6 +126,7 @@ impl Lowering<'_> {
             Op::Floor => "floor",
             Op::Ceil => "ceil",
             Op::RoundToZero => "trunc",
+            Op::RoundEven if inst.rounds_by_mode() => "rint",
             Op::RoundEven => "roundeven",
             Op::RoundAway => "round",
             Op::Fma => "fma",

@@ -8,30 +8,8 @@ use super::{Lowering, Values};
 
 /// The intrinsics that are functions of the C library with the same name, applied to each lane.
 const MATH: &[&str] = &[
-    "acos",
-    "asin",
-    "atan",
-    "atan2",
-    "cos",
-    "cosh",
-    "exp",
-    "exp10",
-    "exp2",
-    "ldexp",
-    "llrint",
-    "llround",
-    "log",
-    "log10",
-    "log2",
-    "lrint",
-    "lround",
-    "nearbyint",
-    "pow",
-    "rint",
-    "sin",
-    "sinh",
-    "tan",
-    "tanh",
+    "acos", "asin", "atan", "atan2", "cos", "cosh", "exp", "exp10", "exp2", "ldexp", "llrint", "llround", "log",
+    "log10", "log2", "lrint", "lround", "pow", "sin", "sinh", "tan", "tanh",
 ];
 
 /// An intrinsic's name without the types that end it.

@@ -63,6 +63,11 @@ pub trait Legality {
     /// Whether results of these legal types fit in registers. Otherwise they go through a hidden pointer.
     fn returns_in_registers(&self, convention: Convention, results: &[Param]) -> bool;
 
+    /// The type, of the same size, as which an argument or a result of an illegal type is passed.
+    fn passed_as(&self, ty: Type) -> Type {
+        ty
+    }
+
     /// Rewrites a call to one of the target's own intrinsics, whose name is given without `llvm.`.
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value>;
 }

@@ -1,6 +1,6 @@
 //! Calls, tail calls and their results.
 
-use planish_ir::{Convention, Error, Op, Param, Result, Signature, Tail, Value};
+use planish_ir::{Convention, Error, Op, Param, ParamFlags, Result, Signature, Tail, Value};
 
 use super::inst::IMPLICIT;
 use super::{Access, Address, Draft, Extension, Isa, Kind, Selector};
@@ -10,6 +10,9 @@ use crate::{Anchor, PlannedRecord, Position, Reg, RegSet, Select, Traits, Unwind
 const MAX_UNROLLED_COPY: u32 = 128;
 
 pub(super) fn check_convention<I: Isa>(signature: &Signature) -> Result<()> {
+    if !I::HAS_STATIC_CHAIN && signature.params.iter().any(|param| param.flags.contains(ParamFlags::NEST)) {
+        return Err(Error::unsupported("the attribute `nest` on this target"));
+    }
     match I::supports(signature.convention) {
         true => Ok(()),
         false => {
@@ -28,9 +31,8 @@ impl<I: Isa> Selector<'_, I> {
                 Some(record) => self.select_record(value, record)?,
                 None => I::select(self, value)?,
             }
-        } else if inst.tail() == Tail::Must {
-            return Err(Error::unsupported("a `musttail` call with more stack arguments than its caller has"));
         } else {
+            self.check_ordinary_call(value, I::place)?;
             self.call(value, false)?;
         }
         if inst.op != Op::Call {

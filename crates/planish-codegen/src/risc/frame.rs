@@ -14,6 +14,8 @@ use crate::{Areas, Class, FrameMap, FrameOptions, PAGE_BYTES, Reg, RegSet, Stage
 
 /// How much of a vector register is saved.
 const SAVED_VECTOR_BYTES: i32 = 8;
+/// More locals than this are probed in a loop, which the unwind table can describe only by a frame pointer.
+pub(super) const MAX_UNROLLED_PROBING: u64 = 4 * PAGE_BYTES as u64;
 
 pub(super) struct Frame<I> {
     pub options: FrameOptions,
@@ -187,24 +189,35 @@ impl<I: Isa> Frame<I> {
             Self::note_cfa(asm, self.arguments(true));
         }
         if self.size != self.first_step {
-            self.grow(asm, self.size - self.first_step);
-            if !self.options.has_frame_pointer {
-                Self::note(asm, Unwind::CfaOffset(self.size));
-            }
+            self.grow(asm);
         }
         if let Some(align) = self.options.realignment {
             asm.align_down(stack_pointer, stack_pointer, align);
         }
     }
 
-    fn grow(&self, asm: &mut I::Assembler, bytes: i32) {
-        let Machine { stack_pointer, scratch, .. } = I::MACHINE;
+    /// Lowers the stack pointer the rest of the way.
+    fn grow(&self, asm: &mut I::Assembler) {
+        let (Machine { stack_pointer, scratch, word_bytes, zero, .. }, bytes) =
+            (I::MACHINE, self.size - self.first_step);
         // A callee may assume that the page of the stack pointer, or one close above it, has been touched.
-        if self.options.probes && bytes > PAGE_BYTES / 4 {
+        let probes = self.options.probes && bytes > PAGE_BYTES / 4;
+        if probes && self.options.has_frame_pointer {
             asm.constant(scratch, bytes.into());
             return asm.lower_stack(scratch, true);
         }
-        asm.add_constant(stack_pointer, stack_pointer, (-bytes).into());
+        let mut depth = self.first_step;
+        while depth < self.size {
+            let step = (self.size - depth).min(if probes { PAGE_BYTES } else { bytes });
+            depth += step;
+            asm.add_constant(stack_pointer, stack_pointer, (-step).into());
+            if !self.options.has_frame_pointer {
+                Self::note(asm, Unwind::CfaOffset(depth));
+            }
+            if probes {
+                asm.access(Access::load(word_bytes.into()), zero, Memory::at(stack_pointer, 0));
+            }
+        }
     }
 
     pub fn epilogue(&mut self, asm: &mut I::Assembler) {

@@ -84,6 +84,8 @@ pub trait Isa: Sized + 'static {
 
     const MACHINE: Machine;
     const ASM: AsmSyntax;
+    /// Whether [`Isa::place`] gives a `nest` parameter the register that other compilers do.
+    const HAS_STATIC_CHAIN: bool = true;
 
     fn features(attributes: &Attributes) -> Self::Features;
     /// Whether an entry of `target-features` forbids what all code of this target does.
@@ -91,7 +93,10 @@ pub trait Isa: Sized + 'static {
         false
     }
 
-    fn class_of(ty: Type) -> Class;
+    #[inline]
+    fn class_of(ty: Type) -> Class {
+        if ty.is_vector() || ty.is_float() { Class::Vector } else { Class::Int }
+    }
 
     fn supports(convention: Convention) -> bool {
         matches!(
@@ -304,7 +309,8 @@ impl<I: Isa> Backend for Risc<I> {
         select_function(&mut selector)?;
         let variadic_bytes = selector.variadic_bytes;
 
-        let frame_options = stages.plan_frame(module, function);
+        let mut frame_options = stages.plan_frame(module, function);
+        frame_options.has_frame_pointer |= frame_options.probes && stages.locals.bytes > frame::MAX_UNROLLED_PROBING;
         let signature = &module.signatures[stages.signature];
         let returned_slot = if has_return_slot(signature) { machine.returned_slot } else { Reg::NONE };
         let file = RegisterFile {

@@ -1,9 +1,9 @@
 //! What every target must know of a call, and of the function that makes it.
 
-use planish_ir::{Convention, FnFlags, Function, Module, Op, Param, Signature, SymbolId, Tail, Value};
+use planish_ir::{Convention, Error, FnFlags, Function, Module, Op, Param, Result, Signature, SymbolId, Tail, Value};
 
 use super::Selecting;
-use crate::{Placement, Position, has_return_slot};
+use crate::{Placement, Position, copied_bytes, has_return_slot};
 
 /// The least object that plain `-fstack-protector` guards.
 const PROTECTED_BYTES: u64 = 8;
@@ -111,6 +111,30 @@ impl<Payload> Selecting<'_, Payload> {
         !self.own.reuses_arguments && !may_move
     }
 
+    /// Fails if a call that is about to be selected as an ordinary one had to be a jump.
+    pub fn check_ordinary_call(&self, call: Value, place: impl FnOnce(&Signature) -> Placement) -> Result<()> {
+        let (inst, callee) = (&self.function[call], &self.module.signatures[self.function[call].signature()]);
+        let is_promised = || {
+            [callee, self.signature].iter().all(|signature| signature.convention == Convention::Tail)
+                && self.function.block_of(call).and_then(|block| self.last_before(self.function.terminator(block)))
+                    == Some(call)
+                && place(callee).stack_bytes > self.placement.stack_bytes
+        };
+        let kind = match inst.tail() {
+            Tail::Must => "musttail",
+            Tail::May if is_promised() => "tailcc",
+            _ => return Ok(()),
+        };
+        Err(Error::unsupported(format_args!("a `{kind}` call with more stack arguments than its caller has")))
+    }
+
+    /// The last instruction that does any work before a terminator, if that is a return.
+    fn last_before(&self, end: Value) -> Option<Value> {
+        let function = Some(self.function).filter(|function| function[end].op == Op::Return)?;
+        let mut earlier = std::iter::successors(function.previous(end), |&value| function.previous(value));
+        earlier.find(|&value| !matches!(function[value].op, Op::LifetimeEnd | Op::Extract))
+    }
+
     /// The call just before a return, if a jump can do the work of both. `suffices` tells whether a result of the
     /// callee is extended as this function's own must be.
     pub fn tail_call_before(
@@ -119,9 +143,7 @@ impl<Payload> Selecting<'_, Payload> {
         place: impl FnOnce(&Signature) -> Placement,
         suffices: impl Fn(&Signature, &Param, &Param) -> bool,
     ) -> Option<Value> {
-        let function = self.function;
-        let mut earlier = std::iter::successors(function.previous(ret), |&value| function.previous(value));
-        let call = earlier.find(|&value| !matches!(function[value].op, Op::LifetimeEnd | Op::Extract))?;
+        let (function, call) = (self.function, self.last_before(ret)?);
         let must = self.is_real_call(call).then(|| function[call].tail()).and_then(|tail| match tail {
             Tail::Must => Some(true),
             Tail::May if self.signature.convention == Convention::Tail => Some(false),
@@ -138,6 +160,7 @@ impl<Payload> Selecting<'_, Payload> {
             || [callee, self.signature].iter().all(|signature| {
                 matches!(signature.convention, Convention::C | Convention::Fast | Convention::Private)
             });
+        let has_copies = || callee.params.iter().any(|param| copied_bytes(param).is_some());
         let may = is_compatible
             && callee.site.is_none()
             && function.operands(ret).iter().enumerate().all(is_passed_on)
@@ -146,7 +169,7 @@ impl<Payload> Selecting<'_, Payload> {
             && callee.results.iter().zip(&self.signature.results).all(|(their, own)| suffices(callee, their, own))
             && !has_return_slot(self.signature)
             && !self.call_flags(call).contains(FnFlags::RETURNS_TWICE)
-            && (placement.stack_bytes == 0 || callee.convention == Convention::Tail);
+            && (placement.stack_bytes == 0 || callee.convention == Convention::Tail && !has_copies());
         ((must || may) && placement.stack_bytes <= self.placement.stack_bytes).then_some(call)
     }
 }

@@ -198,22 +198,7 @@ impl<'a> Machine<'a> {
 
     fn modified(&self, rmw: Rmw, old: &Datum, operand: &Datum) -> Step<Datum> {
         let apply = |op, operands: [Datum; 2]| self.compute(&Inst::new(op, old.ty, [Value::NONE; 2]), &operands);
-        let op = match rmw {
-            Rmw::Exchange => return Ok(operand.clone()),
-            Rmw::Add => Op::Add,
-            Rmw::Sub => Op::Sub,
-            Rmw::And | Rmw::Nand => Op::And,
-            Rmw::Or => Op::Or,
-            Rmw::Xor => Op::Xor,
-            Rmw::SMax => Op::SMax,
-            Rmw::SMin => Op::SMin,
-            Rmw::UMax => Op::UMax,
-            Rmw::UMin => Op::UMin,
-            Rmw::FAdd => Op::FAdd,
-            Rmw::FSub => Op::FSub,
-            Rmw::FMax => Op::FMaxNum,
-            Rmw::FMin => Op::FMinNum,
-        };
+        let Some(op) = rmw.operation() else { return Ok(operand.clone()) };
         let new = apply(op, [old.clone(), operand.clone()])?;
         let ones = || Datum::from_bytes(old.ty, &vec![0xff; old.ty.bytes() as usize]);
         if rmw == Rmw::Nand { apply(Op::Xor, [new, ones()]) } else { Ok(new) }

@@ -244,6 +244,7 @@ impl SymbolReader<'_> {
         let (name, ty) = (self.name(&mut fields)?, numbering.ty(fields.next()?)?);
         let field = |index: usize| fields.0.get(index).copied().unwrap_or(0);
         let comdat = |index| field(index).checked_sub(1).map(|comdat| comdat as u32);
+        let attributes = |index| ListId((field(index) as u32).wrapping_sub(1));
         Ok(match code {
             code::VARIABLE => {
                 let (is_constant, externally_initialized) = (field(0) & 1 != 0, field(8) != 0);
@@ -257,6 +258,7 @@ impl SymbolReader<'_> {
                     thread_local: tls_model(field(6)),
                     address: address_use(field(7)),
                     comdat: comdat(10),
+                    attributes: attributes(11),
                     dso_local: field(12) != 0,
                     ..Global::new(name, ty, GlobalKind::Variable { is_constant, externally_initialized, initializer })
                 }
@@ -265,7 +267,6 @@ impl SymbolReader<'_> {
                 let header = FunctionHeader {
                     convention: field(0) as u16,
                     body: (field(1) == 0).then_some(self.bodies),
-                    attributes: ListId((field(3) as u32).wrapping_sub(1)),
                     gc: numbered(&self.collectors, field(7))?,
                     has_prefix_or_prologue: field(9) | field(12) != 0,
                     personality: optional_constant(field(13)),
@@ -278,6 +279,7 @@ impl SymbolReader<'_> {
                     visibility: visibility(field(6)),
                     address: address_use(field(8)),
                     comdat: comdat(11),
+                    attributes: attributes(3),
                     dso_local: field(14) != 0,
                     address_space: field(15),
                     ..Global::new(name, ty, GlobalKind::Function(header))

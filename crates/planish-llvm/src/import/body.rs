@@ -73,6 +73,8 @@ pub struct Importer<'a> {
     /// How deep in a constant the walk is, and how many parts of it have been seen.
     pub depth: u32,
     pub parts: u32,
+    /// Some lifetime marker could not be kept, so the others tell only a part of the story.
+    pub has_loose_markers: bool,
     pub debug: Option<Box<super::debug::State>>,
 }
 
@@ -117,6 +119,7 @@ pub fn body(
         frontier: 0,
         depth: 0,
         parts: 0,
+        has_loose_markers: false,
         debug: None,
     };
     importer.begin_debug(imported.unit.globals[definition.global as usize].debug.first().copied());
@@ -151,6 +154,14 @@ impl Importer<'_> {
             self.ir.function.push(Block(block), Inst::new(Op::Unreachable, Type::VOID, []));
         }
         self.list_labels(definition.global);
+        if self.has_loose_markers {
+            let function = &mut *self.ir.function;
+            for value in function.values() {
+                if matches!(function[value].op, Op::LifetimeStart | Op::LifetimeEnd) {
+                    function.remove(value);
+                }
+            }
+        }
         Ok(())
     }
 

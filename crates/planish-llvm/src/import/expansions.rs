@@ -155,7 +155,6 @@ impl Importer<'_> {
             "sitofp" => Some(Op::SIntToFp),
             "fptrunc" => Some(Op::FpTrunc),
             "fpext" => Some(Op::FpExt),
-            "rint" | "nearbyint" => None,
             _ => match Intrinsic::named(name) {
                 Some(Intrinsic::Plain(op)) if op.is_pure() => Some(op),
                 _ => None,

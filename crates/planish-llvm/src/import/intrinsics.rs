@@ -1,14 +1,15 @@
 //! The intrinsics that become operations, or nothing. All others stay calls.
 
-use planish_ir::{Align, Error, Flags, FnFlags, Inst, IntCond, Memory, Op, Result, Signature, Type, Value};
+use planish_ir::{Align, Error, Flags, FnFlags, Inst, IntCond, Memory, Op, Ordering, Result, Signature, Type, Value};
 use smallvec::SmallVec;
 
+use super::Binding;
 use super::body::Importer;
 use super::call::SiteKey;
 use super::operations::fast_math;
 use super::statepoints::StatepointPart;
 use super::values::Flat;
-use crate::syntax::{Instruction, Operand};
+use crate::syntax::{Instruction, Opcode, Operand};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Intrinsic {
@@ -16,6 +17,7 @@ pub enum Intrinsic {
     Plain(Op),
     /// The operation, with a flag if the second operand is true.
     Flagged(Op, Flags),
+    RoundByMode,
     WithOverflow(Op, Op),
     /// `scmp` or `ucmp`, by its condition for "less".
     ThreeWay(IntCond),
@@ -36,6 +38,9 @@ pub enum Intrinsic {
     Debug {
         is_declaration: bool,
     },
+    SideEffect,
+    /// It is true where it is only assumed. Any other use is a check of control flow.
+    TypeTest,
     /// Gives its first operand.
     Identity,
     /// Gives a constant with all bits set.
@@ -84,7 +89,8 @@ impl Intrinsic {
             "floor" => Plain(Op::Floor),
             "ceil" => Plain(Op::Ceil),
             "trunc" => Plain(Op::RoundToZero),
-            "roundeven" | "rint" | "nearbyint" => Plain(Op::RoundEven),
+            "roundeven" => Plain(Op::RoundEven),
+            "rint" | "nearbyint" => RoundByMode,
             "round" => Plain(Op::RoundAway),
             "fma" => Plain(Op::Fma),
             "fmuladd" => Plain(Op::FMulAdd),
@@ -124,9 +130,10 @@ impl Intrinsic {
             "launder.invariant.group" | "strip.invariant.group" | "ssa.copy" | "annotation" | "ptr.annotation" => {
                 Identity
             }
-            "allow.runtime.check" | "allow.ubsan.check" | "type.test" | "public.type.test" => True,
-            "experimental.widenable.condition" => True,
-            "va_end" | "donothing" | "sideeffect" | "var.annotation" | "invariant.start" | "invariant.end" => Ignored,
+            "allow.runtime.check" | "allow.ubsan.check" | "experimental.widenable.condition" => True,
+            "type.test" | "public.type.test" => TypeTest,
+            "sideeffect" => SideEffect,
+            "va_end" | "donothing" | "var.annotation" | "invariant.start" | "invariant.end" => Ignored,
             "experimental.noalias.scope.decl" | "fake.use" | "pseudoprobe" | "codeview.annotation" => Ignored,
             "dbg.declare" | "dbg.addr" => Debug { is_declaration: true },
             "dbg.value" | "dbg.assign" => Debug { is_declaration: false },
@@ -196,7 +203,12 @@ impl Importer<'_> {
             }
             (Intrinsic::Ignored, _) if ty == Type::VOID => return Ok(Flat::Missing),
             (Intrinsic::Ignored, _) => return self.build(result, |importer, ty, _| importer.ir.function.poison(ty)),
-            (Intrinsic::True, _) => return self.build(result, |importer, ty, _| importer.ir.int(ty, -1)),
+            (Intrinsic::TypeTest, _) if !self.is_followed_by_assumption() => {
+                return Err(Error::unsupported(format_args!("checking control flow with `{name}`")));
+            }
+            (Intrinsic::True | Intrinsic::TypeTest, _) => {
+                return self.build(result, |importer, ty, _| importer.ir.int(ty, -1));
+            }
             (Intrinsic::Statepoint(part), _) => return self.statepoint_part(part, call, arguments),
             (Intrinsic::Identity, [first, ..]) => return self.flat(*first),
             (Intrinsic::Plain(Op::Assume), &[condition]) if self.constants.word(condition) == Some(1) => {
@@ -209,7 +221,15 @@ impl Importer<'_> {
                 let covers = |&size| self.constants.word(size).is_some_and(|size| size >= slot.word());
                 if slot.op == Op::Slot && size.iter().all(covers) {
                     self.ir.add(Inst::new(op, Type::VOID, [pointer]));
+                } else {
+                    self.has_loose_markers |= !matches!(slot.op, Op::DynamicAlloca | Op::Poison | Op::Undef);
                 }
+                return Ok(Flat::Missing);
+            }
+            (Intrinsic::SideEffect, []) if ty == Type::VOID => {
+                // It costs no instruction, and keeps a loop that does nothing else.
+                self.ir
+                    .add(Inst::new(Op::Fence, ty, []).with_flags(Flags::SINGLE_THREAD | Ordering::Sequential.into()));
                 return Ok(Flat::Missing);
             }
             (Intrinsic::ThreadAddress, &[variable]) => return self.flat(variable),
@@ -225,6 +245,9 @@ impl Importer<'_> {
         let flags = fast_math(call.flags);
         let value = match (intrinsic, &values[..]) {
             (Intrinsic::Plain(op), _) => self.plain(op, ty, &values, flags).ok_or_else(misused)?,
+            (Intrinsic::RoundByMode, &[value]) => {
+                self.ir.add(Inst::new(Op::RoundEven, ty, [value]).with_aux(1).with_flags(flags))
+            }
             (Intrinsic::Flagged(op, flag), &[value, is_set]) => {
                 let flags = if self.ir.function.as_word(is_set) == Some(1) { flag } else { Flags::empty() };
                 self.ir.add(Inst::new(op, ty, [value]).with_flags(flags))
@@ -259,6 +282,15 @@ impl Importer<'_> {
             _ => self.expand(intrinsic, ty, &values, flags).ok_or_else(misused)?,
         };
         Ok(Flat::Scalar(value))
+    }
+
+    fn is_followed_by_assumption(&self) -> bool {
+        let next =
+            self.body.instructions.get(self.buffers.current as usize + 1).filter(|next| next.opcode == Opcode::Call);
+        let callee = next.and_then(|call| self.constants.global(*self.body.operands_of(call).first()?));
+        callee.is_some_and(|callee| {
+            matches!(self.imported.bindings[callee as usize], Binding::Intrinsic(Intrinsic::Plain(Op::Assume)))
+        })
     }
 
     pub fn plain(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Option<Value> {

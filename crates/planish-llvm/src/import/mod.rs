@@ -11,6 +11,7 @@ mod history;
 mod intrinsics;
 mod memory;
 mod operations;
+mod requests;
 mod signature;
 mod statepoints;
 mod values;
@@ -18,13 +19,13 @@ mod values;
 use std::sync::Arc;
 
 use planish_ir::{
-    Align, ComdatId, Error, FunctionSymbol, IdVec, Keep, Linkage, Module, Place, RelocationModel, Result, Structor,
-    Symbol, SymbolId, SymbolKind, Variable, Visibility,
+    Align, ComdatId, Error, FunctionSymbol, IdSet, IdVec, Keep, Linkage, Module, ModuleFlags, Place, RelocationModel,
+    Result, Structor, Symbol, SymbolId, SymbolKind, Variable, Visibility,
 };
 
 use crate::debug::Tables;
 use crate::syntax::metadata::{Metadata, Nodes};
-use crate::syntax::{CODE_MODELS, ConstantKind, Global, GlobalKind, NodeId, Operand, TypeId, Unit};
+use crate::syntax::{CODE_MODELS, ConstantKind, Global, GlobalKind, ListId, NodeId, Operand, TypeId, Unit};
 pub use body::{Buffers, body};
 use constants::Constants;
 use intrinsics::Intrinsic;
@@ -156,6 +157,7 @@ pub fn module(mut module: Module, mut unit: Unit) -> Result<(Module, Imported), 
     }
     read_metadata(&mut module, &mut imported, &order);
     read_flags(&mut module, &imported).map_err(|error| GlobalError { error, position: None })?;
+    declarer.protect(&mut module.flags);
     let constants = imported.constants();
     let mut labels: Vec<_> = imported.unit.constants.iter().filter_map(|constant| constants.label(constant)).collect();
     labels.sort_unstable();
@@ -176,9 +178,27 @@ struct Declarer {
     comdats: Vec<Option<ComdatId>>,
     unnamed: u32,
     headers: signature::Headers,
+    /// The attributes of the definitions so far.
+    checked: IdSet<ListId>,
+    /// Whether any of those asks to protect its branches, and its return address.
+    protections: [bool; 2],
 }
 
 impl Declarer {
+    fn check_definition(&mut self, unit: &Unit, attributes: ListId) -> Result<()> {
+        if attributes != ListId::NONE && self.checked.insert(attributes) {
+            requests::check_definition(unit, attributes)?;
+            let [branches, returns] = requests::protections(unit, attributes);
+            self.protections = [self.protections[0] | branches, self.protections[1] | returns];
+        }
+        Ok(())
+    }
+
+    /// Gives every function the protection that any asks for.
+    fn protect(&self, flags: &mut ModuleFlags) {
+        flags.protect_branches |= self.protections[0];
+        flags.protect_returns |= self.protections[1];
+    }
     /// Creates a global's symbol, without anything that refers to other symbols.
     fn declare(&mut self, module: &mut Module, unit: &Unit, global: &Global) -> Result<Binding> {
         let intrinsic = global.name.strip_prefix("llvm.");
@@ -187,6 +207,9 @@ impl Declarer {
         };
         if global.address_space != 0 {
             return Err(Error::unsupported(format_args!("a global in address space {}", global.address_space)));
+        }
+        if is_definition(global) {
+            self.check_definition(unit, global.attributes)?;
         }
         let mut align = global.align.unwrap_or(Align::ONE);
         let kind = match &global.kind {
@@ -353,7 +376,11 @@ fn read_flags(module: &mut Module, imported: &Imported) -> Result<()> {
         return Err(Error::unsupported(format_args!("the ABI `{}`", String::from_utf8_lossy(abi))));
     }
     let number = |key: &str| imported.constants().word(nodes.value(find(key)?)?);
-    let is_set = |key| number(key).is_some_and(|value| value != 0);
+    let is_set = |key: &str| number(key).is_some_and(|value| value != 0);
+    let is_stated = |key: &&&str| find(key).and_then(|text| nodes.string(text)).is_some_and(|text| !text.is_empty());
+    if let Some(key) = requests::SWITCHES.iter().find(|key| is_set(key)).or(requests::SETTINGS.iter().find(is_stated)) {
+        return Err(Error::unsupported(format_args!("the module flag `{key}`")));
+    }
     let flags = &mut module.flags;
     if is_set("PIC Level") && !is_set("PIE Level") {
         flags.relocation_model = RelocationModel::Pic;

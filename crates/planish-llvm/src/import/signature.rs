@@ -33,7 +33,7 @@ impl Headers {
         global: &Global,
         header: &FunctionHeader,
     ) -> Result<(SigId, AttributesId)> {
-        let (list, key) = (header.attributes, (global.ty, header.attributes, header.convention));
+        let (list, key) = (global.attributes, (global.ty, global.attributes, header.convention));
         let mut id = match self.signatures.get(&key) {
             Some(&id) => id,
             None => {
@@ -68,6 +68,7 @@ fn strings(unit: &Unit, list: ListId) -> Attributes {
 fn refuse(code: u32) -> Result<()> {
     match REFUSED.iter().find(|entry| entry.0 == code) {
         Some((_, name)) => Err(Error::unsupported(format_args!("the attribute `{name}`"))),
+        None if code > LAST_KNOWN => Err(Error::unsupported(format_args!("the attribute with bitcode number {code}"))),
         None => Ok(()),
     }
 }
@@ -80,6 +81,7 @@ pub fn signature(unit: &Unit, ty: TypeId, list: ListId, convention: u16) -> Resu
         Some((_, name, None)) => return Err(Error::unsupported(format_args!("the calling convention `{name}`"))),
         None => return Err(Error::unsupported(format_args!("calling convention {convention}"))),
     };
+    super::requests::check_call(unit, list)?;
     let mut signature = Signature { convention, ..Signature::default() };
     add_leaves(unit, result, list, 0, &mut signature.results)?;
     for (place, &param) in (1..).zip(params) {
@@ -96,20 +98,25 @@ pub fn signature(unit: &Unit, ty: TypeId, list: ListId, convention: u16) -> Resu
                 None => refuse(code)?,
             },
             Attribute::Int(UNWIND_TABLE, 1..) => signature.flags |= FnFlags::UNWIND_TABLE,
-            Attribute::Int(MEMORY, bits) => {
-                let with_errno = if bits >= MEMORY_WITH_ERRNO { bits } else { bits & 0x3f | (bits & 0x30) << 2 };
-                signature.memory = Memory::from_bits_retain(with_errno as u8);
-            }
+            Attribute::Int(MEMORY, bits) => signature.memory = memory_effects(bits),
             Attribute::Int(ALLOC_KIND, bits) => {
                 signature.flags.set(FnFlags::ALLOCATES, bits & 1 != 0);
                 signature.flags.set(FnFlags::REALLOCATES, bits & 2 != 0);
                 signature.flags.set(FnFlags::FREES, bits & 4 != 0);
                 signature.flags.set(FnFlags::ALLOCATES_ZEROED, bits & 16 != 0);
             }
+            Attribute::Int(code, _) | Attribute::Type(code, _) => refuse(code)?,
             _ => {}
         }
     }
     Ok(signature)
+}
+
+fn memory_effects(bits: u64) -> Memory {
+    let bits = if bits >= MEMORY_WITH_ERRNO { bits } else { bits & 0x3f | (bits & 0x30) << 2 };
+    // The target's own state has two places after ours. It is hidden memory, unless all other memory covers it.
+    let of_target = (bits >> 8 | bits >> 10) & !(bits >> 6) & 3;
+    Memory::from_bits_retain((bits | of_target << 2) as u8)
 }
 
 /// Makes a call pass its arguments as the function that it names expects them.
@@ -137,6 +144,9 @@ pub fn add_leaves(unit: &Unit, ty: TypeId, list: ListId, place: u32, params: &mu
     let is_array = matches!(types[ty].shape, Shape::Array(..)) && leaves.iter().all(|leaf| leaf.0 == leaves[0].0);
     for (index, &(ty, _)) in leaves.iter().enumerate() {
         let mut param = Param::from(ty);
+        if index == 0 && !ty.is_pointer() {
+            param.align = with_attributes(unit, ty.into(), list, place)?.align;
+        }
         param.flags.set(ParamFlags::GROUPED, is_array && place != 0 && index + 1 < leaves.len());
         params.push(param);
     }
@@ -152,6 +162,7 @@ pub fn with_attributes(unit: &Unit, mut param: Param, list: ListId, place: u32) 
                 None => refuse(code)?,
             },
             Attribute::Int(ALIGN, bytes) if is_pointer => param.align = Align::of(bytes.max(1)),
+            Attribute::Int(ALIGN_STACK, bytes) if !is_pointer => param.align = Align::of(bytes.max(1)),
             Attribute::Int(DEREFERENCEABLE, bytes) if is_pointer => param.dereferenceable = bytes,
             Attribute::Int(CAPTURES, bits) => {
                 // The low half tells what the result captures, and the high half what anything else does.
@@ -175,7 +186,7 @@ pub fn with_attributes(unit: &Unit, mut param: Param, list: ListId, place: u32) 
                     _ => ParamFlags::empty(),
                 };
             }
-            Attribute::Type(code, _) => refuse(code)?,
+            Attribute::Int(code, _) | Attribute::Type(code, _) => refuse(code)?,
             _ => {}
         }
     }

@@ -1,7 +1,8 @@
 //! A function's header, its blocks, and the instructions that join or leave them.
 
 use planish_ir::{
-    Access, Align, AsmId, Block, BytesId, Flags, Function, IdSet, Op, Place, SymbolId, Tail, TbaaId, Type, Value,
+    Access, Align, AsmId, Block, BytesId, Flags, FnFlags, Function, IdSet, Op, Place, SymbolId, Tail, TbaaId, Type,
+    Value,
 };
 
 use super::constants::{Name, Quoted, scalar, wide};
@@ -40,7 +41,8 @@ impl Printer<'_> {
         }
         put!(self, ") {}", Self::address_use(symbol));
         self.text.pop();
-        self.function_attributes(signature, Some(&module.attributes[header.attributes]));
+        let broken = if body.is_some_and(|body| body.may_spin) { FnFlags::MUST_PROGRESS } else { FnFlags::empty() };
+        self.function_attributes(signature, signature.flags - broken, Some(&module.attributes[header.attributes]));
         self.placement(symbol, body.is_some(), " ");
         if symbol.align != Align::ONE {
             put!(self, " align {}", symbol.align.bytes());
@@ -276,7 +278,7 @@ impl Printer<'_> {
             self.text.push_str(if arguments.is_empty() { "..." } else { ", ..." });
         }
         self.text.push(')');
-        self.function_attributes(signature, None);
+        self.function_attributes(signature, signature.flags, None);
     }
 
     pub(super) fn attach(&mut self, kind: &str, fields: String) {

@@ -88,9 +88,9 @@ fn keyword(op: Op) -> Option<&'static str> {
 }
 
 /// The name of the intrinsic that does the operation.
-fn intrinsic(op: Op) -> &'static str {
+fn intrinsic(inst: &Inst) -> &'static str {
     use Op::*;
-    match op {
+    match inst.op {
         UMin => "umin",
         UMax => "umax",
         SMin => "smin",
@@ -123,6 +123,7 @@ fn intrinsic(op: Op) -> &'static str {
         Floor => "floor",
         Ceil => "ceil",
         RoundToZero => "trunc",
+        RoundEven if inst.rounds_by_mode() => "rint",
         RoundEven => "roundeven",
         RoundAway => "round",
         Fma => "fma",
@@ -273,7 +274,7 @@ impl Printer<'_> {
 
     fn intrinsic_call(&mut self, body: &Function, value: Value, flags: &str, list: String) -> String {
         let (inst, operands) = (&body[value], body.operands(value));
-        let (ty, name) = (inst.ty, intrinsic(inst.op));
+        let (ty, name) = (inst.ty, intrinsic(inst));
         let first = operands.first().map_or(ty, |&operand| body.ty(operand));
         let call = |name: &str, types: &[Type], arguments: String| {
             format!(

@@ -92,6 +92,9 @@ impl<'a> Printer<'a> {
             }
             self.param_attributes(param, flags);
         }
+        if !group[0].ty.is_pointer() && group[0].align != Align::ONE {
+            put!(self, " alignstack({})", group[0].align.bytes());
+        }
     }
 
     fn param_attributes(&mut self, param: &'a Param, mut flags: ParamFlags) {
@@ -138,8 +141,8 @@ impl<'a> Printer<'a> {
     }
 
     /// Refers to a group with the attributes of a function, or of a call if there are no `strings`.
-    pub(super) fn function_attributes(&mut self, signature: &Signature, strings: Option<&Attributes>) {
-        let flags = signature.flags - if strings.is_some() { FnFlags::BUILTIN } else { FnFlags::SPECULATABLE };
+    pub(super) fn function_attributes(&mut self, signature: &Signature, flags: FnFlags, strings: Option<&Attributes>) {
+        let flags = flags - if strings.is_some() { FnFlags::BUILTIN } else { FnFlags::SPECULATABLE };
         let present = FUNCTION_FLAGS.iter().filter(|entry| flags.contains(entry.2));
         let mut group: String = present.flat_map(|entry| [" ", entry.1]).collect();
         if flags.contains(FnFlags::GC_LEAF) && strings.is_none() {

@@ -50,6 +50,8 @@ pub const MEMORY: u32 = 86;
 pub const RANGE: u32 = 92;
 pub const CAPTURES: u32 = 102;
 pub const DEAD_ON_RETURN: u32 = 103;
+/// LLVM 23's `noipa`. What a later attribute means is not known, so it is refused.
+pub const LAST_KNOWN: u32 = 109;
 
 /// In the top byte of a `memory` attribute, says that `errno` has bits of its own.
 pub const MEMORY_WITH_ERRNO: u64 = 1 << 56;
@@ -114,7 +116,7 @@ pub const PARAM_FLAGS: &[(u32, &str, ParamFlags)] = &[
     (DEAD_ON_RETURN, "dead_on_return", ParamFlags::DEAD_ON_RETURN),
 ];
 
-/// The attributes that ask for something that Planish does not do. Any that is not listed here only makes a promise.
+/// The attributes that ask for something that Planish does not do. The other known ones are promises and hints.
 pub const REFUSED: &[(u32, &str)] = &[
     (13, "noimplicitfloat"),
     (30, "sanitize_address"),
@@ -134,6 +136,7 @@ pub const REFUSED: &[(u32, &str)] = &[
     (93, "sanitize_numerical_stability"),
     (96, "sanitize_realtime"),
     (101, "sanitize_type"),
+    (104, "sanitize_alloc_token"),
 ];
 
 /// The calling conventions: number, spelling, and ours if we have it.

@@ -51,6 +51,8 @@ pub struct Global {
     pub align: Option<Align>,
     pub section: Option<Box<str>>,
     pub comdat: Option<u32>,
+    /// Of a function or a variable.
+    pub attributes: ListId,
     /// Its `!dbg` attachments.
     pub debug: Vec<NodeId>,
     /// Where it starts, in a module that is text.
@@ -72,6 +74,7 @@ impl Global {
             align: None,
             section: None,
             comdat: None,
+            attributes: ListId::NONE,
             debug: Vec::new(),
             position: None,
         }
@@ -88,7 +91,6 @@ pub enum GlobalKind {
 #[derive(Default)]
 pub struct FunctionHeader {
     pub convention: u16,
-    pub attributes: ListId,
     /// Which of the module's bodies is this function's.
     pub body: Option<u32>,
     pub personality: Option<Operand>,

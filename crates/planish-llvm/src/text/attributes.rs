@@ -14,8 +14,8 @@ const IGNORED: &[&str] = &[
     "denormal_fpenv", "dereferenceable_or_null", "disable_sanitizer_instrumentation", "flatten", "hybrid_patchable",
     "inaccessiblemem_or_argmemonly", "inaccessiblememonly", "initializes", "jumptable", "nocreateundeforpoison",
     "nodivergencesource", "noext", "nofpclass", "nofreeobj", "noipa", "nooutline", "noprofile",
-    "nosanitize_bounds", "nosanitize_coverage", "optdebug", "optforfuzzing", "sanitize_alloc_token",
-    "sanitize_realtime_blocking", "skipprofile", "vscale_range",
+    "nosanitize_bounds", "nosanitize_coverage", "optdebug", "optforfuzzing", "sanitize_realtime_blocking",
+    "skipprofile", "vscale_range",
 ];
 
 /// The attributes with an argument that we read.
@@ -174,14 +174,18 @@ impl Parser<'_> {
         self.expect("(")?;
         self.list(")", |parser| {
             let places = match (parser.token.kind == Kind::Label).then(|| parser.advance().text) {
-                None => 0xff,
+                None => 0xfff,
                 Some("argmem") => 0x03,
                 Some("inaccessiblemem") => 0x0c,
                 Some("errnomem") => 0x30,
-                Some(_) => 0,
+                Some("target_mem0") => 0x300,
+                Some("target_mem1") => 0xc00,
+                Some("target_mem") => 0xf00,
+                Some(place) => return Err(Error::unsupported(format_args!("the kind of memory `{place}`"))),
             };
             let access = parser.one_of(&["none", "read", "write", "readwrite"]);
-            bits = bits & !places | (access.ok_or_else(|| parser.expected("a kind of access"))? as u64 * 0x55) & places;
+            bits =
+                bits & !places | (access.ok_or_else(|| parser.expected("a kind of access"))? as u64 * 0x555) & places;
             Ok(())
         })?;
         Ok(bits | MEMORY_WITH_ERRNO)

@@ -254,7 +254,9 @@ impl<'a> Parser<'a> {
                 return Err(self.expected("a section, comdat or alignment"));
             }
         }
-        self.attributes_at(FUNCTION_PLACE, &mut Vec::new())?;
+        let mut list = Vec::new();
+        self.attributes_at(FUNCTION_PLACE, &mut list)?;
+        global.attributes = self.finish_list(list);
         self.add_global(name, global)
     }
 
@@ -298,7 +300,7 @@ impl<'a> Parser<'a> {
                 None => break,
             }
         }
-        header.attributes = self.finish_list(list);
+        global.attributes = self.finish_list(list);
         if is_defined {
             header.body = Some(self.bodies.len() as u32);
             self.body().map_err(|error| self.here(error).in_function(&name.name().to_string()))?;

@@ -4,7 +4,8 @@
 //! their common base.
 
 use planish_ir::{
-    Access, AccessId, Flags, Function, Inst, Memory, Module, Op, Ordering, ParamFlags, SymbolId, SymbolKind, Value,
+    Access, AccessId, Flags, Function, Inst, Memory, Module, Op, Ordering, ParamFlags, SymbolId, SymbolKind, TbaaTag,
+    Value,
 };
 
 use super::Call;
@@ -104,6 +105,22 @@ pub fn strip_promises(module: &Module, load: Inst) -> Inst {
     let access = &module.accesses[id];
     let plain = Access { tbaa: access.tbaa, invariant: access.invariant, ..Access::default() };
     if plain == *access { load } else { load.with_payload(module.accesses.intern(&plain).0) }
+}
+
+/// The load `earlier` with only the promises that still hold once it stands for `later` too. It may have been moved
+/// to where the program did not run it, so even its type may be true only on some paths.
+pub fn merge_promises(module: &Module, earlier: Inst, later: &Inst) -> Inst {
+    let Some(id) = earlier.access().some().filter(|&id| id != later.access()) else { return earlier };
+    let (own, none) = (&module.accesses[id], Access::default());
+    let other = later.access().some().map_or(&none, |id| &module.accesses[id]);
+    let tbaa = own.tbaa.zip(other.tbaa).filter(|(own, other)| own.scalar == other.scalar);
+    let merged = Access {
+        tbaa: tbaa.map(|(own, other)| if own == other { own } else { TbaaTag { base: own.scalar, offset: 0, ..own } }),
+        invariant: own.invariant && (own.noundef || other.invariant),
+        // With `noundef`, a broken promise is undefined behaviour where it stands, and not poison for the later users.
+        ..if own.noundef { own } else { &none }.clone()
+    };
+    if merged == *own { earlier } else { earlier.with_payload(module.accesses.intern(&merged).0) }
 }
 
 #[derive(Default)]

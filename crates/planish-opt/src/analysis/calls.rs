@@ -57,12 +57,17 @@ impl<'a> Call<'a> {
                 result.declared = Some(declared);
                 result.memory &= declared.memory;
                 if !result.flags.contains(FnFlags::NO_BUILTIN) || flags.contains(FnFlags::BUILTIN) {
-                    result.routine = cx.session.routines.get(target.symbol()).copied().flatten();
+                    let routine = cx.session.routines.get(target.symbol()).copied().flatten();
+                    result.routine = routine.filter(|_| site.types().eq(declared.types()));
                 }
             }
         }
         if let Some(memory) = result.routine.and_then(Routine::memory_as_builtin) {
             result.memory &= memory;
+        }
+        // Deoptimizing reads whatever the rest of the function would.
+        if site.site.is_some_and(|site| site.has_deopt) {
+            result.memory |= Memory::READ;
         }
         result
     }
@@ -164,4 +169,9 @@ pub fn always_continues(cx: Context, f: &Function, value: Value) -> bool {
         Op::Load | Op::Store | Op::MemCopy | Op::MemMove | Op::MemSet => !f[value].flags.contains(Flags::VOLATILE),
         _ => true,
     }
+}
+
+/// Whether the function calls something like `setjmp`.
+pub fn may_resume(cx: Context, f: &Function) -> bool {
+    f.values().any(|value| f[value].op.is_call() && Call::of(cx, f, value).flags.contains(FnFlags::RETURNS_TWICE))
 }

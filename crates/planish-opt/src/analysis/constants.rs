@@ -5,9 +5,8 @@ use planish_ir::{Function, Initializer, Inst, Kind, Module, Op, Place, SymbolId,
 
 /// The contents and size of a variable that is constant, and sure to be this module's.
 fn contents(module: &Module, symbol: SymbolId) -> Option<(&Initializer, u64)> {
-    let symbol = &module[symbol];
-    let variable = symbol.as_variable()?;
-    let is_fixed = variable.is_constant && !variable.externally_initialized && !symbol.linkage.is_interposable();
+    let variable = module[symbol].as_variable()?;
+    let is_fixed = variable.is_constant && !variable.externally_initialized && !module.is_interposable(symbol);
     Some((variable.initializer.as_ref().filter(|_| is_fixed)?, variable.size))
 }
 

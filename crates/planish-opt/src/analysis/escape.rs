@@ -27,10 +27,12 @@ pub(super) struct Entry {
     /// For a phi or a select, the origin of all its operands, or itself if they have several.
     origin: Value,
     is_object: bool,
+    /// How many offsets in a row lead to it.
+    steps: u8,
 }
 
 const BLANK: Entry =
-    Entry { time: LATE, escapes_at: NEVER, published_at: NEVER, origin: Value::NONE, is_object: false };
+    Entry { time: LATE, escapes_at: NEVER, published_at: NEVER, origin: Value::NONE, is_object: false, steps: 0 };
 
 #[derive(Default)]
 pub struct Escapes {
@@ -48,6 +50,8 @@ pub struct Escapes {
     has_objects: bool,
     /// Whether to follow every pointer parameter, and not only those that are objects.
     pub follows_parameters: bool,
+    /// Whether the function calls something like `setjmp`.
+    pub(super) may_resume: bool,
     clock: u32,
 }
 
@@ -61,6 +65,7 @@ impl Escapes {
         self.holdings.clear();
         self.holders.clear();
         self.causes.clear();
+        self.may_resume = false;
         (self.clock, self.has_objects) = (1, self.follows_parameters || f.may_have_slots());
         for (&param, declared) in f.params.iter().zip(&cx.signature(f).params) {
             let is_object = declared.flags.intersects(ParamFlags::NO_ALIAS | ParamFlags::BY_VALUE);
@@ -83,6 +88,11 @@ impl Escapes {
         self.has_objects |= is_object;
         match inst.op {
             Op::Phi | Op::Select if inst.ty.is_pointer() => self.merges.push(value),
+            // The origin of this one will not be found, so its uses cannot be followed.
+            Op::PtrAdd => {
+                self.entries[value].steps = self.entries[inst.args[0]].steps.saturating_add(1);
+                self.leaks.extend((usize::from(self.entries[value].steps) == MAX_STEPS).then_some(value));
+            }
             Op::Store if f.ty(inst.args[1]).is_pointer() => self.leaks.push(value),
             Op::PtrToInt | Op::Bitcast | Op::Freeze | Op::Expect | Op::InsertLane | Op::Splat => self.leaks.push(value),
             Op::AtomicRmw | Op::CompareExchange | Op::VaStart | Op::VaArg | Op::Resume => self.leaks.push(value),
@@ -118,6 +128,15 @@ impl Escapes {
                 };
                 if !is_exempt && !is_lent {
                     self.leak(f, flow, operand, leak);
+                }
+            }
+        }
+        // A second return comes from any later call, by no edge, and leaves only automatic variables indeterminate.
+        if self.may_resume {
+            for object in f.values().filter(|&value| !matches!(f[value].op, Op::Slot | Op::DynamicAlloca)) {
+                let entry = &mut self.entries[object];
+                if entry.is_object {
+                    (entry.escapes_at, entry.published_at) = (0, 0);
                 }
             }
         }

@@ -2,7 +2,7 @@
 //!
 //! Instructions may be removed or changed while the graph is in use, as long as none comes to write more.
 
-use planish_ir::{Block, Function, IdVec, Op, Ordering, ParamFlags, Value, define_id};
+use planish_ir::{Block, FnFlags, Function, IdVec, Op, Ordering, ParamFlags, Value, define_id};
 
 use super::{Aliases, Call, Flow, Location};
 use crate::context::Context;
@@ -57,6 +57,7 @@ impl MemoryGraph {
                 let (writes, is_new) = match inst.op {
                     Op::Call | Op::Invoke | Op::AsmGoto => {
                         let call = Call::of(cx, f, value);
+                        self.aliases.escapes.may_resume |= call.flags.contains(FnFlags::RETURNS_TWICE);
                         (call.writes(), inst.ty.is_pointer() && call.result_has(ParamFlags::NO_ALIAS))
                     }
                     Op::Load => (inst.flags.ordering() > Ordering::Unordered, false),

@@ -20,7 +20,8 @@ fn interface(module: &Module, signature: &Signature) -> u32 {
         | ParamFlags::GROUPED;
     let plain = |param: &Param| match param.flags.contains(ParamFlags::BY_VALUE) {
         true => param.clone(),
-        false => Param { flags: param.flags & placed, ..param.ty.into() },
+        false if param.ty.is_pointer() => Param { flags: param.flags & placed, ..param.ty.into() },
+        false => Param { flags: param.flags & placed, align: param.align, ..param.ty.into() },
     };
     let (params, results) =
         (signature.params.iter().map(plain).collect(), signature.results.iter().map(plain).collect());

@@ -8,7 +8,7 @@ use planish_ir::{
 use super::pieces::{self, Piece, Touch, Window};
 use super::report;
 use super::survey::{Argument, Usage};
-use crate::analysis::{Call, Flow, MemoryGraph, State, always_continues, size_of_inst};
+use crate::analysis::{Call, Flow, MemoryGraph, State, always_continues, may_resume, size_of_inst};
 use crate::context::Context;
 use crate::program::library::Routine;
 
@@ -285,10 +285,11 @@ fn new_signature(old: &Signature, passing: &[Passing], keeps_results: bool) -> S
     new
 }
 
-/// Whether it looks at its own frame or return address, or hands its frame on.
+/// Whether it looks at its own frame or return address, hands its frame on, or may come back to it by a long jump.
 fn depends_on_its_frame(cx: Context, f: &Function) -> bool {
     let mut calls = f.values().filter(|&value| matches!(f[value].op, Op::Call | Op::Invoke));
-    calls.any(|call| f[call].tail() == Tail::Must || Call::of(cx, f, call).routine == Some(Routine::OwnFrame))
+    may_resume(cx, f)
+        || calls.any(|call| f[call].tail() == Tail::Must || Call::of(cx, f, call).routine == Some(Routine::OwnFrame))
 }
 
 /// Whether a body may leave its function's comdat, or be copied. It must not refer to what goes with the group.

@@ -189,13 +189,11 @@ fn is_compatible(cx: Context, f: &Function, call: Value, site: &Call, symbol: Sy
         (cx.machine().can_inline)(outer, inner)
     };
     let modes = FnFlags::STRICT_FP | FnFlags::NULL_IS_VALID;
-    let may_be_replaced = module[symbol].linkage.is_interposable()
-        || (module.flags.semantic_interposition && !module[symbol].binds_locally());
     types_match
         && has_features
         && site.site.site.is_none_or(|own| own == planish_ir::Site { has_deopt: own.has_deopt, ..Default::default() })
         && !site.site.params.iter().any(|param| param.flags.contains(ParamFlags::GC_LIVE))
-        && !may_be_replaced
+        && !module.is_interposable(symbol)
         && f[call].tail() != Tail::Must
         && cx.signature(f).flags.contains(declared.flags & modes)
         && (callee.gc.is_none() || callee.gc == caller.gc)

@@ -11,6 +11,8 @@ use crate::edit::{Cursor, Edit};
 type Values = SmallVec<Value, 8>;
 
 pub fn inline(cx: Context, f: &mut Function, call: Value, callee: &Function, copier: &mut Copier) {
+    let closes_cycle = |block: Block| callee.successors(block).any(|target| target <= block);
+    f.may_spin |= cx.must_progress(f) && !cx.must_progress(callee) && callee.blocks().any(closes_cycle);
     let first_value = f.value_count();
     let arguments = pass_arguments(cx, f, call, callee);
     let (inst, head) = (f[call], f.block_of(call).unwrap_or_default());

@@ -1,6 +1,6 @@
 //! Moves what does not change in a loop to just before it, and keeps what the loop stores to one place in a value.
 
-use planish_ir::{Block, Builder, FnFlags, Function, IdSet, Inst, Kind, Op, ParamFlags, Type, Value};
+use planish_ir::{Block, Builder, Function, IdSet, Inst, Kind, Op, ParamFlags, Type, Value};
 use smallvec::SmallVec;
 
 use super::Shape;
@@ -77,7 +77,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
 impl Hoister<'_> {
     fn survey(&mut self) {
         let (f, shape) = (&*self.f, self.shape);
-        let must_progress = self.cx.signature(f).flags.contains(FnFlags::MUST_PROGRESS);
+        let must_progress = self.cx.must_progress(f);
         let mut may_have_left = false;
         for &block in shape.blocks() {
             let mut is_certain = !may_have_left && shape.always_runs(block);

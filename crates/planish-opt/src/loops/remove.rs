@@ -1,7 +1,7 @@
 //! Computes directly what a counted loop leaves in its counters, turns loops that only fill or copy into those
 //! operations, and removes the loops that then do nothing.
 
-use planish_ir::{Block, Builder, FnFlags, Function, Inst, Op, Type, Value};
+use planish_ir::{Block, Builder, Function, Inst, Op, Type, Value};
 
 use super::Shape;
 use super::induction::{Counter, Test};
@@ -32,7 +32,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
             continue;
         }
         let test = shape.test(f, from).filter(|test| test.is_countable(f));
-        let is_finite = test.is_some() || cx.signature(f).flags.contains(FnFlags::MUST_PROGRESS);
+        let is_finite = test.is_some() || cx.must_progress(f);
         let is_effect = |&value: &Value| {
             f[value].has_effect() && !matches!(f[value].op, Op::Jump | Op::Branch | Op::Switch | Op::Assume)
         };

@@ -2,7 +2,7 @@
 //!
 //! No phi merges such an object with another, so only the latest instance can be in use, and one slot serves a loop.
 
-use planish_ir::{Align, Builder, FnFlags, Function, Inst, Op, ParamFlags, Type, Value};
+use planish_ir::{Align, Builder, FnFlags, Function, Inst, Op, ParamFlags, Tail, Type, Value};
 
 use crate::analysis::{Call, Flow, MemoryGraph};
 use crate::context::Context;
@@ -57,7 +57,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     objects.retain(|&(object, _)| {
         aliases.local_object(f, &aliases.object_of(f, object)).is_some() && aliases.never_escapes(object)
     });
-    let (mut frees, mut frame, mut kept) = (Vec::new(), 0u64, Vec::new());
+    let (mut frees, mut tail_calls, mut frame, mut kept) = (Vec::new(), Vec::new(), 0u64, Vec::new());
     for value in f.values().filter(|_| !objects.is_empty()) {
         frame = frame.saturating_add(if f[value].op == Op::Slot { f[value].word() } else { 0 });
         let arguments = if f[value].op.is_call() { &f.operands(value)[1..] } else { &[] };
@@ -67,10 +67,13 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
             let call = Call::of(cx, f, value);
             if call.frees() && position == 0 && f[value].op == Op::Call {
                 frees.push((object, value));
-            } else if !call.flags.contains(FnFlags::NO_FREE)
-                && !call.argument(position).intersects(ParamFlags::NO_FREE | ParamFlags::NO_WRITE)
+            } else if f[value].tail() == Tail::Must
+                || !call.flags.contains(FnFlags::NO_FREE)
+                    && !call.argument(position).intersects(ParamFlags::NO_FREE | ParamFlags::NO_WRITE)
             {
                 kept.push(object);
+            } else if f[value].op == Op::Call && f[value].tail() == Tail::May {
+                tail_calls.push((object, value));
             }
         }
     }
@@ -94,6 +97,9 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
         f.replace(object, slot);
         for &(_, free) in frees.iter().filter(|free| free.0 == object) {
             f.overwrite(free, Inst::new(Op::LifetimeEnd, Type::VOID, [slot]));
+        }
+        for &(_, call) in tail_calls.iter().filter(|call| call.0 == object) {
+            f[call].aux = Tail::No as u8;
         }
         (frame, changed) = (frame + size, true);
     }

@@ -5,7 +5,7 @@ use planish_ir::{Block, Builder, Function, Inst, Op, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::analysis::{Flow, Location, MemoryGraph, Root, State, always_continues, split_offset, strip_promises};
+use crate::analysis::{Flow, Location, MemoryGraph, Root, State, always_continues, merge_promises, split_offset};
 use crate::context::Context;
 use crate::edit::Edit;
 
@@ -170,9 +170,8 @@ impl Finder<'_> {
         let inst = self.f[load];
         match source {
             Source::Value(value) => {
-                let is_firm = |access| access == inst.access() || self.cx.module.accesses[access].noundef;
-                if self.f[value].op == Op::Load && !self.f[value].access().some().is_none_or(is_firm) {
-                    self.f[value] = strip_promises(self.cx.module, self.f[value]);
+                if self.f[value].op == Op::Load {
+                    self.f[value] = merge_promises(self.cx.module, self.f[value], &inst);
                 }
                 value
             }

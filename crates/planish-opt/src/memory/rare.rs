@@ -4,7 +4,7 @@ use planish_ir::{Align, Block, Builder, Edge, FnFlags, Function, Inst, IntCond, 
 
 use super::heap::{MAX_FRAME_SIZE, allocation, is_small};
 use super::paths::{Division, Use, divide, uses_of};
-use crate::analysis::{Call, Flow};
+use crate::analysis::{Call, Flow, may_resume};
 use crate::context::Context;
 use crate::edit::Edit;
 use crate::explain;
@@ -19,7 +19,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
     let calls = f.values().filter(|&value| f[value].op == Op::Call);
     let mut objects: Vec<_> =
         calls.filter_map(|call| argument(call).filter(|_| Call::of(cx, f, call).frees())).collect();
-    if objects.is_empty() {
+    if objects.is_empty() || may_resume(cx, f) {
         return false;
     }
     objects.sort_unstable();

@@ -1,8 +1,9 @@
 //! Builds a value where it is wanted, rather than in a temporary that is then copied there.
 
-use planish_ir::{Align, Builder, Function, IdSet, Op, ParamFlags, Value};
+use planish_ir::{AccessId, Align, Block, Builder, Function, IdSet, Op, ParamFlags, Value};
+use rustc_hash::FxHashMap;
 
-use crate::analysis::{Aliases, Flow, MemoryGraph, always_continues, dereferenceable, split_offset};
+use crate::analysis::{Aliases, Flow, MemoryGraph, Root, always_continues, dereferenceable, split_offset};
 use crate::context::Context;
 use crate::edit::Edit;
 use crate::sweep::Uses;
@@ -14,14 +15,19 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     let is_whole_slot = |copy: Value| {
         f[f[copy].args[1]].op == Op::Slot && f.as_word(f[copy].args[2]) == Some(f[f[copy].args[1]].word())
     };
-    let copies: Vec<Value> = f
+    let mut copies: Vec<Value> = f
         .values()
         .filter(|&value| f[value].op == Op::MemCopy && f[value].flags.is_plain_access() && is_whole_slot(value))
         .collect();
     if copies.is_empty() {
         return false;
     }
-    memory.compute(cx, f, flow.update_loops(f));
+    let flow = flow.update_loops(f);
+    memory.compute(cx, f, flow);
+    let start_of =
+        |value: Value| (f[value].op == Op::LifetimeStart).then(|| Some((f[value].args[0], f.block_of(value)?)))?;
+    let starts: FxHashMap<Value, Block> = f.values().filter_map(start_of).collect();
+    copies.retain(|&copy| has_fresh_source(f, flow, &starts, copy));
     // The counts of uses are no longer right for an object once it has taken part.
     let (mut touched, mut changed) = (IdSet::default(), false);
     for copy in copies {
@@ -32,6 +38,18 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
         }
     }
     changed
+}
+
+/// Whether the source cannot still hold what it held when the copy last ran. `starts` has where each slot's life does.
+fn has_fresh_source(f: &Function, flow: &Flow, starts: &FxHashMap<Value, Block>, copy: Value) -> bool {
+    let (block, loops) = (f.block_of(copy).unwrap_or_default(), &flow.loops);
+    let renews = |&start: &Block| {
+        start == block
+            || loops.is_reducible()
+                && loops.innermost(start) == loops.innermost(block)
+                && flow.dominators.dominates(start, block)
+    };
+    (loops.is_reducible() && loops.innermost(block).is_none()) || starts.get(&f[copy].args[1]).is_some_and(renews)
 }
 
 /// The instructions from the first use of the copy's source up to the copy, if they have all its other uses.
@@ -104,6 +122,12 @@ fn redirect(cx: Context, f: &mut Function, aliases: &Aliases, uses: &Uses, copy:
         f[object].aux = f[object].aux.max(f[temporary].aux);
     }
     let address = Builder::before(cx.module, f, stretch[0]).offset(object, offset);
+    for &value in &stretch {
+        // Only the copy let the target be read as another type than its source was written as.
+        if matches!(f[value].op, Op::Load | Op::Store) && aliases.target_of(f, value).origin == Root::Value(temporary) {
+            f[value] = f[value].with_payload(AccessId::NONE.0);
+        }
+    }
     for value in stretch {
         f.operands_mut(value)
             .iter_mut()

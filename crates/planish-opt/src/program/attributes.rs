@@ -18,12 +18,13 @@ struct Inference<'a> {
     flags: FnFlags,
     params: Vec<ParamFlags>,
     returns_new: bool,
+    /// Whether it, or something that it calls, may run for ever and do nothing.
+    may_spin: bool,
 }
 
 /// The function's signature with what its body proves, if that is more and holds for whichever body runs.
 pub fn infer(cx: Context, f: &Function, flow: &mut Flow, graph: &mut MemoryGraph) -> Option<Signature> {
-    let (symbol, declared) = (&cx.module[f.symbol], cx.signature(f));
-    (symbol.linkage.is_exact() && (symbol.binds_locally() || !cx.module.flags.semantic_interposition)).then_some(())?;
+    let declared = cx.module.is_final(f.symbol).then(|| cx.signature(f))?;
     let mut flags = FnFlags::NO_UNWIND | FnFlags::NO_RETURN | FnFlags::NO_FREE;
     flags.set(FnFlags::WILL_RETURN, !flow.has_cycle(f));
     graph.compute_with_parameters(cx, f, flow.update_loops(f));
@@ -42,13 +43,18 @@ pub fn infer(cx: Context, f: &Function, flow: &mut Flow, graph: &mut MemoryGraph
             }
         })
         .collect();
-    let mut inference = Inference { cx, f, graph, memory: Memory::empty(), flags, params, returns_new: true };
+    let mut inference =
+        Inference { cx, f, graph, memory: Memory::empty(), flags, params, returns_new: true, may_spin: f.may_spin };
     for &block in flow.cfg.order() {
         f.insts(block).for_each(|value| inference.visit(value));
     }
     let mut signature = declared.clone();
     signature.memory &= inference.memory;
     signature.flags |= inference.flags;
+    // Callers take a function that must progress and writes nothing to return.
+    if inference.may_spin && !signature.memory.intersects(Memory::WRITE) {
+        signature.flags -= FnFlags::MUST_PROGRESS;
+    }
     for (param, flags) in signature.params.iter_mut().zip(inference.params) {
         if !param.flags.intersects(ParamFlags::WRITABLE | ParamFlags::NO_READ | ParamFlags::NO_WRITE) {
             param.flags |= flags;
@@ -103,10 +109,8 @@ impl Inference<'_> {
             Op::Fence | Op::VaStart | Op::VaArg => self.memory = Memory::all(),
             Op::Call | Op::Invoke | Op::AsmGoto => self.visit_call(value),
             Op::Resume => self.flags -= FnFlags::NO_UNWIND,
-            // An exception that no clause names passes by, unless the pad is a cleanup, which resumes or ends it.
-            Op::LandingPad
-                if inst.aux == 0 && !f.operands(value).iter().any(|&clause| f.as_word(clause) == Some(0)) =>
-            {
+            // The search for a handler passes by a pad that does not catch everything, even a cleanup that never resumes.
+            Op::LandingPad if !f.operands(value).iter().any(|&clause| f.as_word(clause) == Some(0)) => {
                 self.flags -= FnFlags::NO_UNWIND;
             }
             Op::Return => {
@@ -141,6 +145,7 @@ impl Inference<'_> {
         let call = Call::of(self.cx, self.f, value);
         if !call.flags.contains(FnFlags::WILL_RETURN) {
             self.flags -= FnFlags::WILL_RETURN;
+            self.may_spin |= !call.flags.contains(FnFlags::MUST_PROGRESS);
         }
         let is_own = call.callee == Some(self.f.symbol);
         if !call.flags.contains(FnFlags::NO_FREE) && !call.is_pure() && !is_own {

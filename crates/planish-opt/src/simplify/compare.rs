@@ -83,7 +83,8 @@ impl Reducer<'_> {
                     SymbolKind::Variable(variable) => variable.size,
                     kind => matches!(kind, SymbolKind::Function(_)).into(),
                 };
-                let is_own = symbol.address != AddressUse::Insignificant && !symbol.linkage.is_interposable();
+                let is_own =
+                    symbol.address != AddressUse::Insignificant && !self.cx.module.is_interposable(object.symbol());
                 is_own && object.word().wrapping_add(offset as u64) < size
             }
             _ => false,

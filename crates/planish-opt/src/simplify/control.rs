@@ -1,6 +1,6 @@
 //! Follows which edges can be taken, learns from the conditions on them, and simplifies phis and branches.
 
-use planish_ir::{Block, Edge, Flags, Inst, IntCond, Op, Type, Value};
+use planish_ir::{Block, Edge, Flags, Inst, IntCond, Kind, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::Reducer;
@@ -93,6 +93,7 @@ impl Reducer<'_> {
                 false => self.reach[home] == Reach::Live,
             });
             if is_ready {
+                let only = self.without_new_poison(phi, only);
                 return self.replace(phi, only);
             }
         }
@@ -111,6 +112,17 @@ impl Reducer<'_> {
         {
             self.define(phi, facts);
         }
+    }
+
+    /// What a phi of `only` and of unset values becomes. An undefined value may be taken to be any, but not poison.
+    fn without_new_poison(&mut self, phi: Value, only: Value) -> Value {
+        let is_undefined = |&value: &Value| self.f[value].op == Op::Undef;
+        let is_harmless = is_undefined(&only) || self.ty(only).kind() == Kind::Ref || self.is_never_poison(only, 2);
+        if is_harmless || !self.f.operands(phi).iter().any(is_undefined) {
+            return only;
+        }
+        let freeze = Inst::new(Op::Freeze, self.ty(only), [only]).at(self.f[phi].loc);
+        self.f.insert_before(self.f.body_start(self.block), freeze)
     }
 
     /// Joins what is known on each edge. A value that comes round a loop must be a constant or a step of the phi.

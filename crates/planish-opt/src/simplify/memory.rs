@@ -8,7 +8,8 @@ use super::Reducer;
 use super::conditions::{has_facts, pointer_facts};
 use super::numbering::{Numbering, mix};
 use crate::analysis::{
-    Call, Facts, Location, Root, State, always_continues, dereferenceable, load_constant, split_offset, strip_promises,
+    Call, Facts, Location, Root, State, always_continues, dereferenceable, load_constant, merge_promises, split_offset,
+    strip_promises,
 };
 use crate::edit::Edit;
 
@@ -188,10 +189,9 @@ impl Reducer<'_> {
     /// A load that stands for a later one may be poison only where that would be.
     fn weaken_promises(&mut self, earlier: Value, later: &Inst) {
         let inst = self.f[earlier];
-        let is_firm = |access: AccessId| access == later.access() || self.cx.module.accesses[access].noundef;
-        if inst.op == Op::Load && !inst.access().some().is_none_or(is_firm) {
-            self.f[earlier] = strip_promises(self.cx.module, inst);
-            if self.f[earlier] != inst {
+        if inst.op == Op::Load {
+            self.f[earlier] = merge_promises(self.cx.module, inst, later);
+            if self.f[earlier] != inst && !self.cx.module.accesses[self.f[earlier].access()].noundef {
                 self.known.revise(earlier, None);
                 self.known.doubt();
             }

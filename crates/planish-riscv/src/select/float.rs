@@ -2,13 +2,14 @@
 
 use planish_codegen::Vreg;
 use planish_codegen::risc::Form;
-use planish_ir::{Op, Result, Type, Value};
+use planish_ir::{Inst, Op, Result, Type, Value};
 
 use super::{emit, step};
 use crate::forms::{self, DOUBLE};
 use crate::{Code, Draft, Selector};
 
 const TOWARDS_ZERO: u32 = 1 << 12;
+const CURRENT_MODE: u32 = 7 << 12;
 
 /// The bits that give an instruction the type `ty`.
 pub fn kind(ty: Type) -> u32 {
@@ -21,9 +22,12 @@ fn integer(ty: Type, is_signed: bool) -> u32 {
 }
 
 /// The bits that make a conversion round as an operation does.
-fn rounding(op: Op) -> Option<u32> {
+fn rounding(inst: &Inst) -> Option<u32> {
+    if inst.op == Op::RoundEven && inst.rounds_by_mode() {
+        return Some(CURRENT_MODE);
+    }
     let modes = [Op::RoundEven, Op::RoundToZero, Op::Floor, Op::Ceil, Op::RoundAway];
-    modes.iter().position(|&mode| mode == op).map(|mode| (mode as u32) << 12)
+    modes.iter().position(|&mode| mode == inst.op).map(|mode| (mode as u32) << 12)
 }
 
 /// Rounds by way of an integer, unless the number is too large to have a fraction.
@@ -71,7 +75,7 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
             (form, inst.args, kind(ty) | integer(from, inst.op == Op::SIntToFp))
         }
         Op::FpToSInt | Op::FpToUInt => {
-            let mode = rounding(s.function[first].op).filter(|_| s.is_private(first));
+            let mode = rounding(&s.function[first]).filter(|_| s.is_private(first));
             let operands = if mode.is_some() { s.function[first].args } else { inst.args };
             (
                 &forms::FCVT_OUT,
@@ -88,8 +92,8 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
             emit(s, &forms::AND, result, [converted, mask], 0);
             return Ok(());
         }
-        op => {
-            let (mode, source) = (rounding(op).ok_or_else(|| s.refuse(value))?, s.reg(first));
+        _ => {
+            let (mode, source) = (rounding(inst).ok_or_else(|| s.refuse(value))?, s.reg(first));
             round(s, ty, result, source, mode);
             return Ok(());
         }

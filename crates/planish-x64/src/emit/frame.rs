@@ -172,10 +172,11 @@ impl Frame {
                 return self.grow_in_loop(asm, pages);
             }
             for page in 1..=pages {
-                touch_next_page(asm);
+                asm.with_constant(&forms::SUB.constant, 8, RSP, PAGE_BYTES.into());
                 if !self.options.has_frame_pointer {
                     asm.buffer.note(Unwind::CfaOffset(self.arguments(true).1 - self.size + page * PAGE_BYTES));
                 }
+                touch(asm);
             }
             return asm.with_constant(&forms::SUB.constant, 8, RSP, (self.size % PAGE_BYTES).into());
         }
@@ -230,5 +231,9 @@ impl Frame {
 
 pub fn touch_next_page(asm: &mut Assembler) {
     asm.with_constant(&forms::SUB.constant, 8, RSP, PAGE_BYTES.into());
+    touch(asm);
+}
+
+fn touch(asm: &mut Assembler) {
     asm.with_constant(&forms::MOV_CONSTANT, 8, Memory::at(RSP, 0), 0);
 }

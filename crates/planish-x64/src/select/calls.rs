@@ -29,9 +29,8 @@ impl Selector<'_> {
                 Some(record) => self.select_record(value, record)?,
                 None => self.select_intrinsic(value, name)?,
             }
-        } else if inst.tail() == Tail::Must {
-            return Err(Error::unsupported("a `musttail` call with more stack arguments than its caller has"));
         } else {
+            self.check_ordinary_call(value, abi::place)?;
             self.call(value, false)?;
         }
         if inst.op != Op::Call {
@@ -131,7 +130,7 @@ impl Selector<'_> {
         let untouched =
             if target == Value::NONE { RegSet::EMPTY } else { self.untouched.by(self.module, self.function, value) };
         let clobbers =
-            (ALL - abi::preserved(signature.convention) - (untouched & trusted)) | placement.result_registers();
+            (ALL - ((abi::preserved(signature.convention) | untouched) & trusted)) | placement.result_registers();
         if is_tail {
             self.findings.tail_clobbers |= clobbers;
         } else {

@@ -46,11 +46,11 @@ impl Selector<'_> {
             Op::Sqrt => Draft::new(&forms::SQRTS[double], 16).def(result).rm(self.source(left)),
             Op::RoundEven | Op::Floor | Op::Ceil | Op::RoundToZero => {
                 let mode = [Op::RoundEven, Op::Floor, Op::Ceil, Op::RoundToZero].iter().position(|&op| op == inst.op);
-                // Bit 3 keeps the inexact exception quiet.
+                // Bit 3 keeps the inexact exception quiet, and bit 2 takes the current mode.
                 Draft::new(&forms::ROUNDS[double], 16)
                     .def(result)
                     .rm(self.source(left))
-                    .immediate(8 | mode.unwrap_or(0) as u8)
+                    .immediate(8 | u8::from(inst.rounds_by_mode()) << 2 | mode.unwrap_or(0) as u8)
             }
             Op::Fma | Op::FMulAdd if self.has(Features::FMA) => {
                 let (left, right) = if self.is_foldable_load(left) { (right, left) } else { (left, right) };

@@ -49,7 +49,8 @@ impl Vectors<'_, '_> {
             Op::FSub => self.binary(&SUBP[double], left, right),
             Op::FDiv => self.binary(&DIVP[double], left, right),
             Op::Sqrt => self.unary(&SQRTP[double], left),
-            // Bit 3 keeps the inexact exception quiet.
+            // Bit 3 keeps the inexact exception quiet, and bit 2 takes the current mode.
+            Op::RoundEven if inst.rounds_by_mode() => self.unary_with(&ROUNDP[double], left, 12),
             Op::RoundEven => self.unary_with(&ROUNDP[double], left, 8),
             Op::Floor => self.unary_with(&ROUNDP[double], left, 9),
             Op::Ceil => self.unary_with(&ROUNDP[double], left, 10),
