@@ -4,6 +4,7 @@ mod bench;
 mod chart;
 mod cliffs;
 mod embedding;
+mod faults;
 mod features;
 mod fuzz;
 mod managed;
@@ -37,6 +38,8 @@ enum Task {
     Stress(stress::Arguments),
     /// Measures how the cost of compiling grows, on the shapes that hurt compilers.
     Cliffs(cliffs::Arguments),
+    /// Plants faults in a copy of the compiler, and checks that each breaks a test.
+    Faults(faults::Arguments),
     /// Draws the chart of docs/performance.md from its table.
     Chart,
     /// Runs managed programs under collectors that stress them.
@@ -55,6 +58,8 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Test => test(),
         Task::Chart => chart::run(),
+        Task::Faults(arguments) => packages::install(&[packages::FOR_TESTS, packages::FOR_EMULATION].concat())
+            .and_then(|()| faults::run(&arguments)),
         Task::Cliffs(arguments) => cliffs::run(&arguments),
         Task::Stress(arguments) => packages::install(&["llvm-22"]).and_then(|()| stress::run(&arguments)),
         Task::Readers(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| readers::run(&arguments)),

@@ -2,6 +2,7 @@
 
 use planish_gc::{Bases, FrameBase};
 use planish_ir::{Align, Attributes, FnFlags, Function, Module, Result, SigId, Signature, Value};
+use planish_object::CompiledFunction;
 
 use crate::frame::{MAX_FRAME_BYTES, lower_stack_uses};
 use crate::legalize::{Legality, Legalizer};
@@ -153,6 +154,17 @@ impl<Payload> Stages<Payload> {
         self.layout.compute(code, &mut self.allocation);
         self.stopwatch.lap("lay out");
         Ok(untouched)
+    }
+
+    /// Completes what the emitter made.
+    pub fn finish(
+        &mut self,
+        function: &mut Function,
+        emitted: CompiledFunction,
+        untouched: RegSet,
+    ) -> CompiledFunction {
+        self.stopwatch.lap("encode");
+        CompiledFunction { untouched_registers: untouched.0, debug: std::mem::take(&mut function.debug), ..emitted }
     }
 
     pub fn start_emitting<'a>(

@@ -109,7 +109,7 @@ fn separate_landing_pads(function: &mut Function, safepoints: &[Value]) -> Resul
     Ok(())
 }
 
-/// The references that are live across each safepoint. A derived pointer keeps its base alive up to each that it crosses.
+/// The references that are live across each safepoint. A derived pointer keeps its base alive there.
 fn live_references(function: &Function, bases: &Bases, map: &Map) -> Result<FxHashMap<Value, Vec<Value>>> {
     let mut uses = map.uses(function, |value| function.ty(value).kind() == Kind::Ref);
     let mut live: FxHashMap<Value, Vec<Value>> = FxHashMap::default();

@@ -30,7 +30,7 @@ struct Mover<'a> {
 }
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, uses: &Uses) -> bool {
-    let flow = &*flow.update_cfg(f);
+    let flow = flow.update_cfg(f);
     let (mut mover, mut changed) = (Mover { f, flow, uses }, false);
     for &block in flow.cfg.order().iter().filter(|&&block| flow.cfg.predecessors(block).len() > 1) {
         let mut cursor = Cursor::new(mover.f, block);

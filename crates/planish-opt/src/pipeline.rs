@@ -151,9 +151,7 @@ impl Worker {
             if cx.session.options.remarks.is_some() && !cx.session.options.skips_escape_remarks {
                 Worker::default().explain(cx, f)?;
             }
-            if !answered
-                && self.pass(cx, f, "unfold", |this, f| this.inliner.unfold(cx, f, &mut this.flow, &mut this.copier))?
-            {
+            if self.pass(cx, f, "unfold", |this, f| this.inliner.unfold(cx, f, &mut this.flow, &mut this.copier))? {
                 self.settle(cx, f, true)?;
             }
             let is_stale = self.branches(cx, f, Stage::Tables)?;

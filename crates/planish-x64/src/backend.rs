@@ -49,12 +49,7 @@ impl Backend for X64 {
             (options.listing, features.contains(Features::AVX));
         let emitting = stages.start_emitting(module, function, frame.map(), options);
         let compiled = emit_function(&mut Emitter::new(emitting, frame, &mut self.assembler));
-        stages.stopwatch.lap("encode");
-        Ok(CompiledFunction {
-            untouched_registers: untouched.0,
-            debug: std::mem::take(&mut function.debug),
-            ..compiled
-        })
+        Ok(stages.finish(function, compiled, untouched))
     }
 
     fn times(&self) -> &[(&'static str, Duration)] {

@@ -245,6 +245,24 @@ fn a_collector_sees_references_in_values_and_slots_and_a_safepoint_s_state() {
 }
 
 #[test]
+fn a_safepoint_without_state_keeps_its_number() {
+    extern "C" fn number() -> u64 {
+        let mut number = 0;
+        planish_runtime::walk(|frame| number = frame.safepoint.id);
+        number
+    }
+    let build = |module: &Module, f: &mut Body, a, _| {
+        let number = module.function("number", Linkage::Import, &Signature::new(&[], &[I64]));
+        let (first, second) = (f.safepoint(7, number, &[], &[]), f.safepoint(30, number, &[], &[]));
+        let product = f.mul(first, a);
+        f.add(product, second)
+    };
+    let jit = Jit::new();
+    jit.provide("number", number as *const ());
+    assert_eq!(call(&jit.add(module(I64, build), &options(Level::O2)).unwrap(), 100i64, 0), 730);
+}
+
+#[test]
 fn a_mistake_is_an_error_that_names_its_line() {
     let other = Module::new("other");
     let foreign_symbol = other.function("g", Linkage::Export, &Signature::new(&[I64], &[]));

@@ -106,8 +106,8 @@ impl Sinker {
             path.find(|&at| at == block || self.has_effects[at]).filter(|&at| at == block)?;
         }
         // The later a counter's next value is made, the likelier it can share the counter's register.
-        let is_step = function[inst.args[0]].op == Op::Phi
-            && matches!(inst.op, Op::Add | Op::PtrAdd)
+        let is_step = matches!(inst.op, Op::Add | Op::PtrAdd)
+            && function[inst.args[0]].op == Op::Phi
             && function[inst.args[1]].op == Op::Const
             && function.operands(inst.args[0]).iter().take(4).any(|&operand| operand == value);
         (flow.frequency[target] < 0.9 * flow.frequency[block] || is_step && target != block).then_some(target)

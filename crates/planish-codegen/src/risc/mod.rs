@@ -331,12 +331,7 @@ impl<I: Isa> Backend for Risc<I> {
         self.assembler.start(module, features);
         let emitting = stages.start_emitting(module, function, frame.map(), options);
         let compiled = emit_function(&mut Emitter::new(emitting, frame, &mut self.assembler));
-        stages.stopwatch.lap("encode");
-        Ok(CompiledFunction {
-            untouched_registers: untouched.0,
-            debug: std::mem::take(&mut function.debug),
-            ..compiled
-        })
+        Ok(stages.finish(function, compiled, untouched))
     }
 
     fn times(&self) -> &[(&'static str, Duration)] {

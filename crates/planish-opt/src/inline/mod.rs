@@ -118,7 +118,7 @@ impl Inliner {
         changed
     }
 
-    /// Inlines a small, compact function into itself, once, if it often calls nothing else. That halves the calls of a
+    /// Inlines a small function into itself, once, if it seldom calls anything else. That halves the calls of a
     /// walk over a tree, and the half that goes is the one that finds a leaf and returns at once.
     pub fn unfold(&mut self, cx: Context, f: &mut Function, flow: &mut Flow, copier: &mut Copier) -> bool {
         let sites: Vec<Value> = f.direct_calls().filter(|call| call.1 == f.symbol).map(|call| call.0).collect();
@@ -139,8 +139,7 @@ impl Inliner {
         if !others.all(|call| f.block_of(call).is_none_or(|block| self.is_cold(cx, f, flow, block))) || !cx.spend() {
             return false;
         }
-        drop(others);
-        let original = f.clone();
+        let original = copier.compact(&mut f.clone(), &flow.update_cfg(f).cfg);
         sites.iter().rev().for_each(|&call| splice::inline(cx, f, call, &original, copier));
         true
     }

@@ -11,7 +11,7 @@ use crate::edit::Edit;
 const MAX_SIZE: u32 = 60;
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGraph) -> bool {
-    let flow = &*flow.update_loops(f);
+    let flow = flow.update_loops(f);
     let mut pairs: Vec<_> = Shape::innermost(f, flow).into_iter().flat_map(|shape| pairs(cx, f, shape)).collect();
     if pairs.is_empty() {
         return false;

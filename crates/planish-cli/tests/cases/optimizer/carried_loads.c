@@ -1,5 +1,6 @@
 // What one iteration stored or chose is not loaded again by the next, unless something else may have changed it.
 // oracle: clang
+// targets: x86_64
 // ir: define ... @running(
 // ir: phi i32
 // ir: define ... @distance(

@@ -1,5 +1,6 @@
 // A chain of three-way comparisons that is then tested becomes plain comparisons, and so do classes of characters.
 // oracle: clang
+// targets: x86_64
 // clang: -std=c++20
 // ir: define ... @less(
 // ir-not: i8 -1

@@ -1,5 +1,6 @@
 // Recursion becomes a loop even through a sum or a product, and a small walk over a tree takes in a copy of itself.
 // oracle: clang
+// targets: x86_64
 // ir: define ... @factorial(
 // ir-not: call
 // ir: define ... @length(
