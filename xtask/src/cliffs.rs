@@ -254,7 +254,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut steep = Vec::new();
     println!("{:12}     size  seconds    MiB | ten times the size: time memory", "");
     for &(name, size, write) in chosen {
-        let cost = |size: usize| -> Result<[f64; 2]> {
+        // The smaller input is compiled ten times, so that both sizes are exposed to noise for as long.
+        let cost = |size: usize, runs: u32| -> Result<[f64; 2]> {
             let input = arguments.keep.as_deref().unwrap_or(scratch.path()).join(format!("{name}-{size}.ll"));
             std::fs::write(&input, write(size) + DECLARATIONS)?;
             let mut command = Command::new(&planish);
@@ -264,10 +265,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 .arg(input)
                 .arg("-o")
                 .arg(scratch.path().join("out"));
-            let [first, second] = [measure(limited(&mut command, 20))?, measure(&mut command)?];
-            Ok([first.seconds.min(second.seconds).max(SHORTEST_SECONDS), first.peak_kib as f64 / 1024.0])
+            let peak_kib = measure(limited(&mut command, 20))?.peak_kib;
+            let mut mean =
+                || (0..runs).map(|_| Ok(measure(&mut command)?.seconds / f64::from(runs))).sum::<Result<f64>>();
+            Ok([mean()?.min(mean()?).max(SHORTEST_SECONDS), peak_kib as f64 / 1024.0])
         };
-        match cost(size / 10).and_then(|small| Ok((small, cost(size)?))) {
+        match cost(size / 10, 10).and_then(|small| Ok((small, cost(size, 1)?))) {
             Ok((small, [seconds, mib])) => {
                 let (time, memory) = (seconds / small[0], mib / small[1]);
                 println!("{name:12}{size:9}{seconds:9.2}{mib:7.0} | {time:23.1}x{memory:6.1}x");
