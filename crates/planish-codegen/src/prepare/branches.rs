@@ -1,6 +1,6 @@
-//! Turns a branch on several conditions into several branches, and several computed gotos into one.
+//! Turns a branch on several conditions into several branches.
 
-use planish_ir::{Block, Builder, Edge, Flags, Function, Inst, Module, Op, Type, Value};
+use planish_ir::{Block, Edge, Flags, Function, Inst, Op, Type, Value};
 
 use super::replace_predecessor;
 
@@ -61,38 +61,4 @@ pub fn simplify(function: &mut Function, block: Block, optimize: bool) {
         replace_predecessor(function, shared.target, block, &[block, second]);
         function.rename_predecessor(other.target, block, second);
     }
-}
-
-/// Sends the computed gotos at the ends of `sources` through one, so that each label has one edge to hold its moves.
-pub fn funnel(module: &Module, function: &mut Function, sources: &[Block]) {
-    let mut targets: Vec<Block> = sources.iter().flat_map(|&source| function.successors(source)).collect();
-    targets.sort_unstable();
-    targets.dedup();
-    let hub = function.add_block();
-    let mut builder = Builder::at_end(module, function, hub);
-    for &target in &targets {
-        for phi in builder.function.phis(target).collect::<Vec<_>>() {
-            let ty = builder.ty(phi);
-            let mut through_hub: Vec<_> = sources.iter().map(|&source| (source, builder.function.undef(ty))).collect();
-            let mut direct = Vec::new();
-            for (from, value) in builder.function.incoming(phi) {
-                match sources.binary_search(&from) {
-                    Ok(position) => through_hub[position].1 = value,
-                    Err(_) => direct.push((from, value)),
-                }
-            }
-            direct.push((hub, builder.phi(ty, through_hub)));
-            builder.function.set_incoming(phi, direct);
-        }
-    }
-    let mut addresses = Vec::new();
-    for &source in sources {
-        let jump = builder.function.terminator(source);
-        addresses.push((source, builder.function[jump].args[0]));
-        builder.function[jump] = Inst::new(Op::Jump, Type::VOID, []).at(builder.function[jump].loc);
-        builder.function.set_edges(source, [hub]);
-    }
-    let address = builder.phi(module.ptr_type(), addresses);
-    builder.add(Inst::new(Op::IndirectJump, Type::VOID, [address]));
-    function.set_edges(hub, targets);
 }

@@ -4,6 +4,7 @@
 //! through a table: its one operand is a pointer-wide index into its edges.
 
 mod branches;
+mod gotos;
 mod references;
 mod returns;
 mod sink;
@@ -30,7 +31,7 @@ pub fn shape_control_flow(module: &Module, function: &mut Function, optimize: bo
         block.0 += 1;
     }
     if indirect_jumps.len() > 1 {
-        branches::funnel(module, function, &indirect_jumps);
+        gotos::funnel(module, function, &indirect_jumps);
     }
     returns::duplicate(function);
 }
