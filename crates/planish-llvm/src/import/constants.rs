@@ -86,6 +86,12 @@ impl<'a> Constants<'a> {
         }
     }
 
+    /// Text makes a new constant each time that it spells one, unless that is a word or a symbol.
+    pub fn may_be_same(self, one: Operand, other: Operand) -> bool {
+        let summary = |operand| self.find(operand).map(|_| (self.word(operand), self.global(operand)));
+        one == other || summary(one).is_some_and(|first| Some(first) == summary(other))
+    }
+
     #[inline]
     pub fn global(self, operand: Operand) -> Option<u32> {
         match self.find(operand)?.kind {

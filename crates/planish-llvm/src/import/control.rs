@@ -128,7 +128,7 @@ impl Importer<'_> {
                 let state = &mut self.buffers.blocks[predecessor as usize];
                 match state.named_by.replace((index, operand)) {
                     _ if !state.is_reached => continue,
-                    Some(earlier) if earlier == (index, operand) => continue,
+                    Some((phi, earlier)) if phi == index && self.constants.may_be_same(earlier, operand) => continue,
                     Some((phi, _)) if phi == index => {
                         return Err(Error::new("a phi has different values for one predecessor"));
                     }

@@ -181,7 +181,9 @@ pub fn add_promises(name: &str, signature: &mut Signature) {
             signature.memory = Memory::empty();
         }
         "trap" | "ubsantrap" => signature.flags |= FnFlags::NO_UNWIND | FnFlags::NO_RETURN | FnFlags::COLD,
-        _ => {}
+        // Only those that call other code may unwind.
+        name if name.starts_with("coro.") || name.starts_with("experimental.") => {}
+        _ => signature.flags |= FnFlags::NO_UNWIND,
     }
 }
 
