@@ -105,7 +105,9 @@ fn is_sum_of_arrays(cx: Context, f: &Function, shape: &Shape) -> bool {
 
 impl Shape<'_> {
     pub(super) fn is_copyable(&self, cx: Context, f: &Function) -> bool {
+        // The block that an invoke returns to has its results, and so must be copied with it.
+        let returns_outside = |block| f.end_op(block) == Op::Invoke && !self.contains(f.edges(block)[0].target);
         self.insts(f).all(|value| may_duplicate(cx, f, value))
-            && !self.blocks().iter().any(|&block| f.is_labelled(block))
+            && !self.blocks().iter().any(|&block| f.is_labelled(block) || returns_outside(block))
     }
 }
