@@ -42,7 +42,7 @@ pub fn extract(s: &mut Selector, result: Vreg, field: Field) {
         return emit(s, form, result, [source], extra);
     }
     if field.offset == 0 && !field.is_signed && is_in_tight_loop(s) {
-        let mask = s.integer((1 << field.width) - 1);
+        let mask = s.integer(!(-1 << field.width));
         return emit(s, &forms::AND, result, [source, mask], 0);
     }
     let raised = step(s, &forms::SLLI, [source], (64 - field.offset - field.width) << 20);
