@@ -51,6 +51,9 @@ impl Machine<'_> {
         signature: &Signature,
         data: &[Datum],
     ) -> Step<Option<Vec<Datum>>> {
+        if let Some(name) = name.strip_prefix("llvm.masked.") {
+            return self.masked_access(name, data).map(Some);
+        }
         let ty = signature.result_type();
         let name = name.strip_prefix("llvm.").map_or(name, |intrinsic| match intrinsic.rsplit_once('.') {
             Some((start, _)) if intrinsic.starts_with("objectsize") => {

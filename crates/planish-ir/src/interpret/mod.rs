@@ -7,6 +7,7 @@ mod calls;
 mod exceptions;
 mod format;
 mod library;
+mod masked;
 mod memory;
 mod step;
 
