@@ -11,14 +11,14 @@ mod managed;
 mod packages;
 mod process;
 mod readers;
-mod stress;
+
 mod target;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use clap::Parser;
-use fuzz::Machine;
+use fuzz::Generator;
 use target::Target;
 
 type Result<T, E = Box<dyn std::error::Error + Send + Sync>> = std::result::Result<T, E>;
@@ -32,10 +32,8 @@ const FRONT_END_ONLY: [&str; 5] = ["-Xclang", "-disable-llvm-passes", "-emit-llv
 enum Task {
     /// Installs the packages that the tests need, and runs every test.
     Test,
-    /// Compares Planish with clang on programs that Csmith generates.
+    /// Checks Planish on random programs, and reduces those that fail.
     Fuzz(fuzz::Arguments),
-    /// Compiles the random modules of llvm-stress.
-    Stress(stress::Arguments),
     /// Measures how the cost of compiling grows, on the shapes that hurt compilers.
     Cliffs(cliffs::Arguments),
     /// Plants faults in a copy of the compiler, and checks that each breaks a test.
@@ -61,11 +59,10 @@ fn main() -> ExitCode {
         Task::Faults(arguments) => packages::install(&[packages::FOR_TESTS, packages::FOR_EMULATION].concat())
             .and_then(|()| faults::run(&arguments)),
         Task::Cliffs(arguments) => cliffs::run(&arguments),
-        Task::Stress(arguments) => packages::install(&["llvm-22"]).and_then(|()| stress::run(&arguments)),
         Task::Readers(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| readers::run(&arguments)),
         Task::Embed(arguments) => embedding::run(&arguments),
         Task::Feature(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| features::run(&arguments)),
-        Task::Fuzz(arguments) => packages::install(packages::FOR_FUZZING).and_then(|()| fuzz::run(&arguments)),
+        Task::Fuzz(arguments) => fuzz::run(&arguments),
         Task::Gc(arguments) => packages::install(packages::FOR_TESTS).and_then(|()| managed::run(&arguments)),
         Task::Bench(arguments) => packages::install(packages::FOR_BENCHMARKS).and_then(|()| bench::run(&arguments)),
     };
@@ -96,18 +93,10 @@ fn test() -> Result<()> {
             ..Default::default()
         })?;
     }
-    let campaign = |target, count| fuzz::Arguments {
-        target,
-        count,
-        first_seed: 1,
-        flags: "-O2".into(),
-        planish: planish(),
-        only_prepare: false,
-        jobs: None,
-    };
-    let mut emulated = Target::EMULATED.map(Machine::Linux).into_iter().chain([Machine::Mrisc32]);
-    emulated.try_for_each(|target| fuzz::run(&campaign(target, 5)))?;
-    fuzz::run(&campaign(Machine::Linux(Target::X86_64), 30))
+    let slices = [(Generator::Ir, 7 * fuzz::BATCH), (Generator::Csmith, 42), (Generator::LlvmStress, 28)];
+    slices.into_iter().try_for_each(|(generator, count)| {
+        fuzz::run(&fuzz::Arguments { generator, count, planish: planish(), no_reduce: true, ..Default::default() })
+    })
 }
 
 fn root() -> &'static Path {

@@ -8,7 +8,7 @@ pub const FOR_TESTS: &[&str] = &[
     "clang-22", "llvm-22", "lld-22", "binutils", "g++", "gdb", "make", "cmake", "meson", "ccache", "sccache", "distcc",
     "clang-16", "clang-19", "chromium", "bsdutils",
 ];
-pub const FOR_FUZZING: &[&str] = &["clang-22", "gcc", "csmith", "libcsmith-dev"];
+pub const FOR_FUZZING: &[&str] = &["clang-22", "llvm-22", "g++", "csmith", "libcsmith-dev"];
 pub const FOR_EMULATION: &[&str] = &["qemu-user", "g++-aarch64-linux-gnu", "g++-riscv64-linux-gnu", "lld-22"];
 pub const FOR_BENCHMARKS: &[&str] = &["clang-22", "llvm-22", "lld-22", "g++", "dpkg-dev", "perl"];
 

@@ -17,8 +17,6 @@ pub enum Target {
 }
 
 impl Target {
-    pub const EMULATED: [Target; 3] = [Target::Aarch64, Target::Riscv64, Target::Riscv64b];
-
     pub fn name(self) -> &'static str {
         ["x86_64", "aarch64", "riscv64", "riscv64b"][self as usize]
     }
