@@ -33,6 +33,11 @@ pub fn preserved(convention: Convention) -> RegSet {
     }
 }
 
+/// The registers that a function gives its results in, or the address of their slot.
+pub fn results(signature: &Signature, placement: &Placement) -> RegSet {
+    placement.result_registers() | if planish_codegen::has_return_slot(signature) { RAX.into() } else { RegSet::EMPTY }
+}
+
 pub fn place(signature: &Signature) -> Placement {
     let mut placement = Placement::default();
     let integers: &[Reg] = match signature.convention {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use planish_codegen::{
     Backend, Conventions, FeatureCache, FrameOptions, Options, Placement, RegSet, RegisterFile, Stages, emit_function,
-    has_return_slot, select_function,
+    select_function,
 };
 use planish_ir::{Align, Function, Module, Result, Signature};
 use planish_object::CompiledFunction;
@@ -63,10 +63,9 @@ fn register_file(
     frame: FrameOptions,
     gc: planish_gc::Options,
 ) -> RegisterFile {
-    let results = placement.result_registers() | if has_return_slot(signature) { RAX.into() } else { RegSet::EMPTY };
     RegisterFile {
         allocatable: if frame.has_frame_pointer { ALL - RBP } else { ALL },
-        preserved: abi::preserved(signature.convention) - results,
+        preserved: abi::preserved(signature.convention) - abi::results(signature, placement),
         half_preserved: RegSet::EMPTY,
         exception: RegSet::of(&[RAX, RDX]),
         word_bytes: 8,

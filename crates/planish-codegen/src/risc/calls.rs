@@ -106,8 +106,8 @@ impl<I: Isa> Selector<'_, I> {
         }
         let untouched =
             if target.is_some() { self.untouched.by(self.module, self.function, value) } else { RegSet::EMPTY };
-        let clobbers =
-            (I::MACHINE.allocatable - I::preserved(signature.convention) - untouched) | placement.result_registers();
+        let kept = self.kept_by(value, signature.convention, I::preserved) | untouched;
+        let clobbers = (I::MACHINE.allocatable - kept) | placement.result_registers();
         if is_tail {
             self.findings.tail_clobbers |= clobbers;
             return Ok(draft);

@@ -3,7 +3,7 @@
 use planish_ir::{Convention, Error, FnFlags, Function, Module, Op, Param, Result, Signature, SymbolId, Tail, Value};
 
 use super::Selecting;
-use crate::{Placement, Position, copied_bytes, has_return_slot};
+use crate::{Placement, Position, RegSet, copied_bytes, has_return_slot};
 
 /// The least object that plain `-fstack-protector` guards.
 const PROTECTED_BYTES: u64 = 8;
@@ -80,6 +80,12 @@ impl<Payload> Selecting<'_, Payload> {
         }
     }
 
+    /// The registers that survive a call, given those that each convention preserves. An unwinder restores only C's.
+    pub fn kept_by(&self, call: Value, convention: Convention, preserved: fn(Convention) -> RegSet) -> RegSet {
+        let is_invoke = self.function[call].op == Op::Invoke;
+        preserved(convention) & preserved(if is_invoke { Convention::C } else { convention })
+    }
+
     /// The symbol that a call's target is, or else `SymbolId::NONE`.
     pub fn named_target(&self, target: Value) -> SymbolId {
         let is_named = |&target: &Value| self.function[target].op == Op::Symbol && self.function[target].word() == 0;
@@ -125,7 +131,11 @@ impl<Payload> Selecting<'_, Payload> {
             Tail::May if is_promised() => "tailcc",
             _ => return Ok(()),
         };
-        Err(Error::unsupported(format_args!("a `{kind}` call with more stack arguments than its caller has")))
+        let obstacle = match self.signature.convention {
+            Convention::PreserveMost | Convention::PreserveAll => "from a function that preserves its arguments",
+            _ => "with more stack arguments than its caller has",
+        };
+        Err(Error::unsupported(format_args!("a `{kind}` call {obstacle}")))
     }
 
     /// The last instruction that does any work before a terminator, if that is a return.

@@ -129,8 +129,8 @@ impl Selector<'_> {
         let trusted = if self.has(crate::Features::AVX) { INTEGER } else { ALL };
         let untouched =
             if target == Value::NONE { RegSet::EMPTY } else { self.untouched.by(self.module, self.function, value) };
-        let clobbers =
-            (ALL - ((abi::preserved(signature.convention) | untouched) & trusted)) | placement.result_registers();
+        let kept = (self.kept_by(value, signature.convention, abi::preserved) | untouched) & trusted;
+        let clobbers = (ALL - kept) | abi::results(signature, &placement);
         if is_tail {
             self.findings.tail_clobbers |= clobbers;
         } else {

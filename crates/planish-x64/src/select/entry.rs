@@ -121,7 +121,9 @@ impl Selector<'_> {
             self.emit(draft);
         }
         let suffices = |_: &_, their: &Param, own: &Param| own.ty != Type::I1 || own.flags == their.flags;
-        if let Some(call) = self.tail_call_before(value, abi::place, suffices) {
+        // The epilogue of some conventions restores the registers that would hold the arguments.
+        let may_jump = !abi::preserved(self.signature.convention).contains(RCX);
+        if let Some(call) = self.tail_call_before(value, abi::place, suffices).filter(|_| may_jump) {
             self.selection.finish_early(call);
             self.selection.root = call;
             return self.call(call, true);
