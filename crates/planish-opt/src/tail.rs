@@ -3,7 +3,7 @@
 //! The result of a recursive call may also pass through sums, products or bitwise operations on its way out. As their
 //! order does not matter, the loop gathers them in an accumulator.
 
-use planish_ir::{Block, Builder, Flags, FnFlags, Function, Op, ParamFlags, Tail, Type, Value};
+use planish_ir::{Block, Builder, Convention, Flags, FnFlags, Function, Op, ParamFlags, Tail, Type, Value};
 
 use crate::analysis::{Call, Flow, MemoryGraph};
 use crate::context::Context;
@@ -115,6 +115,10 @@ fn clear_after(f: &mut Function, call: Value) {
 
 /// Marks the calls that may be jumps, and gives each a return of its own.
 pub fn mark_calls(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGraph) -> bool {
+    // In this convention a mark is a demand, which the back end may have to refuse.
+    if cx.signature(f).convention == Convention::Tail {
+        return false;
+    }
     let find = |block| last_call(f, block, false).filter(|last| f[f.operands(last.call)[0]].op != Op::Asm);
     let calls = frameless_calls(cx, f, flow, memory, find);
     for &LastCall { call, .. } in calls.iter().filter(|_| cx.spend()) {
