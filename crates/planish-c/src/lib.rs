@@ -145,8 +145,8 @@ unsafe extern "C" fn planish_explain(
 ) -> Failure {
     attempt(|| {
         // SAFETY: the caller vouches for the inputs.
-        let (inputs, visit, remarks) =
-            (unsafe { modules(inputs, count)? }, given(visit, "visit")?, Mutex::new(Vec::new()));
+        let inputs = unsafe { modules(inputs, count)? };
+        let (visit, remarks) = (given(visit, "visit")?, Mutex::new(Vec::new()));
         let sink = |remark| remarks.lock().unwrap_or_else(PoisonError::into_inner).push(remark);
         options::with(options, |it| planish::compile(inputs, Emit::LlvmIr, &Options { remarks: Some(&sink), ..*it }))?;
         let mut remarks = remarks.into_inner().unwrap_or_else(PoisonError::into_inner);

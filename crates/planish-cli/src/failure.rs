@@ -10,7 +10,8 @@ use planish::Input;
 /// The exit status of a fault in Planish itself.
 const INTERNAL_ERROR: i32 = 70;
 const SAVE_INPUTS: &str = "PLANISH_SAVE_INPUTS";
-const INTERRUPTS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+/// The last two come from `ulimit -t` and `ulimit -f`.
+const INTERRUPTS: [c_int; 6] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT, libc::SIGXCPU, libc::SIGXFSZ];
 
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
@@ -89,13 +90,17 @@ pub fn without_interrupts<T>(work: impl FnOnce() -> T) -> T {
 
 pub fn report_panic(panic: &std::panic::PanicHookInfo) {
     let place = panic.location().map(|place| format!(" ({}:{})", place.file(), place.line())).unwrap_or_default();
-    let activity = planish::activity().map(|(stage, function)| format!(" in `{stage}`, on the function `{function}`"));
-    eprintln!("internal error{}: {}{place}", activity.unwrap_or_default(), panic.payload_as_str().unwrap_or("unknown"));
-    eprintln!("This is a fault in Planish. Please report it with the command line and the input.");
-    eprintln!("To get the IR that a front end made, run this again with {SAVE_INPUTS} set to a folder.");
+    let activity = match planish::activity() {
+        Some((stage, Some(function))) => format!(" in `{stage}`, on the function `{function}`"),
+        Some((stage, None)) => format!(" in `{stage}`"),
+        None => String::new(),
+    };
+    tell!("internal error{activity}: {}{place}\n", panic.payload_as_str().unwrap_or("unknown"));
+    tell!("This is a fault in Planish. Please report it with the command line and the input.\n");
+    tell!("To get the IR that a front end made, run this again with {SAVE_INPUTS} set to a folder.\n");
     let backtrace = std::backtrace::Backtrace::capture();
     if backtrace.status() == std::backtrace::BacktraceStatus::Captured {
-        eprintln!("{backtrace}");
+        tell!("{backtrace}\n");
     }
     let _folders = remove_folders();
     std::process::exit(INTERNAL_ERROR);

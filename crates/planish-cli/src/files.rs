@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Writes `bytes` to `path`, where `-` is standard output. A regular file is replaced whole or not at all.
 pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -15,11 +15,28 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
             result => result,
         };
     }
-    // Renaming would replace a device, a pipe or a link, where the user means what is behind it.
-    if fs::symlink_metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, bytes);
+    match regular_file_at(path) {
+        Some(path) => crate::failure::without_interrupts(|| replace(&path, bytes)),
+        None => fs::write(path, bytes),
     }
-    crate::failure::without_interrupts(|| replace(path, bytes))
+}
+
+/// Where `path` leads through any links, unless that is a device, a pipe or an open descriptor, none of which a rename
+/// may replace.
+fn regular_file_at(path: &Path) -> Option<PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        match fs::symlink_metadata(&path) {
+            Ok(file) if file.is_symlink() => {
+                let folder = std::path::absolute(&path).ok()?.parent()?.canonicalize().ok();
+                path = folder.filter(|folder| !folder.starts_with("/proc"))?.join(path.read_link().ok()?);
+            }
+            Ok(file) if !file.is_file() => return None,
+            _ => return Some(path),
+        }
+    }
+    None
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {

@@ -1,5 +1,12 @@
 //! The `planish` program.
 
+/// As `eprint!`, which would panic if standard error is a full disk or a pipe that `head` has closed.
+macro_rules! tell {
+    ($($message:tt)*) => {{
+        _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!($($message)*));
+    }};
+}
+
 mod arguments;
 mod driver;
 mod explain;
@@ -42,7 +49,7 @@ fn main() -> ExitCode {
     };
     let mut status = ExitCode::SUCCESS;
     for error in results.into_iter().filter_map(Result::err) {
-        eprintln!("error: {error}");
+        tell!("error: {error}\n");
         status = ExitCode::FAILURE;
     }
     status

@@ -21,7 +21,7 @@ impl planish::Monitor for Monitor<'_> {
     fn after_pass(&self, pass: &'static str, module: &Module, function: &Function) {
         self.progress.iter().for_each(|progress| progress.after_pass(pass, module, function));
         if self.settings.print_after.iter().any(|wanted| wanted == pass || wanted == "all") {
-            eprintln!("; after {pass}\n{}", planish::print_function(module, function));
+            tell!("; after {pass}\n{}\n", planish::print_function(module, function));
         }
         let mut passes = self.passes.lock().unwrap_or_else(PoisonError::into_inner);
         if !passes.contains(&pass) {
@@ -58,7 +58,7 @@ impl<'a> Monitor<'a> {
         for wanted in
             self.settings.print_after.iter().filter(|wanted| *wanted != "all" && !passes.contains(&&***wanted))
         {
-            eprintln!("warning: no pass `{wanted}` ran; these did: {}", passes.join(", "));
+            tell!("warning: no pass `{wanted}` ran; these did: {}\n", passes.join(", "));
         }
         if self.settings.time_passes {
             let wall = self.start.elapsed();
@@ -67,7 +67,7 @@ impl<'a> Monitor<'a> {
             times.extend(wall.checked_sub(counted).map(|rest| ("other", rest)));
             let total = wall.max(counted).as_secs_f64();
             for (phase, time) in times.drain(..).chain([("wall time", wall)]) {
-                eprintln!("{:10.2} ms {:5.1}%  {phase}", time.as_secs_f64() * 1e3, time.as_secs_f64() / total * 100.0);
+                tell!("{:10.2} ms {:5.1}%  {phase}\n", time.as_secs_f64() * 1e3, time.as_secs_f64() / total * 100.0);
             }
         }
     }

@@ -39,13 +39,13 @@ impl Progress {
         if now >= state.due {
             (state.due, state.is_shown) = (now + REFRESH, true);
             let total = total.map_or(String::new(), |total| format!(" of {}", total.max(done)));
-            eprint!("{ERASE_LINE}{stage}: {done}{total} functions");
+            tell!("{ERASE_LINE}{stage}: {done}{total} functions");
         }
     }
 
     pub fn erase(&self) {
         if std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner).is_shown) {
-            eprint!("{ERASE_LINE}");
+            tell!("{ERASE_LINE}");
         }
     }
 }

@@ -245,6 +245,14 @@ fn an_interrupted_or_failed_link_leaves_no_temporary_files() {
 }
 
 #[test]
+fn a_whole_program_that_cannot_be_finished_leaves_no_output() {
+    // Saving the modules fails, and that comes after the first link.
+    let script = "planish-cc -O2 -flto -c main.c twice.c
+        PLANISH_SAVE_INPUTS=absent planish-cc -flto main.o twice.o -o program 2>&1 || test ! -e program";
+    assert_has(&project(&[]).run(script), &["absent/", "cannot write"]);
+}
+
+#[test]
 fn saves_the_modules_that_it_compiles() {
     let script = "mkdir saved; PLANISH_SAVE_INPUTS=saved planish-cc -O2 -c main.c twice.c; planish run saved/*.bc";
     assert_eq!(project(&[]).run(script), "42\n");

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+pub mod activity;
 mod builder;
 mod cfg;
 pub mod debug;

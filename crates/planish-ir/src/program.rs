@@ -51,7 +51,8 @@ impl Program {
                 break;
             }
             let decoded = parallel::map(&mut states, wave, |(worker, decoder, buffer), symbol| {
-                let body = decoder.decode(symbol, buffer).and_then(|()| prepare(worker, &module, buffer));
+                let body = crate::activity::during("read", &*module[symbol].name, || decoder.decode(symbol, buffer));
+                let body = body.and_then(|()| prepare(worker, &module, buffer));
                 let body = Box::new(body.map_err(|error| error.in_function(&module[symbol].name))?);
                 Result::Ok((body.referenced_symbols().collect::<Vec<_>>(), body))
             });

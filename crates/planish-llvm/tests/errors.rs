@@ -47,11 +47,45 @@ fn mistakes_in_a_function_have_their_line() {
 }
 
 #[test]
+fn a_call_must_have_the_types_of_its_intrinsic() {
+    for call in [
+        "i1 @llvm.is.constant()",
+        "i32 @llvm.objectsize()",
+        "half @llvm.prefetch()",
+        "i64 @llvm.debugtrap()",
+        "{ptr, ptr} @llvm.asin(ptr null)",
+        "float @llvm.ushl.sat(<8 x i32> poison, float 1.0)",
+        "void @llvm.vector.deinterleave2(double 1.0)",
+        "void @llvm.masked.compressstore(<4 x i32> poison, ptr null, i128 0)",
+        "ptr @llvm.aarch64.hint(i32 0)",
+        "void @llvm.x86.avx2.psrlv.q.256(<4 x i64> poison, <3 x i8> poison)",
+    ] {
+        assert_fails(format!("define void @f() {{ call {call} ret void }}"), "is called with the wrong types");
+    }
+    assert_fails("declare void @llvm.trap()\n@g = global ptr @llvm.trap", "`llvm.trap` has no address");
+    assert_fails("define void @f(token) { ret void }", "only an intrinsic can take or give a token");
+    assert_fails("define void @f() { call void null(token none) ret void }", "only an intrinsic can take");
+    assert_fails("define void @f(fp128 nest) { ret void }", "`nest` needs a pointer");
+}
+
+#[test]
 fn mistakes_outside_functions_have_their_line() {
     assert_fails("\n@g = global [2 x i8] c\"abc\"", "line 2, column 22: the string has 3 bytes, not 2");
     assert_fails("@g = global [2 x i8] c\"ab", "line 1, column 22");
     assert_fails("%t = type { i8, %t }", "line 1, column 17: the type `%t` contains itself");
     assert_fails("@a = alias i8, ptr @b\n@b = alias i8, ptr @a", "line 1, column 1: in `@a`: aliases form a cycle");
+    assert_fails(
+        "@g = external global i8\n@a = alias i8, ptr @g",
+        "line 2, column 1: in `@a`: its target is only declared",
+    );
+    assert_fails(
+        "@g = thread_local global i8 0\n@a = alias i8, ptr @g",
+        "line 2, column 1: in `@a`: it must be thread-local",
+    );
+    assert_fails(
+        "@g = thread_local global i8 0\n@p = global ptr @g",
+        "line 2, column 1: in `@p`: an initializer cannot hold",
+    );
     assert_fails("@g = global i8 0\n@g = global i8 1", "line 2, column 1: `@g` is defined twice");
     assert_fails("int main() {}", "line 1, column 1: this looks like C or C++, not LLVM IR");
     assert_fails("main:", "line 1, column 1: expected a definition or declaration");
@@ -66,13 +100,7 @@ fn what_is_unsupported_is_named() {
     assert_fails("define void @f(<vscale x 2 x i8>) { ret void }", "a scalable vector is not supported");
     assert_fails("define void @f(ptr addrspace(7)) { ret void }", "address space 7 is not supported");
     assert_fails("define void @f([5000 x i8]) { ret void }", "more than 4096 scalars is not supported");
-    assert_fails(format!("@g = external global {}", "[1 x ".repeat(100_000)), "nesting more than 256 deep");
-    assert_fails(b"\xff\xfe;\0", "UTF-16");
-    assert_fails("!<arch>\n/  ", "an archive");
-    assert_fails(b"\x1f\x8b\x08", "a compressed file");
     assert_fails(b"\t.text\nmain: ret", "looks like assembly");
-    assert_fails(b"int main() {}", "looks like C or C++");
-    assert_fails(b"\x7fELF\x02", "an object file");
     reprint(b"declare swiftcc void @unused(ppc_fp128)").unwrap();
 }
 
@@ -85,6 +113,23 @@ fn text_is_read_as_people_save_it() {
     ]
     .concat();
     assert_eq!(reprint(&saved), reprint(clean.as_bytes()));
+}
+
+/// Bitcode whose module has these fields, each a value and its width. Entries in it start with three bits.
+fn bitcode(fields: &[(u64, u32)]) -> Vec<u8> {
+    let bits: Vec<_> = fields.iter().flat_map(|&(value, width)| (0..width).map(move |bit| value >> bit & 1)).collect();
+    let mut module: Vec<_> = bits.chunks(8).map(|byte| byte.iter().rfold(0, |sum, &bit| sum * 2 + bit as u8)).collect();
+    module.resize(4096, 0);
+    [b"BC\xc0\xde\x21\x0c\0\0\0\x04\0\0", &module[..]].concat()
+}
+
+#[test]
+fn a_few_bits_cannot_make_a_long_record() {
+    let (define, literal, array) = ((2, 3), (1, 9), (3 << 1, 4));
+    let use_with_31_elements = [(4, 3), (31, 6)];
+    let empty_elements = [[define, (3, 5), literal, array, literal].as_slice(), &use_with_31_elements].concat();
+    assert_fails(bitcode(&empty_elements), "take no bits");
+    assert_fails(bitcode(&[[define, (16, 5), (5, 5)].as_slice(), &[literal; 80]].concat()), "too long");
 }
 
 /// Any outcome but a panic will do, though not every damaged module may be accepted.

@@ -58,9 +58,8 @@ struct StackMaps {
 /// Nothing may need the pages as they were.
 unsafe fn protect(pages: Range<u64>, protection: c_int) -> Result<()> {
     // SAFETY: the caller vouches for the change.
-    match pages.is_empty()
-        || unsafe { libc::mprotect(pages.start as _, (pages.end - pages.start) as _, protection) } == 0
-    {
+    let change = || unsafe { libc::mprotect(pages.start as _, (pages.end - pages.start) as _, protection) };
+    match pages.is_empty() || change() == 0 {
         true => Ok(()),
         false => Err(Error::new(format_args!("cannot protect the code: {}", std::io::Error::last_os_error()))),
     }
@@ -114,9 +113,11 @@ impl Image {
         let end = address.saturating_add(bytes.len() as u64);
         if address < self.code.start || end > self.code.end {
             return Err(Error::new("the patch is not within the module's code"));
+        } else if bytes.is_empty() {
+            return Ok(());
         }
         let page = machine::page_bytes();
-        let pages = address / page * page..end.max(address + 1).next_multiple_of(page);
+        let pages = address / page * page..end.next_multiple_of(page);
         let (size, _alone) = ((pages.end - pages.start) as usize, lock(&self.patching));
         let failed = |error| Error::new(format_args!("cannot patch the code: {error}"));
         let mut copy = MmapMut::map_anon(size).map_err(failed)?;

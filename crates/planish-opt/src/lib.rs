@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-pub mod activity;
 mod analysis;
 mod branches;
 mod calling;

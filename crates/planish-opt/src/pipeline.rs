@@ -394,7 +394,7 @@ impl Worker {
         run: impl FnOnce(&mut Self, &mut Function) -> bool,
     ) -> Result<bool> {
         let observed = cx.session.options.observer.map(|observer| (observer, Instant::now()));
-        let changed = crate::activity::during(name, &cx.module[f.symbol].name, || {
+        let changed = planish_ir::activity::during(name, &*cx.module[f.symbol].name, || {
             let changed = run(self, f);
             if changed {
                 self.sweep(cx, f);

@@ -18,8 +18,8 @@ extern "C" fn planish_register_loaded() -> i32 {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn planish_register(notes: *const u8, size: usize) -> i32 {
-    // SAFETY: the caller keeps these bytes for good.
-    status(crate::register(unsafe { std::slice::from_raw_parts(notes, size) }))
+    // SAFETY: the caller keeps these bytes for good, and they are its code's maps. Code without any may give null.
+    if size == 0 { 0 } else { status(unsafe { crate::register(std::slice::from_raw_parts(notes, size)) }) }
 }
 
 #[unsafe(no_mangle)]

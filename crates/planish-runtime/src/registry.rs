@@ -37,12 +37,14 @@ fn add(segments: &[(&'static [u8], usize)], replaces_loaded: bool) -> Result<(),
 }
 
 /// Registers the maps of code that is compiled into memory: the contents of its `.note.planish.stackmaps`.
-pub fn register(notes: &'static [u8]) -> Result<(), UnknownVersion> {
+///
+/// # Safety
+/// They must be the true maps of that code, since a walk of the stack reads and writes wherever they say.
+pub unsafe fn register(notes: &'static [u8]) -> Result<(), UnknownVersion> {
     add(&[(notes, 4)], false)
 }
 
-/// Forgets what [`register`] was given, before its code is freed. No thread may be in that code, and no
-/// [`Safepoint`] of it may be used again.
+/// Forgets what [`register`] was given, before its code is freed.
 pub fn unregister(notes: &[u8]) {
     let mut tables = TABLES.write().unwrap_or_else(PoisonError::into_inner);
     for gone in maps(notes, 4).filter_map(|(_, contents)| Table::parse(contents)) {
@@ -77,7 +79,10 @@ pub fn register_loaded() -> Result<(), UnknownVersion> {
 }
 
 /// The safepoint that returns to this address, in registered code.
-pub fn find(return_address: usize) -> Option<Safepoint<'static>> {
+///
+/// # Safety
+/// The code must stay loaded for as long as the result is used.
+pub unsafe fn find<'a>(return_address: usize) -> Option<Safepoint<'a>> {
     let tables = TABLES.read().unwrap_or_else(PoisonError::into_inner);
     tables[..tables.partition_point(|(table, _)| table.code < return_address)].last()?.0.find(return_address)
 }

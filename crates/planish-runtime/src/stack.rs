@@ -24,13 +24,13 @@ pub(crate) fn prepare_unwinder(code: usize) {
 }
 
 /// A managed frame that is stopped at a safepoint.
-pub struct Frame {
+pub struct Frame<'a> {
     pub return_address: usize,
-    pub safepoint: Safepoint<'static>,
+    pub safepoint: Safepoint<'a>,
     context: *mut Context,
 }
 
-impl Frame {
+impl Frame<'_> {
     fn register(&self, register: u16) -> usize {
         // SAFETY: the frame is being visited, and its map names only registers that the unwinder can recover.
         unsafe {
@@ -108,10 +108,12 @@ impl Frame {
 /// Visits the managed frames of this thread, from the innermost out. `visit` must not unwind.
 pub fn walk(mut visit: impl FnMut(&mut Frame)) {
     unsafe extern "C" fn step(context: *mut Context, visit: *mut c_void) -> c_int {
-        // SAFETY: the unwinder gives a frame, and the argument that is passed below.
-        let (return_address, visit) =
-            unsafe { (_Unwind_GetIP(context), &mut *visit.cast::<&mut dyn FnMut(&mut Frame)>()) };
-        if let Some(safepoint) = find(return_address) {
+        // SAFETY: the unwinder gives a live frame.
+        let return_address = unsafe { _Unwind_GetIP(context) };
+        // SAFETY: this is the argument that is passed below.
+        let visit = unsafe { &mut *visit.cast::<&mut dyn FnMut(&mut Frame)>() };
+        // SAFETY: this thread is in that code, and `visit` cannot keep the frame or its safepoint.
+        if let Some(safepoint) = unsafe { find(return_address) } {
             visit(&mut Frame { return_address, safepoint, context });
         }
         0

@@ -48,6 +48,10 @@ impl Legality for Legal {
         (128, if self.has(Features::AVX) { 256 } else { 128 })
     }
 
+    fn has_x87(&self) -> bool {
+        true
+    }
+
     fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool {
         use Op::*;
         let ty = inst.ty;
@@ -57,7 +61,7 @@ impl Legality for Legal {
             let name = module[function[first].symbol()].intrinsic().unwrap_or_default();
             return SELECTED_INTRINSICS.iter().any(|start| name.starts_with(start))
                 || matches!(name, "x86.rdtsc")
-                || vector::Intrinsic::find(name, function, &operands[1..]).is_some();
+                || vector::Intrinsic::find(name, function, ty, &operands[1..]).is_some();
         }
         if (ty.is_vector() || from.is_vector()) && inst.op != VaArg {
             return vector::is_selected(self.features, module, function, inst, from);

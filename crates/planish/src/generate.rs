@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use planish_codegen::{Backend, RegSet, Untouched};
+use planish_ir::activity::during;
 use planish_ir::{Function, IdSet, IdVec, Linkage, Module, Op, Program, Result, SymbolId, bottom_up_waves, parallel};
 use planish_object::CompiledFunction;
-use planish_opt::activity::during;
 
 use crate::target::Target;
 use crate::{Emit, Level, Options};
@@ -76,7 +76,7 @@ pub(crate) fn functions(
             |job| job.1.value_count(),
             |backend, (position, mut body)| {
                 let name = &module[body.symbol].name;
-                let compiled = during("code generation", name, || backend.compile(module, &mut body, &settings));
+                let compiled = during("code generation", &**name, || backend.compile(module, &mut body, &settings));
                 options.monitor.into_iter().for_each(|monitor| monitor.generated(functions.len()));
                 compiled.map(|it| (position, it)).map_err(|error| error.in_function(name))
             },

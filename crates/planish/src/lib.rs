@@ -43,6 +43,7 @@ pub use jit::{Code, Jit};
 pub use options::{Emit, FramePointer, Input, Monitor, Options};
 pub use planish_gc as gc;
 pub use planish_ir as ir;
+pub use planish_ir::activity::current as activity;
 pub use planish_ir::{Error, RelocationModel, Result};
 use planish_ir::{Module, Program};
 pub use planish_llvm::{is_bitcode, print_function};
@@ -51,7 +52,6 @@ pub use planish_mrisc32 as mrisc32;
 use planish_object::Layout;
 pub use planish_object::{StackMapFormat, attached_input};
 use planish_opt::Workers;
-pub use planish_opt::activity::current as activity;
 pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace, demangle};
 use target::Target;
 pub use target::native_features;
@@ -69,7 +69,7 @@ pub fn verify(input: Input) -> Result<()> {
         let (mut decoder, mut body) = (source.decoder(&module), ir::Function::default());
         for id in module.symbol_ids() {
             if module[id].as_function().is_some_and(|function| function.has_body) {
-                let decoded = decoder.decode(id, &mut body);
+                let decoded = ir::activity::during("read", &*module[id].name, || decoder.decode(id, &mut body));
                 decoded
                     .and_then(|()| gc::verify_relocations(&module, &body, &*decoder))
                     .map_err(|error| error.in_function(&module[id].name))?;
@@ -131,7 +131,10 @@ fn optimize(
     let (mut module, source) = timed(options, "read", || unit.read(options))?;
     let target = Target::configure(&mut module, options)?;
     adjust(&mut module);
-    Ok((target, collect::optimize(target, module, &*source, options, workers)?))
+    Ok((
+        target,
+        ir::activity::during("optimize", None, || collect::optimize(target, module, &*source, options, workers))?,
+    ))
 }
 
 /// `attached` is an input to keep in the object.
@@ -167,7 +170,7 @@ fn write(
 
 fn timed<T>(options: &Options, phase: &'static str, work: impl FnOnce() -> T) -> T {
     let start = Instant::now();
-    let result = work();
+    let result = ir::activity::during(phase, None, work);
     options.monitor.into_iter().for_each(|monitor| monitor.spent(phase, start.elapsed()));
     result
 }

@@ -24,6 +24,7 @@ fn module(ty: Type, build: impl Fn(&Module, &mut Body, Value, Value) -> Value) -
 }
 
 fn call<T>(code: &Code, a: T, b: T) -> T {
+    // SAFETY: each test gives `f` two parameters and a result of this type.
     unsafe { code.function::<extern "C" fn(T, T) -> T>("f").unwrap()(a, b) }
 }
 
@@ -221,6 +222,7 @@ fn a_collector_sees_references_in_values_and_slots_and_a_safepoint_s_state() {
     extern "C" fn collect() -> i64 {
         let mut state = Vec::new();
         planish_runtime::walk(|frame| state.extend([frame.safepoint.id].into_iter().chain(frame.deopt_values())));
+        // SAFETY: the program only reads its objects, and this one has the same shape.
         unsafe { planish_runtime::update_roots(|root| root.with_addr(OBJECTS[1].as_ptr().addr())) };
         state.iter().product::<u64>() as i64
     }

@@ -7,14 +7,17 @@ use planish::{Input, Jit, Options};
 
 struct Counting(AtomicIsize);
 
+// SAFETY: the system's allocator does all the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         self.0.fetch_add(layout.size() as isize, Relaxed);
+        // SAFETY: the caller makes the same promises to us.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         self.0.fetch_sub(layout.size() as isize, Relaxed);
+        // SAFETY: the block came from `alloc`, and so from the system.
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -35,7 +38,9 @@ fn memory_stays_flat() {
               ret ptr addrspace(1) %object }}"
         );
         let code =
+            // SAFETY: the module has no constructors, destructors or resolvers.
             unsafe { jit.add_ir(Input { name: "round.ll", bytes: text.as_bytes() }, &Options::default()) }.unwrap();
+        // SAFETY: the function takes and gives one word, and `code` outlives the call.
         assert_eq!(unsafe { code.function::<extern "C" fn(usize) -> usize>(&format!("f{n}")) }.unwrap()(n), n);
     };
     let mapped_pages =

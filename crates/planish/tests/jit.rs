@@ -7,6 +7,7 @@ use planish::build::{Linkage, Module, Signature, Type::I64};
 use planish::{Code, Input, Jit, Options};
 
 fn try_add(jit: &Jit, text: &str) -> planish::Result<Code> {
+    // SAFETY: the constructors and destructors of these tests only call the tests' own functions.
     unsafe { jit.add_ir(Input { name: "test.ll", bytes: text.as_bytes() }, &Options::default()) }
 }
 
@@ -16,6 +17,7 @@ fn add(jit: &Jit, text: &str) -> Code {
 }
 
 fn call(code: &Code, name: &str) -> i64 {
+    // SAFETY: the tests name only functions of this type, and `code` outlives the call.
     unsafe { code.function::<extern "C-unwind" fn() -> i64>(name).unwrap()() }
 }
 
@@ -100,6 +102,7 @@ fn a_module_with_an_exit_handler_stays() {
     let text = "declare i32 @atexit(ptr)\ndefine internal void @bye() { ret void }
         define i64 @f() { call i32 @atexit(ptr @bye)\n ret i64 8 }";
     let code = add(&Jit::new(), text);
+    // SAFETY: this is its type, and a module that registers an exit handler is never freed.
     let f: extern "C" fn() -> i64 = unsafe { code.function("f").unwrap() };
     drop(code);
     assert_eq!(f(), 8);
@@ -171,6 +174,7 @@ extern "C" fn triple(x: i64) -> i64 {
 fn a_callee_patches_its_own_call() {
     static CODE: OnceLock<Code> = OnceLock::new();
     extern "C" fn miss(_: i64) -> i64 {
+        // SAFETY: `double` takes the patchpoint's argument, and the patchpoint is a call already.
         unsafe { CODE.get().unwrap().patch_call(77, double as *const ()).unwrap() };
         0
     }
@@ -178,7 +182,9 @@ fn a_callee_patches_its_own_call() {
     jit.provide("miss", miss as *const ());
     let code = CODE.get_or_init(|| with_patchpoint(&jit, 20, true));
     assert_eq!([call(code, "f"), call(code, "f")], [5, 15]);
+    // SAFETY: no thread is in the code.
     assert!(unsafe { code.patch_call(78, double as *const ()) }.is_err());
+    // SAFETY: as above.
     assert!(unsafe { with_patchpoint(&jit, 12, false).patch_call(77, double as *const ()) }.is_err());
 }
 
@@ -186,6 +192,7 @@ fn a_callee_patches_its_own_call() {
 fn code_is_patched_while_it_runs_and_is_never_writable() {
     let code = with_patchpoint(&Jit::new(), 16, false);
     let site = code.patchpoints(77).pop().unwrap();
+    // SAFETY: `double` takes the patchpoint's argument, and no thread is in the code yet.
     unsafe { code.patch_call(77, double as *const ()).unwrap() };
     let (latest, is_done) = (AtomicI64::new(0), AtomicBool::new(false));
     std::thread::scope(|scope| {
@@ -197,6 +204,7 @@ fn code_is_patched_while_it_runs_and_is_never_writable() {
             }
         });
         for (function, result) in [(triple as *const (), 20), (double as *const (), 15)].repeat(20) {
+            // SAFETY: both functions take the patchpoint's argument, and it is a call by now.
             unsafe { code.patch_call(77, function).unwrap() };
             while latest.load(SeqCst) != result && !runner.is_finished() {
                 std::thread::yield_now();
@@ -226,6 +234,7 @@ fn what_was_learned_about_one_module_does_not_affect_the_next() {
              !5 = !{{!\"root\"}}"
         );
         let (code, mut words) = (add(&jit, &text), [0i64; 2]);
+        // SAFETY: `f` takes two pointers, and `code` outlives the call.
         let (f, first) = (unsafe { code.function::<extern "C" fn(_, _) -> i64>("f") }.unwrap(), words.as_mut_ptr());
         f(first, first.wrapping_add(distance))
     };

@@ -496,7 +496,7 @@ fn run_in_memory(input: Input, options: &Options, runs: &mut [Run]) {
     for run in runs {
         // SAFETY: the function has this type, and stays within its buffers.
         let function: extern "C" fn(*const u8, *mut u8) =
-            unsafe { std::mem::transmute(image.symbol(&format!("case{}", run.case)).unwrap()) };
+            unsafe { image.function(&format!("case{}", run.case)) }.unwrap();
         function(run.inputs.as_ptr(), run.outputs.as_mut_ptr());
     }
 }

@@ -55,7 +55,7 @@ fn reduction(ir: &mut Lowering, name: &str, ty: Type, mut vector: Value) -> Opti
     let is_signed = name.starts_with('s');
     let op = match name {
         "saddv" | "uaddv" => Op::Add,
-        "saddlv" | "uaddlv" => {
+        "saddlv" | "uaddlv" if ir.ty(vector).lanes() > 1 => {
             let pairs = Type::int(2 * ir.ty(vector).bits()).vector(ir.ty(vector).lanes() / 2);
             vector = native(ir, if is_signed { "saddlp" } else { "uaddlp" }, pairs, &[vector])?;
             Op::Add
@@ -131,7 +131,8 @@ fn store(ir: &mut Lowering, rest: &str, arguments: &[Value]) -> Option<Value> {
         .trim_start_matches("1x")
         .parse::<u32>()
         .ok()
-        .filter(|&count| (2..=4).contains(&count) && count as usize == parts.len())?;
+        .filter(|&count| (2..=4).contains(&count) && count as usize == parts.len())
+        .filter(|_| parts.iter().all(|&part| ir.ty(part).is_vector() && ir.ty(part) == ir.ty(parts[0])))?;
     let lanes = ir.ty(parts[0]).lanes();
     let part = |which: usize| parts[which.min(parts.len() - 1)];
     let [low, high] = [0, 2].map(|first| ir.shuffle(part(first), part(first + 1), 0..2 * lanes));

@@ -73,7 +73,7 @@ impl Driver {
         }
         for input in for_linker {
             std::fs::metadata(&input.path).map_err(cannot("read", &input.path))?;
-            eprintln!("warning: `{}` is unused, since nothing is linked", input.path.display());
+            tell!("warning: `{}` is unused, since nothing is linked\n", input.path.display());
         }
         let extension = match (self.line.stage, self.line.emits_ir) {
             (Stage::Assembly, false) => "s",

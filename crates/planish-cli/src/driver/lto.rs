@@ -47,46 +47,68 @@ pub fn link(linker: &dyn Fn() -> Command, words: &[OsString], folder: &Path, job
         return run_with_words(&mut linker(), words, folder);
     }
 
-    let (whole, native): (Vec<_>, Vec<_>) = traced_link(linker, words, folder)?
-        .into_iter()
-        .partition(|object| !object.is_ambiguous && planish::attached_input(&object.bytes).is_some());
-    let names_module = |text: &str| {
-        whole
+    let loaded = traced_link(linker, words, folder)?;
+    // The first link's program must not pass for finished.
+    Link { linker, words, folder, output }
+        .again(loaded, tokens, jobs, options)
+        .inspect_err(|_| _ = std::fs::remove_file(output))
+}
+
+struct Link<'a> {
+    linker: &'a dyn Fn() -> Command,
+    words: &'a [OsString],
+    folder: &'a Path,
+    output: &'a Path,
+}
+
+impl Link<'_> {
+    /// Compiles the modules among `loaded` as one, and links with that. The command line's `tokens` may name exports.
+    fn again(self, loaded: Vec<Loaded>, tokens: Vec<&str>, jobs: &Jobs, options: Options) -> Result {
+        let Link { linker, words, folder, output } = self;
+        let (whole, native): (Vec<_>, Vec<_>) = loaded
+            .into_iter()
+            .partition(|object| !object.is_ambiguous && planish::attached_input(&object.bytes).is_some());
+        let names_module = |text: &str| {
+            whole.iter().any(|object| {
+                object.name.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
+            })
+        };
+        let first = words
             .iter()
-            .any(|object| object.name.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('(')))
-    };
-    let first = texts.iter().position(|text| text.starts_with("-l") || names_module(text));
-    let Some(first) = first.filter(|_| !whole.is_empty()) else { return Ok(()) };
-    let program = std::fs::read(output).map_err(cannot("read", output))?;
-    let mut exports = tokens;
-    for file in native.iter().filter_map(|object| ElfFile64::<Endianness>::parse(&*object.bytes).ok()) {
-        exports.extend(file.symbols().filter(ObjectSymbol::is_global).filter_map(|symbol| symbol.name().ok()));
-    }
-    if let Ok(file) = ElfFile64::<Endianness>::parse(&*program) {
-        exports.extend(file.dynamic_symbols().filter_map(|symbol| symbol.name().ok()));
-    }
-    exports.extend(["_start", "_init", "_fini"]);
+            .map(|word| word.to_string_lossy())
+            .position(|text| text.starts_with("-l") || names_module(&text));
+        let Some(first) = first.filter(|_| !whole.is_empty()) else { return Ok(()) };
+        let program = std::fs::read(output).map_err(cannot("read", output))?;
+        let mut exports = tokens;
+        for file in native.iter().filter_map(|object| ElfFile64::<Endianness>::parse(&*object.bytes).ok()) {
+            exports.extend(file.symbols().filter(ObjectSymbol::is_global).filter_map(|symbol| symbol.name().ok()));
+        }
+        if let Ok(file) = ElfFile64::<Endianness>::parse(&*program) {
+            exports.extend(file.dynamic_symbols().filter_map(|symbol| symbol.name().ok()));
+        }
+        exports.extend(["_start", "_init", "_fini"]);
 
-    let inputs = whole
-        .iter()
-        .filter_map(|object| Some(Input { name: &object.name, bytes: planish::attached_input(&object.bytes)? }));
-    let level = if options.level == Level::O0 { Level::O2 } else { options.level };
-    let progress = crate::progress::Progress::new();
-    let monitor = progress.as_ref().map(|progress| progress as _);
-    let options = Options { level, exports: Some(&exports), keeps_input: false, monitor, ..options };
-    let combined = folder.join("combined.o");
-    write(&combined, &jobs.compile(inputs.collect::<Vec<_>>(), Emit::Object, options)?)?;
-    drop(progress);
+        let inputs = whole
+            .iter()
+            .filter_map(|object| Some(Input { name: &object.name, bytes: planish::attached_input(&object.bytes)? }));
+        let level = if options.level == Level::O0 { Level::O2 } else { options.level };
+        let progress = crate::progress::Progress::new();
+        let monitor = progress.as_ref().map(|progress| progress as _);
+        let options = Options { level, exports: Some(&exports), keeps_input: false, monitor, ..options };
+        let combined = folder.join("combined.o");
+        write(&combined, &jobs.compile(inputs.collect::<Vec<_>>(), Emit::Object, options)?)?;
+        drop(progress);
 
-    let mut replaced = words.to_vec();
-    replaced.insert(first, combined.into());
-    replaced.retain(|word| !whole.iter().any(|object| *word == *object.name));
-    // `--whole-archive` takes a member even so, and then only the first link is right.
-    replaced.push("-Wl,--allow-multiple-definition".into());
-    let loaded = traced_link(linker, &replaced, folder)?;
-    match loaded.iter().any(|object| whole.iter().any(|other| other.name == object.name)) {
-        true => run_with_words(&mut linker(), words, folder),
-        false => Ok(()),
+        let mut replaced = words.to_vec();
+        replaced.insert(first, combined.into());
+        replaced.retain(|word| !whole.iter().any(|object| *word == *object.name));
+        // `--whole-archive` takes a member even so, and then only the first link is right.
+        replaced.push("-Wl,--allow-multiple-definition".into());
+        let loaded = traced_link(linker, &replaced, folder)?;
+        match loaded.iter().any(|object| whole.iter().any(|other| other.name == object.name)) {
+            true => run_with_words(&mut linker(), words, folder),
+            false => Ok(()),
+        }
     }
 }
 

@@ -66,7 +66,7 @@ impl Requests {
         };
         let result = compile(Options { remarks: Some(&sink), skips_escape_remarks, ..options })?;
         let mut remarks = remarks.sorted();
-        remarks.iter().filter(|remark| self.prints(remark.kind)).for_each(|remark| eprint!("{}", diagnostic(remark)));
+        remarks.iter().filter(|remark| self.prints(remark.kind)).for_each(|remark| tell!("{}", diagnostic(remark)));
         if self.saves_record {
             remarks.retain(|remark| self.records(remark.kind));
             write(self.record_path.as_deref().unwrap_or(record), render(&remarks, Format::Yaml).as_bytes())?;

@@ -133,6 +133,9 @@ pub fn select_statement<'a, Payload: 'a, Target: PlaceOperands<'a, Payload>>(
             _ => Placed::Operand(statement.place_input(constraint, argument?)?),
         });
     }
+    if statement.has_clash() {
+        return Err(Error::new("two operands of inline assembly need the same register"));
+    }
     let successors = function.edges(statement.target.selection.block).len();
     if if inst.op == Op::AsmGoto { labels + 1 != successors } else { labels != 0 } {
         return Err(mismatch());
@@ -178,6 +181,16 @@ impl<'a, Payload: 'a, Target: PlaceOperands<'a, Payload>> Statement<'_, 'a, Payl
             }
         }
         self.stack_inputs.iter().filter(|&&(depth, _)| consumed >> depth & 1 == 0).for_each(|_| target.pop_float(None));
+    }
+
+    fn has_clash(&self) -> bool {
+        let clash = |a: &Operand, b: &Operand| {
+            a.fixed != Reg::NONE
+                && a.fixed == b.fixed
+                && a.vreg != b.vreg
+                && (a.role == Role::Use) == (b.role == Role::Use)
+        };
+        self.operands.iter().enumerate().any(|(position, a)| self.operands[..position].iter().any(|b| clash(a, b)))
     }
 
     fn temp(&mut self, ty: Type) -> Vreg {

@@ -28,9 +28,16 @@ impl Lowering<'_> {
     pub(super) fn lower_intrinsic(&mut self, name: &str, call: Inst, arguments: &[Value]) -> Value {
         let lowered = self.target.expand_intrinsic(self, name, call.ty, arguments);
         let lowered = lowered.or_else(|| self.expand_intrinsic(stem(name), call, arguments));
+        let results = &self.ir.module.signatures[call.signature()].results;
+        // The types of a target's own intrinsics have been checked only roughly.
+        let lowered = lowered.filter(|&value| match value.some().map(|value| self.ty(value)) {
+            Some(Type::TUPLE) => {
+                self.parts(value).into_iter().map(|part| self.ty(part)).eq(results.iter().map(|it| it.ty))
+            }
+            ty => ty.unwrap_or(Type::VOID) == call.ty,
+        });
         lowered.unwrap_or_else(|| {
             let refused = self.refuse(format_args!("the intrinsic `llvm.{name}`"), call.ty);
-            let results = &self.ir.module.signatures[call.signature()].results;
             let results: Values = results.iter().map(|result| self.undef(result.ty)).collect();
             if call.ty == Type::TUPLE { self.tuple(&results) } else { refused }
         })

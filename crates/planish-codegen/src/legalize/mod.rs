@@ -53,6 +53,11 @@ pub trait Legality {
         128
     }
 
+    /// Whether it has `x86_fp80`. No other target's libraries or conventions know that type.
+    fn has_x87(&self) -> bool {
+        false
+    }
+
     /// Whether the selector takes an instruction whose types are all legal. Of calls, it is asked only about those
     /// to intrinsics.
     fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool;
@@ -133,7 +138,11 @@ impl Legalizer {
         if lowering.is_legal_signature(signature) && !lowering.ir.function.values().any(needs_work) {
             return Ok(signature);
         }
-        self.cfg.compute(lowering.ir.function);
+        let function = &*lowering.ir.function;
+        if !target.has_x87() && function.values().any(|value| function.ty(value).lane() == Type::F80) {
+            return Err(Error::unsupported("`x86_fp80` on a target other than x86-64"));
+        }
+        self.cfg.compute(function);
         let signature = lowering.rewrite(&self.cfg, signature);
         lowering.error.map_or(Ok(signature), Err)
     }

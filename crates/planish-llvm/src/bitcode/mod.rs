@@ -6,6 +6,8 @@ mod metadata;
 mod stream;
 mod tables;
 
+use std::cell::Cell;
+
 use planish_ir::{AddressUse, Align, Comdat, Error, Linkage, Result, TlsModel, Visibility};
 
 use crate::syntax::{
@@ -16,6 +18,9 @@ use stream::{Block, BlockInfo, Entry, Fields, damaged, text};
 
 const MAGIC: &[u8] = b"BC\xc0\xde";
 const WRAPPER_MAGIC: &[u8] = b"\xde\xc0\x17\x0b";
+
+/// Many symbols may share the bytes of a name, and each gets a copy. All copies may be this many times the file's size.
+const MAX_NAME_GROWTH: usize = 256;
 
 mod block {
     pub const INFO: u64 = 0;
@@ -100,12 +105,15 @@ fn top_level(bytes: &[u8]) -> Result<(Block<'_>, &[u8])> {
     let bytes = unwrap(bytes).ok_or_else(|| damaged("its wrapper holds no bitcode"))?;
     let (info, mut fields) = (BlockInfo::default(), Vec::new());
     let (mut cursor, mut module, mut strings) = (Block::top_level(bytes).enter(&info), None, None);
-    while !cursor.is_exhausted() {
+    let several = || Error::unsupported("a bitcode file with several modules");
+    // A block takes at least eight bytes, and some writers pad the file.
+    while cursor.rest().len() >= 8 {
+        if cursor.rest().starts_with(MAGIC) {
+            return Err(several());
+        }
         let Entry::Block(found) = cursor.next(&mut fields)? else { break };
         match found.id {
-            block::MODULE if module.replace(found).is_some() => {
-                return Err(Error::unsupported("a bitcode file with several modules"));
-            }
+            block::MODULE if module.replace(found).is_some() => return Err(several()),
             block::STRING_TABLE => {
                 let mut table = found.enter(&info);
                 table.next_record(&mut fields)?;
@@ -114,13 +122,14 @@ fn top_level(bytes: &[u8]) -> Result<(Block<'_>, &[u8])> {
             _ => {}
         }
     }
-    Ok((module.ok_or_else(|| damaged("it has no module"))?, strings.unwrap_or_default()))
+    Ok((module.ok_or_else(|| damaged("the file ends before its module"))?, strings.unwrap_or_default()))
 }
 
 pub fn read(bytes: &[u8], mut unit: Unit) -> Result<(Unit, Bitcode<'_>)> {
     let (module, strings) = top_level(bytes)?;
     let mut bitcode = Bitcode::default();
-    let mut symbols = SymbolReader { strings, sections: Vec::new(), collectors: Vec::new(), bodies: 0 };
+    let room = Cell::new(bytes.len().saturating_mul(MAX_NAME_GROWTH));
+    let mut symbols = SymbolReader { strings, sections: Vec::new(), collectors: Vec::new(), bodies: 0, room };
 
     // Types need the data layout, which comes after them, so the blocks and the symbols wait for the end.
     let (mut blocks, mut records, mut layout) = (Vec::new(), Vec::new(), String::new());
@@ -186,12 +195,8 @@ struct SymbolReader<'a> {
     sections: Vec<Box<str>>,
     collectors: Vec<Box<str>>,
     bodies: u32,
-}
-
-/// The entry of `names` that a field gives, counting from 1.
-fn numbered(names: &[Box<str>], field: u64) -> Result<Option<Box<str>>> {
-    let name = |index| names.get(index as usize).cloned().ok_or_else(|| damaged("a name does not exist"));
-    field.checked_sub(1).map(name).transpose()
+    /// How many more bytes of names may be copied.
+    room: Cell<usize>,
 }
 
 fn optional_constant(field: u64) -> Option<Operand> {
@@ -236,8 +241,24 @@ impl SymbolReader<'_> {
     fn name(&self, fields: &mut Fields) -> Result<String> {
         let (start, len) = (fields.next()? as usize, fields.next()? as usize);
         let bytes = self.strings.get(start..).and_then(|rest| rest.get(..len));
-        let bytes = bytes.ok_or_else(|| damaged("a name is outside the string table"))?;
-        String::from_utf8(bytes.to_vec()).map_err(|_| Error::unsupported("a symbol name that is not UTF-8"))
+        let bytes = bytes.ok_or_else(|| match self.strings {
+            [] => damaged("the file ends before its names"),
+            _ => damaged("a name is outside the string table"),
+        })?;
+        self.copy(str::from_utf8(bytes).map_err(|_| Error::unsupported("a symbol name that is not UTF-8"))?)
+    }
+
+    /// The entry of `names` that a field gives, counting from 1.
+    fn numbered(&self, names: &[Box<str>], field: u64) -> Result<Option<Box<str>>> {
+        let Some(index) = field.checked_sub(1) else { return Ok(None) };
+        Ok(Some(self.copy(names.get(index as usize).ok_or_else(|| damaged("a name does not exist"))?)?.into()))
+    }
+
+    fn copy(&self, name: &str) -> Result<String> {
+        self.room.set(
+            self.room.get().checked_sub(name.len()).ok_or_else(|| damaged("its names are far larger than it is"))?,
+        );
+        Ok(name.to_owned())
     }
 
     fn global(&mut self, code: u32, mut fields: Fields, numbering: Numbering) -> Result<Global> {
@@ -253,7 +274,7 @@ impl SymbolReader<'_> {
                     address_space: field(0) >> 2,
                     linkage: linkage(field(2))?,
                     align: alignment(field(3))?,
-                    section: numbered(&self.sections, field(4))?,
+                    section: self.numbered(&self.sections, field(4))?,
                     visibility: visibility(field(5)),
                     thread_local: tls_model(field(6)),
                     address: address_use(field(7)),
@@ -267,7 +288,7 @@ impl SymbolReader<'_> {
                 let header = FunctionHeader {
                     convention: field(0) as u16,
                     body: (field(1) == 0).then_some(self.bodies),
-                    gc: numbered(&self.collectors, field(7))?,
+                    gc: self.numbered(&self.collectors, field(7))?,
                     has_prefix_or_prologue: field(9) | field(12) != 0,
                     personality: optional_constant(field(13)),
                 };
@@ -275,7 +296,7 @@ impl SymbolReader<'_> {
                 Global {
                     linkage: linkage(field(2))?,
                     align: alignment(field(4))?,
-                    section: numbered(&self.sections, field(5))?,
+                    section: self.numbered(&self.sections, field(5))?,
                     visibility: visibility(field(6)),
                     address: address_use(field(8)),
                     comdat: comdat(11),

@@ -9,6 +9,9 @@ pub fn damaged(what: &str) -> Error {
     Error::new(format_args!("the bitcode is damaged: {what}"))
 }
 
+/// A literal field takes no bits, so without a limit a small file could hold vast records. LLVM's longest has about 20.
+const MAX_ABBREVIATED_FIELDS: usize = 64;
+
 #[derive(Clone, Copy)]
 enum Field {
     Literal(u64),
@@ -135,8 +138,8 @@ impl<'a> Bits<'a> {
             };
             if in_array { tail = Tail::Array(field) } else { fields.push(field) }
         }
-        if fields.is_empty() {
-            return Err(damaged("an abbreviation is empty"));
+        if !(1..=MAX_ABBREVIATED_FIELDS).contains(&fields.len()) {
+            return Err(damaged("an abbreviation is empty or too long"));
         }
         Ok(Abbreviation { code: fields.remove(0), fields, tail })
     }
@@ -196,9 +199,9 @@ pub struct Cursor<'a, 'i> {
 }
 
 impl<'a> Cursor<'a, '_> {
-    /// Whether too little is left for another block.
-    pub fn is_exhausted(&self) -> bool {
-        self.block.bits.position + 64 > self.block.end
+    /// The bytes of the file that have not been reached.
+    pub fn rest(&self) -> &'a [u8] {
+        self.block.bits.bytes.get(self.block.bits.position / 8..).unwrap_or_default()
     }
 
     /// The next entry. A record's operands replace `fields`, and a block is stepped over.
@@ -235,6 +238,7 @@ impl<'a> Cursor<'a, '_> {
                     }
                     match abbreviation.tail {
                         Tail::None => {}
+                        Tail::Array(Field::Literal(_)) => return Err(damaged("an array's elements take no bits")),
                         Tail::Array(element) => {
                             for _ in 0..bits.count(6)? {
                                 fields.push(bits.field(element));

@@ -1,6 +1,6 @@
 //! Calls, with their arguments and results flattened.
 
-use planish_ir::{Error, Inst, Op, Param, Result, SigId, Type, Value};
+use planish_ir::{Error, Inst, Op, Param, Result, SigId, SymbolId, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -9,7 +9,7 @@ use super::intrinsics::Intrinsic;
 use super::operations::fast_math;
 use super::statepoints::StatepointPart;
 use super::values::Flat;
-use super::{Binding, signature};
+use super::{Binding, overloads, signature};
 use crate::syntax::{ConstantKind, GlobalKind, Instruction, ListId, Opcode, Operand, TypeId};
 
 /// All that a call's signature depends on.
@@ -21,6 +21,8 @@ pub struct SiteKey {
     /// The signature of a callee that is named and has the call's type.
     callee: SigId,
     variadic: SmallVec<(Type, TypeId), 2>,
+    /// The callee, if it is an intrinsic.
+    intrinsic: SymbolId,
 }
 
 pub type SignatureCache = FxHashMap<SiteKey, SigId>;
@@ -42,14 +44,20 @@ impl Importer<'_> {
                         }
                         return Ok(flat);
                     }
-                    Binding::Symbol(symbol)
+                    Binding::Symbol(symbol) | Binding::Called(symbol)
                         if global.ty == instruction.ty && matches!(global.kind, GlobalKind::Function(_)) =>
                     {
                         key.callee = self.ir.module[symbol].as_function().map_or(SigId::NONE, |found| found.signature);
                     }
                     _ => {}
                 }
-                self.scalar(callee)?
+                match self.imported.bindings[index as usize] {
+                    Binding::Called(symbol) => {
+                        key.intrinsic = symbol;
+                        self.ir.function.symbol_address(self.ir.module.ptr_type(), symbol, 0)
+                    }
+                    _ => self.scalar(callee)?,
+                }
             }
             Some(ConstantKind::Asm(asm)) => {
                 let (id, ptr) = (self.ir.module.asms.intern(asm), self.ir.module.ptr_type());
@@ -120,6 +128,11 @@ impl Importer<'_> {
                 }
             }
         }
+        match key.intrinsic.some().map(|symbol| &module[symbol]) {
+            None => signature::refuse_tokens(&signature)?,
+            Some(callee) if overloads::suits(callee.intrinsic().unwrap_or_default(), &signature) => {}
+            Some(callee) => return Err(Error::new(format_args!("`{}` is called with the wrong types", callee.name))),
+        }
         super::statepoints::apply_attributes(unit, key.attributes, true, &mut signature);
         if let Some(callee) = key.callee.some() {
             signature::inherit_passing(&mut signature, &module.signatures[callee]);
@@ -134,6 +147,13 @@ impl SiteKey {
     #[inline]
     pub fn new(call: &Instruction) -> SiteKey {
         let (ty, attributes, convention) = (call.ty, call.attributes, call.convention);
-        SiteKey { ty, attributes, convention, callee: SigId::NONE, variadic: SmallVec::new() }
+        SiteKey {
+            ty,
+            attributes,
+            convention,
+            callee: SigId::NONE,
+            variadic: SmallVec::new(),
+            intrinsic: SymbolId::NONE,
+        }
     }
 }

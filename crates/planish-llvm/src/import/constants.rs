@@ -6,9 +6,6 @@ use super::Imported;
 use super::operations::{binary, cast};
 use crate::syntax::{Constant, ConstantKind, GlobalKind, MAX_NESTING, Opcode, Operand, Shape, TypeId};
 
-/// The greatest offset of anything but zeros in an initializer.
-const MAX_INITIALIZED_BYTES: u64 = 1 << 31;
-
 /// The constants of a module, and perhaps of one of its functions.
 #[derive(Clone, Copy)]
 pub struct Constants<'a> {
@@ -125,7 +122,9 @@ impl<'a> Constants<'a> {
                 return Err(self.not_static(operand));
             };
             offset = offset.wrapping_add(addend);
-            match self.imported.unit.globals[self.imported.globals[symbol] as usize].kind {
+            let (_, global) =
+                self.imported.definition_of(symbol).ok_or_else(|| Error::new("its target is only declared"))?;
+            match global.kind {
                 GlobalKind::Alias(next) => operand = next,
                 _ => return Ok((symbol, offset)),
             }
@@ -249,18 +248,14 @@ impl<'a> Constants<'a> {
             let mut write = |bytes: &[u8]| {
                 let len = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
                 if len > 0 {
-                    if offset > MAX_INITIALIZED_BYTES {
-                        return Err(Error::unsupported("an initializer of more than 2 GiB"));
-                    }
                     initializer.bytes.resize(offset as usize, 0);
                     initializer.bytes.extend_from_slice(&bytes[..len]);
                 }
-                Ok(())
             };
             match (&constant.kind, types.as_scalar(ty)) {
                 (ConstantKind::Zero | ConstantKind::Undef | ConstantKind::Poison, _) => {}
                 _ if types[ty].size == 0 => {}
-                (ConstantKind::Data(bytes), None) if bytes.len() as u64 == types[ty].size => write(bytes)?,
+                (ConstantKind::Data(bytes), None) if bytes.len() as u64 == types[ty].size => write(bytes),
                 (ConstantKind::Aggregate(members), None) => {
                     for (index, &member) in members.iter().enumerate().rev() {
                         let (ty, start, _) = types.member(ty, index as u64)?;
@@ -269,7 +264,7 @@ impl<'a> Constants<'a> {
                 }
                 (_, Some(scalar)) if scalar.fits_word() => match self.evaluate(operand) {
                     Some(sum) if let Some(number) = sum.as_number() => {
-                        write(&(number as u64 & scalar.mask()).to_le_bytes())?;
+                        write(&(number as u64 & scalar.mask()).to_le_bytes());
                     }
                     Some(Sum { target: Some(target), base, addend }) if matches!(scalar.bits(), 8 | 16 | 32 | 64) => {
                         let size = scalar.bytes() as u8;
@@ -277,7 +272,7 @@ impl<'a> Constants<'a> {
                     }
                     _ => return Err(self.not_static(operand)),
                 },
-                (_, Some(scalar)) if let Some(bytes) = self.bytes(constant, scalar) => write(&bytes)?,
+                (_, Some(scalar)) if let Some(bytes) = self.bytes(constant, scalar) => write(&bytes),
                 (ConstantKind::Aggregate(lanes), Some(vector)) if lanes.len() == vector.lanes() as usize => {
                     for (index, &lane) in lanes.iter().enumerate().rev() {
                         let ty = self.get(lane)?.ty;

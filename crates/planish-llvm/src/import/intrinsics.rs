@@ -50,7 +50,7 @@ pub enum Intrinsic {
 }
 
 /// The name without the suffixes that spell the types of an overloaded intrinsic.
-fn base_name(mut name: &str) -> &str {
+pub fn base_name(mut name: &str) -> &str {
     let is_type = |suffix: &str| {
         let digits = ["nxv", "v", "i", "p", "f", "bf", "ppcf", "a"].iter().filter_map(|kind| suffix.strip_prefix(kind));
         suffix.starts_with("sl_") || digits.clone().any(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))

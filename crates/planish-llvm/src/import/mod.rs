@@ -11,6 +11,7 @@ mod history;
 mod intrinsics;
 mod memory;
 mod operations;
+mod overloads;
 mod requests;
 mod signature;
 mod statepoints;
@@ -25,17 +26,22 @@ use planish_ir::{
 
 use crate::debug::Tables;
 use crate::syntax::metadata::{Metadata, Nodes};
-use crate::syntax::{CODE_MODELS, ConstantKind, Global, GlobalKind, ListId, NodeId, Operand, TypeId, Unit};
+use crate::syntax::{CODE_MODELS, Constant, ConstantKind, Global, GlobalKind, ListId, NodeId, Operand, TypeId, Unit};
 pub use body::{Buffers, body};
 use constants::Constants;
 use intrinsics::Intrinsic;
 pub use intrinsics::REDUCTIONS;
+
+/// No object holds more, and a few bytes of input can ask for any amount.
+const MAX_INITIALIZED_BYTES: u64 = 1 << 32;
 
 /// What a global has become.
 enum Binding {
     Symbol(SymbolId),
     /// An intrinsic that becomes operations.
     Intrinsic(Intrinsic),
+    /// An intrinsic that stays a call. Its address cannot be taken, so every call is seen here.
+    Called(SymbolId),
     /// A declaration that we cannot express. Only a use of it is an error.
     Refused(Error),
     /// One of the lists, such as `llvm.used`, that say something of other globals.
@@ -118,6 +124,8 @@ pub fn module(mut module: Module, mut unit: Unit) -> Result<(Module, Imported), 
     module.data_layout.clone_from(&unit.types.layout.text);
     module.pointer_bits = unit.types.layout.pointer_bits;
 
+    check_initialized_bytes(&unit)?;
+
     let mut order: Vec<usize> = (0..unit.globals.len()).collect();
     order.sort_by_key(|&index| match unit.globals[index].kind {
         GlobalKind::Variable { .. } => 0,
@@ -138,6 +146,9 @@ pub fn module(mut module: Module, mut unit: Unit) -> Result<(Module, Imported), 
     for &index in &order {
         let global = &imported.unit.globals[index];
         imported.bindings[index] = match declarer.declare(&mut module, &imported.unit, global) {
+            Ok(Binding::Symbol(symbol)) if !is_definition(global) && module[symbol].intrinsic().is_some() => {
+                Binding::Called(symbol)
+            }
             Ok(binding) => binding,
             Err(error) if !is_definition(global) => {
                 Binding::Refused(Error::new(format_args!("in `@{}`: {}", global.name, error.message())))
@@ -163,6 +174,21 @@ pub fn module(mut module: Module, mut unit: Unit) -> Result<(Module, Imported), 
     labels.sort_unstable();
     imported.labels = labels;
     Ok((module, imported))
+}
+
+fn check_initialized_bytes(unit: &Unit) -> Result<(), GlobalError> {
+    let mut total = 0;
+    for global in &unit.globals {
+        if let GlobalKind::Variable { initializer: Some(contents), .. } = global.kind
+            && let Some(Constant { kind: ConstantKind::Aggregate(_), .. }) = unit.constants.get(contents.0 as usize)
+        {
+            total += unit.types[global.ty].size;
+            if total > MAX_INITIALIZED_BYTES {
+                return Err(blame(global, Error::unsupported("more than 4 GiB of initialized data")));
+            }
+        }
+    }
+    Ok(())
 }
 
 pub fn is_definition(global: &Global) -> bool {
@@ -222,6 +248,9 @@ impl Declarer {
                     return Err(Error::unsupported("prefix or prologue data"));
                 }
                 let (signature, attributes) = self.headers.import(module, unit, global, header)?;
+                if intrinsic.is_none() {
+                    signature::refuse_tokens(&module.signatures[signature])?;
+                }
                 let (has_body, gc) = (header.body.is_some(), header.gc.clone());
                 SymbolKind::Function(FunctionSymbol { signature, attributes, has_body, personality: None, gc })
             }
@@ -295,19 +324,36 @@ fn define(module: &mut Module, imported: &Imported, global: &Global, binding: &B
         }
         _ => return Ok(()),
     };
-    match (&global.kind, &mut module[symbol].kind) {
-        (GlobalKind::Variable { initializer: Some(contents), .. }, SymbolKind::Variable(variable)) => {
-            let initializer = constants.initializer(*contents, global.ty)?;
-            variable.string_unit = constants.string_unit(global.ty, &initializer);
-            variable.initializer = Some(initializer);
+    let is_thread_local = |symbol: SymbolId| module[symbol].thread_local.is_some();
+    match &global.kind {
+        &GlobalKind::Variable { initializer: Some(contents), .. } => {
+            let initializer = constants.initializer(contents, global.ty)?;
+            let mut places =
+                initializer.addresses.iter().flat_map(|address| address.base.into_iter().chain([address.target]));
+            if places.any(|place| is_thread_local(place.symbol())) {
+                return Err(Error::new("an initializer cannot hold the address of a thread-local variable"));
+            }
+            if let SymbolKind::Variable(variable) = &mut module[symbol].kind {
+                variable.string_unit = constants.string_unit(global.ty, &initializer);
+                variable.initializer = Some(initializer);
+            }
         }
-        (GlobalKind::Function(header), SymbolKind::Function(function)) if let Some(routine) = header.personality => {
-            function.personality = constants.symbol(routine)?;
+        GlobalKind::Function(header) => {
+            if let (Some(routine), SymbolKind::Function(function)) = (header.personality, &mut module[symbol].kind) {
+                function.personality = constants.symbol(routine)?;
+            }
         }
-        (GlobalKind::Alias(aliasee), SymbolKind::Alias { target, offset, .. }) => {
-            (*target, *offset) = constants.aliasee(*aliasee)?;
+        &GlobalKind::Alias(aliasee) | &GlobalKind::IFunc(aliasee) => {
+            let aliasee = constants.aliasee(aliasee)?;
+            if is_thread_local(aliasee.0) != is_thread_local(symbol) {
+                return Err(Error::new("it must be thread-local if, and only if, its target is"));
+            }
+            match &mut module[symbol].kind {
+                SymbolKind::Alias { target, offset, .. } => (*target, *offset) = aliasee,
+                SymbolKind::IFunc { resolver } => *resolver = aliasee.0,
+                _ => {}
+            }
         }
-        (GlobalKind::IFunc(function), SymbolKind::IFunc { resolver }) => *resolver = constants.aliasee(*function)?.0,
         _ => {}
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use planish_ir::{
     Align, Attributes, AttributesId, Error, FnFlags, IntRange, Memory, Module, Param, ParamFlags, Pointee, Result,
-    SigId, Signature,
+    SigId, Signature, Type,
 };
 use rustc_hash::FxHashMap;
 
@@ -119,6 +119,14 @@ fn memory_effects(bits: u64) -> Memory {
     Memory::from_bits_retain((bits | of_target << 2) as u8)
 }
 
+/// For what is not an intrinsic.
+pub fn refuse_tokens(signature: &Signature) -> Result<()> {
+    match signature.params.iter().chain(&signature.results).any(|param| param.ty == Type::TOKEN) {
+        true => Err(Error::new("only an intrinsic can take or give a token")),
+        false => Ok(()),
+    }
+}
+
 /// Makes a call pass its arguments as the function that it names expects them.
 pub fn inherit_passing(call: &mut Signature, callee: &Signature) {
     let params = call.params.iter_mut().zip(&callee.params);
@@ -158,6 +166,9 @@ pub fn with_attributes(unit: &Unit, mut param: Param, list: ListId, place: u32) 
     for attribute in unit.attributes.at(list, place) {
         match *attribute {
             Attribute::Flag(code) => match PARAM_FLAGS.iter().find(|entry| entry.0 == code) {
+                Some(entry) if entry.2 == ParamFlags::NEST && !is_pointer => {
+                    return Err(Error::new("`nest` needs a pointer"));
+                }
                 Some(entry) => param.flags |= entry.2,
                 None => refuse(code)?,
             },

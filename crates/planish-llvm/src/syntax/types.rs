@@ -136,6 +136,10 @@ impl Types {
             _ if lanes == 0 || lanes > Type::MAX_LANES.into() => {
                 Shape::Unsupported(format!("a vector of {lanes} lanes").into())
             }
+            // Each such lane is many words, and an operation on it many instructions.
+            Shape::Scalar(lane) if lane.bits() > 128 && lane.vector(lanes as u32).total_bits() > Type::MAX_BITS => {
+                Shape::Unsupported(format!("a vector of {lanes} lanes of {} bits", lane.bits()).into())
+            }
             Shape::Scalar(lane) if !lane.is_vector() && lane.bits() > 0 => Shape::Scalar(lane.vector(lanes as u32)),
             unsupported @ Shape::Unsupported(_) => unsupported.clone(),
             _ => return Err(Error::new("a vector's lanes must be integers, floats or pointers")),

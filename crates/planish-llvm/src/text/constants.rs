@@ -9,6 +9,8 @@ use super::lexer::Kind;
 use crate::syntax::{ABSENT, Constant, ConstantKind, Operand, Shape, TypeId};
 
 const MAX_SHARED_WORDS: usize = 4096;
+/// Converting a number takes more than linear time. The longest exact `fp128` has under 11,600 digits.
+const MAX_DIGITS: usize = 16_384;
 
 #[derive(Default)]
 pub struct Tables {
@@ -126,6 +128,9 @@ impl Parser<'_> {
             _ if self.token.kind == Kind::Named(b'@') && scalar.is_pointer() => self.global_reference(),
             _ if is_number && matches!(self.unit.types[ty].shape, Shape::Unsupported(_)) => {
                 self.add_constant(ty, ConstantKind::Zero)
+            }
+            _ if is_number && word.len() > MAX_DIGITS => {
+                return Err(Error::unsupported(format_args!("a number of more than {MAX_DIGITS} digits")));
             }
             "+nan" | "-nan" | "+snan" | "-snan" => {
                 let (_, (), payload) = (self.advance(), self.expect("(")?, self.advance());

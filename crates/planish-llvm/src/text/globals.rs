@@ -319,6 +319,7 @@ fn other_language(word: &str) -> Option<&'static str> {
         "int" | "void" | "static" | "typedef" | "namespace" | "template" | "using" => Some("C or C++"),
         "fn" | "pub" | "use" | "mod" => Some("Rust"),
         "func.func" | "llvm.func" => Some("MLIR"),
+        "<" => Some("HTML or XML"),
         ".file" | ".text" | ".section" | ".globl" | ".global" | ".intel_syntax" => Some("assembly"),
         _ => None,
     }

@@ -122,6 +122,8 @@ impl<'a> Lexer<'a> {
                 Some(b' ' | b'\t' | b'\n' | b'\r' | b'\x0c') => self.position += 1,
                 Some(b';') => self.skip_line(),
                 Some(b'/') if bytes.get(self.position + 1) == Some(&b'*') => self.skip_past("*/"),
+                // Joining files leaves byte order marks inside.
+                Some(0xef) if bytes[self.position..].starts_with(b"\xef\xbb\xbf") => self.position += 3,
                 Some(&first) => break first,
                 None => return Token { kind: Kind::End, text: "", start: self.position as u32 },
             }

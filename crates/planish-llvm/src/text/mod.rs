@@ -3,6 +3,7 @@
 mod attributes;
 mod constants;
 mod debug;
+mod encoding;
 mod function;
 mod globals;
 mod instructions;
@@ -42,34 +43,8 @@ fn locate(source: &str, error: Error, position: u32) -> Error {
     error.at(before.matches('\n').count() as u32 + 1, line.chars().count() as u32 + 1)
 }
 
-/// Bytes that are not UTF-8 become the escapes that mean them in a string, and do no harm in a comment.
-fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes);
-    match bytes {
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => return Err(Error::new("the text is UTF-16; save it as UTF-8")),
-        [0x7f, b'E', b'L', b'F', ..] => {
-            return Err(Error::new(
-                "this is an object file, not LLVM IR; have the front end write IR, with `-emit-llvm`",
-            ));
-        }
-        _ if bytes.starts_with(b"!<arch>\n") => return Err(Error::new("this is an archive; give its members instead")),
-        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', ..] | [b'P', b'K', 3, 4, ..] => {
-            return Err(Error::new("this is a compressed file; unpack it first"));
-        }
-        _ if bytes.iter().take(64).any(|&byte| byte == 0) => {
-            return Err(Error::new("this is neither LLVM bitcode nor LLVM text"));
-        }
-        _ if bytes.len() >= 1 << 30 => return Err(Error::unsupported("text of 1 GiB or more, unlike bitcode,")),
-        _ => {}
-    }
-    Ok(std::str::from_utf8(bytes).map(Cow::from).unwrap_or_else(|_| {
-        let escaped = |bytes: &[u8]| bytes.iter().map(|byte| format!("\\{byte:02X}")).collect::<String>();
-        bytes.utf8_chunks().map(|chunk| chunk.valid().to_owned() + &escaped(chunk.invalid())).collect()
-    }))
-}
-
 pub fn read(bytes: &[u8], unit: Unit) -> Result<(Unit, Text<'_>)> {
-    let source = decode(bytes)?;
+    let source = encoding::decode(bytes)?;
     let mut lexer = Lexer::new(&source);
     let mut parser = Parser {
         source: &source,

@@ -146,7 +146,7 @@ impl Selector<'_> {
                 Draft::new(&forms::OR.load, 8).tied(Field::Reg, self.reg(value), low).rm(shifted)
             }
             _ => {
-                let intrinsic = crate::vector::Intrinsic::find(name, self.function, arguments);
+                let intrinsic = crate::vector::Intrinsic::find(name, self.function, self.function.ty(value), arguments);
                 intrinsic
                     .ok_or_else(|| Error::unsupported(format_args!("the intrinsic `llvm.{name}`")))?
                     .select(self, value);

@@ -272,7 +272,7 @@ pub struct Intrinsic<'a> {
 
 impl<'a> Intrinsic<'a> {
     /// `name` is without its `llvm.`.
-    pub fn find(name: &str, function: &Function, arguments: &'a [Value]) -> Option<Self> {
+    pub fn find(name: &str, function: &Function, ty: Type, arguments: &'a [Value]) -> Option<Self> {
         let name = name.strip_prefix("x86.")?;
         let &(_, form, shape) = TABLE.iter().find(|(names, ..)| names.contains(&name))?;
         let (immediate, operands) = match form.immediate {
@@ -286,7 +286,15 @@ impl<'a> Intrinsic<'a> {
             _ => '?',
         };
         let suits = shape.operands().iter().any(|letters| letters.chars().eq(operands.iter().map(letter)));
-        suits.then_some(Intrinsic { form, shape, operands, immediate })
+        let gives = match shape {
+            Shape::Command => ty == Type::VOID,
+            Shape::Masked if operands.len() == 3 => ty == Type::VOID,
+            Shape::Random | Shape::Time => ty == Type::TUPLE,
+            Shape::ToInteger | Shape::Test(_) | Shape::Integers | Shape::Checksum | Shape::Control => ty.is_int(),
+            Shape::Strings(_) => ty.is_int() || ty.is_vector(),
+            _ => ty.is_vector(),
+        };
+        (suits && gives).then_some(Intrinsic { form, shape, operands, immediate })
     }
 
     pub fn select(&self, selector: &mut Selector, call: Value) {

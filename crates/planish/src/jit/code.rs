@@ -74,7 +74,8 @@ impl Drop for Code {
 pub(super) fn register_maps(image: &Image) -> Vec<&'static [u8]> {
     // SAFETY: the maps are unregistered before the image is dropped.
     let maps = image.stack_maps(StackMapFormat::Compact).map(|notes| unsafe { &*std::ptr::from_ref(notes) });
-    maps.filter(|notes| planish_runtime::register(notes).is_ok()).collect()
+    // SAFETY: they are the relocated maps of the image's code.
+    maps.filter(|notes| unsafe { planish_runtime::register(notes) }.is_ok()).collect()
 }
 
 impl Loaded {

@@ -110,6 +110,8 @@ impl Jit {
         })
     }
 
+    /// # Safety
+    /// As for [`Jit::add_ir`].
     unsafe fn add_unit(&self, unit: Unit, options: &Options) -> Result<Code> {
         let stack_maps = options.stack_maps.or(Some(StackMapFormat::Compact));
         let (options, blame) = (Options { cpu: options.cpu.or(Some("native")), stack_maps, ..*options }, unit.blame());

@@ -46,18 +46,22 @@ impl Heap {
                 return old;
             }
             *forwarded.entry(old).or_insert_with(|| {
+                // SAFETY: it is live, so it is an object in one of the chunks.
                 *pending.push_mut(if heap.moves { heap.place(unsafe { *(old as *const Object) }) } else { old })
             })
         };
+        // SAFETY: `forward` gives each object its one new address.
         unsafe { planish_runtime::update_roots(|root| forward(self, &mut pending, root as usize) as *mut u8) };
         let mut survivors = HashSet::new();
         while let Some(object) = pending.pop() {
             survivors.insert(object);
+            // SAFETY: only live objects are pending, and `forward` copies none that it has met before.
             for field in unsafe { &mut (&mut *(object as *mut Object))[1..4] }.iter_mut().filter(|field| **field != 0) {
                 *field = forward(self, &mut pending, field.wrapping_sub(self.tag)).wrapping_add(self.tag);
             }
         }
         for &dead in self.live.difference(&survivors) {
+            // SAFETY: it is an object in one of the chunks, which are never freed or moved.
             unsafe { *(dead as *mut Object) = [POISON; 8] };
         }
         self.live = survivors;

@@ -64,8 +64,10 @@ fn run(text: &str, options: &Options, has_barriers: bool) -> Result<u64, String>
     jit.provide("collect", heap::collect as *const ());
     jit.provide("allocate", heap::allocate as *const ());
     jit.provide("check_field", heap::check_field as *const ());
+    // SAFETY: the module has no constructors, destructors or resolvers.
     let image = unsafe { jit.add_ir(input(text), options) }.map_err(|error| error.to_string())?;
     HEAP.set(Heap::new(options.gc.collector == Collector::Moving, has_barriers.into()));
+    // SAFETY: every program's `run` has this type, and `image` outlives the call.
     let sum = unsafe { std::mem::transmute::<*const (), extern "C" fn() -> u64>(image.symbol("run").unwrap())() };
     let heap = HEAP.take();
     heap.fault.map_or(Ok(sum), Err)
@@ -107,10 +109,12 @@ fn check(seed: u64) -> Result<(), String> {
 fn programs_agree_with_the_interpreter() {
     extern "C" fn report_crash(_: i32) {
         let message = format!("seed {} crashed\n", CURRENT_SEED.load(Ordering::Relaxed));
+        // SAFETY: the pointer and the length are those of the message.
         unsafe { libc::write(2, message.as_ptr().cast(), message.len()) };
         std::process::abort();
     }
     for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: the handler has the right type, and never returns to the code that crashed.
         unsafe { libc::signal(signal, report_crash as *const () as usize) };
     }
     let seeds = std::env::var("PLANISH_SEEDS").unwrap_or("0..150".into());
