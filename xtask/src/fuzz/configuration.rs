@@ -64,7 +64,14 @@ impl Machine {
     pub fn run_with_clang(self, input: &Path, seconds: u64) -> Result<String> {
         let program = input.with_extension("exe");
         let libraries = ["-Wl,--as-needed", "-lstdc++", "-lm", "-latomic"];
-        measure(self.clang().args(["-w", "-fuse-ld=lld"]).arg(input).args(libraries).arg("-o").arg(&program))?;
+        measure(
+            self.clang()
+                .args(["-w", "-fno-crash-diagnostics", "-fuse-ld=lld"])
+                .arg(input)
+                .args(libraries)
+                .arg("-o")
+                .arg(&program),
+        )?;
         Ok(measure(limited(&mut self.linux().unwrap_or_default().run(&program, &[]), seconds * self.slowdown()))?
             .stdout)
     }

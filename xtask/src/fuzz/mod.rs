@@ -53,9 +53,6 @@ pub struct Arguments {
     /// The program to test, instead of a fresh debug build.
     #[arg(long)]
     pub planish: Option<PathBuf>,
-    /// Takes the right result of `ir` programs from LLVM, which shares no code with Planish but has faults too.
-    #[arg(long)]
-    pub trust_llvm: bool,
     /// Only reports failures, without reducing and bisecting them.
     #[arg(long)]
     pub no_reduce: bool,
@@ -128,7 +125,7 @@ impl Campaign<'_> {
             return Ok(false);
         };
         let outcome = match generator {
-            Generator::Ir => self.check_own(&mut trial, configuration),
+            Generator::Ir => check_own(&mut trial, configuration),
             Generator::Csmith => trial.check(Check::MachineCode, configuration),
             Generator::LlvmStress => trial.check(Check::Compiles, configuration),
         };
@@ -166,16 +163,12 @@ impl Campaign<'_> {
         };
         Trial::of_text(&text).map(Some)
     }
+}
 
-    fn check_own(&self, trial: &mut Trial, configuration: &Configuration) -> Result<(), Failure> {
-        let expected = match self.arguments.trust_llvm {
-            true => configuration.machine.run_with_clang(&trial.input, trial.seconds),
-            false => configuration.interpret(&trial.input, 60),
-        };
-        let rejected =
-            |error| Failure { check: Check::Compiles, message: format!("the reference rejects it: {error}") };
-        trial.expected = Some(expected.map_err(rejected)?);
-        trial.check(Check::MachineCode, configuration)?;
-        if configuration.flags == "-O0" { Ok(()) } else { trial.check(Check::OptimizedIr, configuration) }
-    }
+/// Our own programs take their right result from the interpreter, and are short enough to run there twice.
+fn check_own(trial: &mut Trial, configuration: &Configuration) -> Result<(), Failure> {
+    let rejected = |error| Failure { check: Check::Compiles, message: format!("the interpreter rejects it: {error}") };
+    trial.expected = Some(configuration.interpret(&trial.input, 60).map_err(rejected)?);
+    trial.check(Check::MachineCode, configuration)?;
+    if configuration.flags == "-O0" { Ok(()) } else { trial.check(Check::OptimizedIr, configuration) }
 }

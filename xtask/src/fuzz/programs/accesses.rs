@@ -108,7 +108,7 @@ impl Body<'_> {
     }
 
     pub fn atomic(&self) {
-        let ty = Type::int(self.random.pick(&[8, 16, 32, 64]));
+        let ty = Type::int(self.random.pick(&[8, 8, 16, 16, 32, 32, 64, 64, 128]));
         let pointer = self.address(ty.bytes(), ty.bytes()).value;
         let (align, value) = (ty.bytes(), self.operand(ty, 1));
         let order = self.random.word_of("monotonic acquire release acq_rel seq_cst");
@@ -119,7 +119,15 @@ impl Body<'_> {
                 let order = self.random.word_of("unordered monotonic release seq_cst");
                 self.line(format_args!("store atomic {value}, {pointer} {order}, align {align}"));
             }
-            2 => self.line("fence seq_cst"),
+            2 if self.random.chance(50) => self.line("fence seq_cst"),
+            2 => {
+                let (ty, op) = (Type::float(self.random.pick(&[32, 64])), self.random.word_of("fadd fsub xchg"));
+                let (slot, [start, operand]) = (self.alloca(ty, 8), [(); 2].map(|()| self.operand(ty, 0)));
+                self.line(format_args!("store {start}, {slot}, align 8"));
+                let shared = self.define(slot.ty, format_args!("call ptr @conceal({slot})"));
+                self.observe(self.define(ty, format_args!("atomicrmw {op} {shared}, {operand} {order}, align 8")));
+                self.observe(self.define(ty, format_args!("load {ty}, {slot}, align 8")));
+            }
             3 | 4 => {
                 let expected = if self.random.chance(60) { load("monotonic") } else { self.operand(ty, 1) };
                 let fields = self.fields(&[ty, Type::I1], |name, _| {

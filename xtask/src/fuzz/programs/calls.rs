@@ -4,7 +4,7 @@ use super::body::Body;
 use super::memory::Pointer;
 use super::values::{Kind, Name, Type, Value, list};
 use super::{ARRAY_BYTES, ARRAYS, CHECKSUM, Program};
-use crate::Target;
+
 use crate::fuzz::configuration::Machine;
 
 /// Past this many instructions run, a function makes no more calls.
@@ -83,9 +83,9 @@ impl Body<'_> {
         body.jump(exit);
         body.enter(exit);
 
-        let known = match program.machine.linux() {
-            Some(Target::X86_64) => 7,
-            Some(Target::Aarch64) => 6,
+        let known = match program.machine {
+            Machine::X86_64 | Machine::X86_64V2 => 7,
+            Machine::X86_64V3 | Machine::Aarch64 => 6,
             _ => 4,
         };
         let convention = if random.chance(75) { "" } else { random.pick(&CONVENTIONS[..known]) };

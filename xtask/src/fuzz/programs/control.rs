@@ -1,6 +1,7 @@
 //! Statements, and the control flow around them.
 
 use super::body::{Body, Label};
+use super::integers::CONDITIONS;
 use super::values::{Kind, Role, Type, Value, number};
 
 impl<'a> Body<'a> {
@@ -9,7 +10,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn statement(&self) {
-        let simple: [(u32, fn(&Self)); 14] = [
+        let simple: [(u32, fn(&Self)); 15] = [
             (10, |body| body.observe(body.value(body.any_type(), body.depth()))),
             (8, Self::assignment),
             (8, Self::store),
@@ -24,14 +25,16 @@ impl<'a> Body<'a> {
             (5, Self::call),
             (3, Self::throw),
             (3, Self::leave_early),
+            (2, Self::ladder),
         ];
-        let nested: [(u32, fn(&Self)); 8] = [
+        let nested: [(u32, fn(&Self)); 9] = [
             (6, Self::conditional),
             (2, Self::switch),
             (4, |body| body.counted_loop(false)),
             (3, |body| body.counted_loop(true)),
             (2, Self::pointer_loop),
             (1, Self::tangle),
+            (1, Self::retry),
             (2, Self::with_temporary),
             (4, Self::attempt),
         ];
@@ -111,6 +114,51 @@ impl<'a> Body<'a> {
         self.scope.borrow_mut().values.push(result);
         if self.random.chance(40) {
             self.when(self.compare("icmp eq", result, ty.splat(0)), || self.statement());
+        }
+    }
+
+    /// Tests of one value that choose a result, and then a test of that: what becomes a switch, a table or a select,
+    /// and what is threaded.
+    fn ladder(&self) {
+        let (ty, join) = (self.int_type_with(0), self.new_block());
+        let tested = self.at_most(self.value(ty, 1), 7.min((1 << ty.bits.min(8)) - 1));
+        let (result, other) = (self.random.pick(&[Type::I1, Type::I8, self.int_type_with(0)]), self.operand(ty, 0));
+        let choice = || match self.random.below(8) {
+            0 => self.value(result, 1),
+            1 if result.bits > 1 => self.overloaded("ucmp", &[result, ty], result, &[tested, other]),
+            2 => self.resize("zext", self.condition(), result.bits),
+            _ => result.splat(self.random.pick(&[0, 1, -1, 2, 5])),
+        };
+        let at = self.declare(choice());
+        self.scoped(|| {
+            for _ in 0..1 + self.random.below(5) {
+                let condition = format!("icmp {}", self.random.word_of("eq eq eq eq eq ne ult sgt"));
+                let holds = self.compare(
+                    &condition,
+                    tested,
+                    self.random.pick(&[ty.splat(self.random.below(8)), ty.splat(2), other]),
+                );
+                let next = self.new_block();
+                self.branch(holds, join, next);
+                self.enter(next);
+                if self.random.chance(60) {
+                    self.assign(at, choice());
+                }
+            }
+        });
+        self.jump(join);
+        self.enter(join);
+        let chosen = self.variable(at);
+        self.forget_from(at);
+        match self.random.below(4) {
+            0 => self.observe(chosen),
+            1 => self.when(self.resize("zext", chosen, 1), || self.store()),
+            _ => {
+                let condition = format!("icmp {}", self.random.word_of(CONDITIONS));
+                self.when(self.compare(&condition, chosen, result.splat(self.random.pick(&[0, 1, -1]))), || {
+                    self.store()
+                });
+            }
         }
     }
 

@@ -20,6 +20,31 @@ impl Body<'_> {
         }
     }
 
+    /// Tries a call again until it returns, a few times at most.
+    pub fn retry(&self) {
+        let [header, exit] = [(); 2].map(|()| self.new_block());
+        let (at, tries) = (self.declare(Type::I32.splat(0)), self.allowed_trips(self.random.pick(&[2, 3, 9])));
+        self.jump(header);
+        self.open(header, |_| true);
+        self.scoped(|| {
+            self.note_trips(tries);
+            self.handling(true, || {
+                self.throw();
+                self.call();
+                let onward = self.new_block();
+                let is_done = if self.random.chance(60) { Type::I1.splat(1) } else { self.condition() };
+                self.branch(is_done, exit, onward);
+                self.enter(onward);
+            });
+        });
+        let next = self.with("add", self.variable(at), 1);
+        self.assign(at, next);
+        self.branch(self.compare("icmp ult", next, Type::I32.splat(tries)), header, exit);
+        self.enter(exit);
+        self.observe(self.variable(at));
+        self.forget_from(at);
+    }
+
     /// Statements with a handler or a cleanup.
     pub fn attempt(&self) {
         self.handling(self.random.chance(40), || {

@@ -9,11 +9,11 @@ const MOST_REPEATS: u32 = 150;
 
 impl Body<'_> {
     /// How often a new loop may run, and at most `wanted`.
-    fn allowed_trips(&self, wanted: u32) -> u32 {
+    pub fn allowed_trips(&self, wanted: u32) -> u32 {
         wanted.min(MOST_REPEATS / (self.scope.borrow().repeats + 1)).max(1)
     }
 
-    fn note_trips(&self, trips: u32) {
+    pub fn note_trips(&self, trips: u32) {
         let mut scope = self.scope.borrow_mut();
         scope.repeats = (scope.repeats + 1) * trips - 1;
     }
