@@ -3,6 +3,7 @@
 use std::io::{Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
 
 use crate::Result;
 
@@ -28,6 +29,19 @@ pub fn limited(command: &mut Command, seconds: u64) -> &mut Command {
             for (resource, limit) in limits {
                 libc::setrlimit(resource, &libc::rlimit { rlim_cur: limit, rlim_max: limit });
             }
+            Ok(())
+        })
+    }
+}
+
+/// Like [`limited`], for fractions of a second.
+pub fn hurried(command: &mut Command, time: Duration) -> &mut Command {
+    let it_value = libc::timeval { tv_sec: time.as_secs() as _, tv_usec: time.subsec_micros().into() };
+    let timer = libc::itimerval { it_value, it_interval: libc::timeval { tv_sec: 0, tv_usec: 0 } };
+    // SAFETY: `setitimer` is a plain system call, so it may be made between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setitimer(libc::ITIMER_PROF, &timer, std::ptr::null_mut());
             Ok(())
         })
     }

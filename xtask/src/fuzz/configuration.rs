@@ -3,8 +3,9 @@
 use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
-use crate::process::{limited, measure};
+use crate::process::{Usage, hurried, limited, measure};
 use crate::{Result, Target};
 
 /// Their count shares no factor with that of the machines, so each meets each.
@@ -130,10 +131,13 @@ impl<'a> Configuration<'a> {
         .stdout)
     }
 
-    /// What a module prints in the reference interpreter.
-    pub fn interpret(&self, module: &Path, seconds: u64) -> Result<String> {
+    /// Runs a module in the reference interpreter.
+    pub fn interpret(&self, module: &Path, seconds: f64) -> Result<Usage> {
         let mut command = Command::new(self.planish);
-        Ok(measure(limited(command.args(["run", "--interpret", "-O0", "-j1"]).arg(module), seconds))?.stdout)
+        measure(hurried(
+            command.args(["run", "--interpret", "-O0", "-j1"]).arg(module),
+            Duration::from_secs_f64(seconds),
+        ))
     }
 }
 

@@ -29,10 +29,12 @@ pub fn diagnose(trial: &Trial, configuration: &Configuration, failure: Failure, 
     let llvm_agrees =
         |trial: &Trial| configuration.machine.run_with_clang(&trial.input, trial.seconds).ok() == trial.expected;
     let trusts_llvm = is_run && llvm_agrees(trial);
+    // Many cuts make a loop endless, and none should make the program run much longer.
+    let patience = configuration.interpret(&trial.input, 60.0).map_or(1.0, |run| 0.03 + 2.0 * run.seconds);
     let failing = |text: &str| {
         let mut trial = Trial::of_text(text).ok()?;
         if is_run {
-            trial.expected = Some(configuration.interpret(&trial.input, 2).ok()?);
+            trial.expected = Some(configuration.interpret(&trial.input, patience).ok()?.stdout);
         }
         let fails = trial.check(failure.check, configuration).is_err_and(|new| new.is_like(&failure));
         // The interpreter does not notice a result that is merely unspecified, but LLVM seldom chooses the same.

@@ -168,7 +168,7 @@ impl Campaign<'_> {
 /// Our own programs take their right result from the interpreter, and are short enough to run there twice.
 fn check_own(trial: &mut Trial, configuration: &Configuration) -> Result<(), Failure> {
     let rejected = |error| Failure { check: Check::Compiles, message: format!("the interpreter rejects it: {error}") };
-    trial.expected = Some(configuration.interpret(&trial.input, 60).map_err(rejected)?);
+    trial.expected = Some(configuration.interpret(&trial.input, 60.0).map_err(rejected)?.stdout);
     trial.check(Check::MachineCode, configuration)?;
     if configuration.flags == "-O0" { Ok(()) } else { trial.check(Check::OptimizedIr, configuration) }
 }

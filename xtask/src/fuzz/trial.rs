@@ -61,7 +61,7 @@ impl Trial {
         measure(&mut compiler).map_err(failure(Check::Compiles))?;
         let Some(expected) = self.expected.as_ref().filter(|_| check != Check::Compiles) else { return Ok(()) };
         let printed = if is_ir {
-            configuration.interpret(&output, 10 * self.seconds)
+            configuration.interpret(&output, 10.0 * self.seconds as f64).map(|run| run.stdout)
         } else {
             configuration.run(&output, self.seconds)
         };

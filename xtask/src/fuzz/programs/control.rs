@@ -4,13 +4,15 @@ use super::body::{Body, Label};
 use super::integers::CONDITIONS;
 use super::values::{Kind, Role, Type, Value, number};
 
+type Statement<'a> = fn(&Body<'a>);
+
 impl<'a> Body<'a> {
     pub fn statements(&self) {
         (0..1 + self.random.below(3)).for_each(|_| self.statement());
     }
 
     pub fn statement(&self) {
-        let simple: [(u32, fn(&Self)); 15] = [
+        let simple: [(u32, Statement<'a>); 15] = [
             (10, |body| body.observe(body.value(body.any_type(), body.depth()))),
             (8, Self::assignment),
             (8, Self::store),
@@ -27,7 +29,7 @@ impl<'a> Body<'a> {
             (3, Self::leave_early),
             (2, Self::ladder),
         ];
-        let nested: [(u32, fn(&Self)); 9] = [
+        let nested: [(u32, Statement<'a>); 9] = [
             (6, Self::conditional),
             (2, Self::switch),
             (4, |body| body.counted_loop(false)),

@@ -48,7 +48,7 @@ impl<'a> Body<'a> {
         let common: [(u32, Recipe<'a>); 8] = [
             (6, Self::selection),
             (2, Self::reinterpretation),
-            (3, Self::from_lanes),
+            (3, Self::regrouped),
             (3, Self::insertion),
             (6, Self::shuffle),
             (2, Self::reduction),

@@ -135,7 +135,7 @@ impl<'a> Body<'a> {
         Some(self.select(is_finite, self.binary(&format!("{op} nnan ninf"), x, y), x))
     }
 
-    pub fn from_float(&self, ty: Type, depth: u32) -> Option<Value> {
+    pub fn converted_float(&self, ty: Type, depth: u32) -> Option<Value> {
         let source = Some(self.type_with(ty.lanes))
             .filter(|source| source.kind == Kind::Float && (ty.bits <= 64 || self.has_math_library()))?;
         let (x, op) = (self.value(source, depth), self.random.word_of("fptosi fptoui"));

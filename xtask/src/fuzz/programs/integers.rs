@@ -21,7 +21,7 @@ impl<'a> Body<'a> {
             (4, Self::flags_that_hold),
             (4, Self::guarded_poison),
             (10, Self::idiom),
-            (3, Self::from_float),
+            (3, Self::converted_float),
             (2, Self::promised),
         ])
     }

@@ -183,7 +183,7 @@ pub fn number(random: &Random, ty: Type, role: Role) -> i128 {
         8 => random.pick(&[1, -1]) * (1 << random.pick(&[5, 7, 8, 11, 12, 15, 16, 24, 31, 32, 63, 64])) + near,
         9 => {
             i128::from(random.pick(&[0x01, 0x0f, 0x33, 0x55, 0x80, 0xff]))
-                * (u128::MAX / random.pick(&[0xff, 0xffff]) >> 8) as i128
+                * ((u128::MAX / random.pick(&[0xff, 0xffff])) >> 8) as i128
         }
         10 => i128::from(random.word() as i64 >> random.below(64)),
         _ => i128::from(random.word()) << 64 | i128::from(random.word()),

@@ -41,7 +41,7 @@ impl Body<'_> {
     }
 
     /// A scalar out of a vector, or a vector out of scalars.
-    pub fn from_lanes(&self, ty: Type, depth: u32) -> Option<Value> {
+    pub fn regrouped(&self, ty: Type, depth: u32) -> Option<Value> {
         Some(if ty.lanes == 0 {
             let vector = self.value(self.vector_of(ty)?, depth);
             self.extract(vector, self.lane_index(vector.ty.lanes))
@@ -88,7 +88,7 @@ impl Body<'_> {
             }
             9 => table[(at / group % 64) as usize] / group * group + at % group,
             10 => at / 2 * 2 + at % 2 * count + start % 2,
-            11 if at % group == 0 => at / group,
+            11 if at.is_multiple_of(group) => at / group,
             11 => count + at % count,
             _ => random.below(reach),
         };
