@@ -106,7 +106,21 @@ impl Attributes {
     }
 }
 
+/// The processor that a triple starts with, under one name for all its spellings. An empty triple means x86-64.
+pub fn architecture(triple: &str) -> &str {
+    match triple.split('-').next().unwrap_or(triple) {
+        "" | "amd64" => "x86_64",
+        "arm64" => "aarch64",
+        "riscv64gc" => "riscv64",
+        other => other,
+    }
+}
+
 impl Module {
+    pub fn architecture(&self) -> &str {
+        architecture(&self.triple)
+    }
+
     #[inline]
     pub fn ptr_type(&self) -> Type {
         Type::ptr(self.pointer_bits)

@@ -83,6 +83,19 @@ impl Symbol {
     }
 }
 
+/// The name without the suffixes that spell the types of an overloaded intrinsic.
+pub fn stem(mut name: &str) -> &str {
+    let is_type = |suffix: &str| {
+        let mut digits =
+            ["nxv", "v", "i", "p", "f", "bf", "ppcf", "a"].iter().filter_map(|kind| suffix.strip_prefix(kind));
+        suffix.starts_with("sl_") || digits.any(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+    };
+    while let Some((rest, _)) = name.rsplit_once('.').filter(|(_, suffix)| is_type(suffix)) {
+        name = rest;
+    }
+    name
+}
+
 #[derive(Clone, Debug)]
 pub enum SymbolKind {
     Function(FunctionSymbol),

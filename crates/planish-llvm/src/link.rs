@@ -81,8 +81,8 @@ pub fn read_together<'a>(triple: &str, inputs: &[(&'a str, &'a [u8])]) -> Result
 }
 
 fn check_targets(inputs: &[(&str, &[u8])], units: &[Unit]) -> Result<()> {
-    let architecture = |unit: &Unit| unit.triple.split('-').next().unwrap_or_default().to_owned();
-    let mut named = units.iter().map(architecture).zip(inputs).filter(|(architecture, _)| !architecture.is_empty());
+    let stated = units.iter().zip(inputs).filter(|(unit, _)| !unit.triple.is_empty());
+    let mut named = stated.map(|(unit, input)| (planish_ir::architecture(&unit.triple), input));
     let Some((first, (first_name, _))) = named.next() else { return Ok(()) };
     match named.find(|(other, _)| *other != first) {
         Some((other, (name, _))) => {

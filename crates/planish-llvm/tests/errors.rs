@@ -173,6 +173,7 @@ fn what_would_silently_not_be_done_is_named() {
     }
     reprint(br#"define void @f() "zero-call-used-regs"="skip" "of-another-tool" { ret void }"#).unwrap();
     assert_fails("define void @f(ptr %g) { call void %g() \"aarch64_inout_za\" ret void }", "`aarch64_inout_za`");
+    assert_fails("target datalayout = \"a:64\"", "`a:64` in the data layout is not supported");
     let placed = r#"@g = global i32 0 "bss-section"="mine""#;
     assert_fails(placed, "`bss-section` is not supported");
     assert_fails(shell(&format!("echo '{placed}' | llvm-as-22")), "`bss-section` is not supported");

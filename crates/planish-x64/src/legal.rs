@@ -1,8 +1,8 @@
 //! What the x86-64 selector takes; the legalizer rewrites everything else.
 
-use planish_codegen::legalize::{Legality, Lowering, Values, stem};
+use planish_codegen::legalize::{Legality, Lowering, Values};
 use planish_codegen::risc::is_lock_free;
-use planish_ir::{Convention, Flags, Function, Inst, Kind, Module, Op, Param, Rmw, Type, Value};
+use planish_ir::{Convention, Flags, Function, Inst, Kind, Module, Op, Param, Rmw, Type, Value, stem};
 
 use crate::{Features, abi, vector};
 

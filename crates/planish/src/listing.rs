@@ -193,10 +193,10 @@ fn live_references(module: &Module, function: &CompiledFunction, offsets: Range<
     let records = map.records[map.records.partition_point(|record| record.offset < offsets.start)..].iter();
     let safepoint = records.take_while(|record| record.offset < offsets.end).find_map(|it| it.safepoint.as_ref())?;
     let register = |number: u16| {
-        let named = match module.triple.split('-').next() {
-            Some("aarch64" | "arm64") => gimli::AArch64::register_name(gimli::Register(number)),
-            Some("riscv64") => gimli::RiscV::register_name(gimli::Register(number)),
-            Some("mrisc32") => None,
+        let named = match module.architecture() {
+            "aarch64" => gimli::AArch64::register_name(gimli::Register(number)),
+            "riscv64" => gimli::RiscV::register_name(gimli::Register(number)),
+            "mrisc32" => None,
             _ => gimli::X86_64::register_name(gimli::Register(number)),
         };
         named.map_or_else(|| format!("r{number}"), str::to_lowercase)

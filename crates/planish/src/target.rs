@@ -62,23 +62,22 @@ impl Target {
     }
 
     fn of(triple: &str) -> Option<Target> {
-        let mut parts = triple.split('-');
         let is_foreign = |part: &str| {
             let systems = ["apple", "darwin", "macos", "windows", "win32", "mingw", "cygwin", "uefi"];
             part.ends_with("x32") || systems.iter().any(|system| part.starts_with(system))
         };
-        let target = match parts.next()? {
+        let target = match planish_ir::architecture(triple) {
             #[cfg(feature = "x64")]
-            "" | "x86_64" | "amd64" => Target::X64,
+            "x86_64" => Target::X64,
             #[cfg(feature = "aarch64")]
-            "aarch64" | "arm64" => Target::Aarch64,
+            "aarch64" => Target::Aarch64,
             #[cfg(feature = "riscv")]
-            "riscv64" | "riscv64gc" => Target::Riscv64,
+            "riscv64" => Target::Riscv64,
             #[cfg(feature = "mrisc32")]
             "mrisc32" => Target::Mrisc32,
             _ => return None,
         };
-        (!parts.any(is_foreign)).then_some(target)
+        (!triple.split('-').any(is_foreign)).then_some(target)
     }
 
     fn knows_cpu(self, name: &str) -> bool {

@@ -1,8 +1,7 @@
 //! The intrinsics that are one instruction each.
 
-use planish_codegen::legalize::stem;
 use planish_codegen::risc::Form;
-use planish_ir::{Function, Result, Type, Value};
+use planish_ir::{Function, Result, Type, Value, stem};
 
 use super::vector::{lanes_of, left_shift, right_shift};
 use super::{emit, float, perform, size, step};

@@ -34,17 +34,13 @@ pub fn splat(s: &mut Selector, inst: &Inst, result: Vreg) {
     emit(s, form, result, [source], lane(inst.ty, index));
 }
 
-pub fn read_lane(s: &mut Selector, ty: Type, result: Vreg, vector: Vreg, index: u32) {
+pub fn extract(s: &mut Selector, inst: &Inst, result: Vreg) {
+    let (ty, vector, index) = (inst.ty, s.reg(inst.args[0]), constant_lane(s, inst.args[1]));
     match (ty.is_float(), ty.bits()) {
+        (true, 64) | (false, 32 | 64) if index == 0 => s.copy_bytes(result, vector, ty.bytes()),
         (true, _) => emit(s, &forms::V_READ_LANE, result, [vector], lane(ty, index)),
-        (false, 32 | 64) if index == 0 => s.copy_bytes(result, vector, ty.bytes()),
         (false, bits) => emit(s, &forms::V_UMOV, result, [vector], lane(ty, index) | if bits == 64 { FULL } else { 0 }),
     }
-}
-
-pub fn extract(s: &mut Selector, inst: &Inst, result: Vreg) {
-    let (vector, index) = (s.reg(inst.args[0]), constant_lane(s, inst.args[1]));
-    read_lane(s, inst.ty, result, vector, index);
 }
 
 pub fn insert(s: &mut Selector, inst: &Inst, result: Vreg) {

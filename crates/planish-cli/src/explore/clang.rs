@@ -36,7 +36,7 @@ pub fn assembly(
 }
 
 fn parse(text: &str, triple: &str, histories: &BTreeMap<String, History>) -> Vec<Listing> {
-    let marker = if triple.starts_with("aarch64") { "// " } else { "# " };
+    let marker = if planish::ir::architecture(triple) == "aarch64" { "// " } else { "# " };
     let (mut listings, mut current, mut source_line) = (Vec::new(), None::<Listing>, 0);
     for (code, comment) in text.lines().map(|line| line.split_once(marker).unwrap_or((line, ""))) {
         let (label, code) = (code.trim_end().strip_suffix(':'), code.trim());

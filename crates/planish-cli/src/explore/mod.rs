@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use base64::Engine;
 use clap::builder::PossibleValuesParser;
 use clap::{ArgAction, Args};
+use planish::ir::architecture;
 use planish::listing::{self, Line, Listing, display_name};
 use planish::{Note, Options, Remark, RemarkKind, Result};
 use serde_json::{Value, json};
@@ -65,14 +66,6 @@ struct Target {
     name: &'static str,
     ours: Assembly,
     clangs: Assembly,
-}
-
-fn architecture(triple: &str) -> &str {
-    match triple.split('-').next().unwrap_or(triple) {
-        "" | "amd64" => "x86_64",
-        "arm64" => "aarch64",
-        other => other,
-    }
 }
 
 fn by_origin(listings: Vec<Listing>) -> HashMap<String, Vec<Listing>> {

@@ -149,7 +149,7 @@ impl Lowering<'_> {
         let suffix = match ty.kind() {
             Kind::F32 => "f",
             Kind::F64 => "",
-            Kind::F128 if matches!(self.ir.module.triple.split('-').next(), Some("x86_64" | "amd64" | "")) => "f128",
+            Kind::F128 if self.ir.module.architecture() == "x86_64" => "f128",
             _ => "l",
         };
         self.call(&format!("{name}{suffix}"), result, arguments)

@@ -1,6 +1,6 @@
 //! The target-independent intrinsics that are not operations of the IR.
 
-use planish_ir::{FloatCond, Inst, IntCond, Op, Type, Value};
+use planish_ir::{FloatCond, Inst, IntCond, Op, Type, Value, stem};
 
 use super::build::Scratch;
 use super::float::{Format, is_half};
@@ -11,18 +11,6 @@ const MATH: &[&str] = &[
     "acos", "asin", "atan", "atan2", "cos", "cosh", "exp", "exp10", "exp2", "ldexp", "llrint", "llround", "log",
     "log10", "log2", "lrint", "lround", "pow", "sin", "sinh", "tan", "tanh",
 ];
-
-/// An intrinsic's name without the types that end it.
-pub fn stem(mut name: &str) -> &str {
-    while let Some((rest, last)) = name.rsplit_once('.') {
-        let digits = last.strip_prefix("bf").or(last.strip_prefix(['i', 'f', 'p', 'v'])).unwrap_or_default();
-        if !digits.starts_with(|first: char| first.is_ascii_digit()) {
-            break;
-        }
-        name = rest;
-    }
-    name
-}
 
 impl Lowering<'_> {
     pub(super) fn lower_intrinsic(&mut self, name: &str, call: Inst, arguments: &[Value]) -> Value {

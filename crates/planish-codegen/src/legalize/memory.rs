@@ -181,6 +181,18 @@ impl Lowering<'_> {
                 let parts = self.parts(value);
                 self.join(to, &parts)
             }
+            // A `double` is in a vector register already.
+            (Shape::Registers { part, .. }, _) if to == Type::F64 && !is_legal => {
+                let register = self.parts(value)[0];
+                let lanes = self.bitcast(to.vector(part.bytes() / 8), register);
+                self.extract(lanes, 0)
+            }
+            (_, Shape::Registers { part, .. }) if from == Type::F64 && !is_legal => {
+                let blank = self.undef(from.vector(part.bytes() / 8));
+                let lanes = self.insert(blank, value, 0);
+                let register = self.bitcast(part, lanes);
+                self.join(to, &[register])
+            }
             _ if from.is_int() && to.is_vector() => self.integer_to_vector(to, value),
             _ if from.is_vector() && to.is_int() => self.vector_to_integer(to, value),
             (Shape::Lanes, Shape::Lanes) if from.lanes() == to.lanes() => {

@@ -32,7 +32,6 @@ use planish_ir::{
 };
 use rustc_hash::FxHashMap;
 
-pub use intrinsics::stem;
 pub use masked::Addressing;
 pub use memory::known_alignment;
 pub use parts::Values;

@@ -204,7 +204,7 @@ impl<'a> Machine<'a> {
 
     /// Fills in a `va_list` that says that all the registers are used up.
     pub(super) fn start_variadic(&mut self, list: u64) -> Step {
-        if !matches!(self.module.triple.split('-').next(), Some("x86_64" | "")) {
+        if self.module.architecture() != "x86_64" {
             return Err(unsupported("`va_start` on any target but x86-64"));
         }
         const END_OF_REGISTERS: [u32; 2] = [48, 176];

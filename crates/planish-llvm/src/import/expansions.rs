@@ -42,9 +42,9 @@ impl Importer<'_> {
             }
             (Intrinsic::VaCopy, &[to, from]) => {
                 let pointer = ir.module.ptr_type().bytes();
-                let size = match ir.module.triple.split('-').next() {
-                    Some("x86_64" | "") => 24,
-                    Some("aarch64") => 32,
+                let size = match ir.module.architecture() {
+                    "x86_64" => 24,
+                    "aarch64" => 32,
                     _ => pointer,
                 };
                 let size = ir.int(ir.module.size_type(), size.into());

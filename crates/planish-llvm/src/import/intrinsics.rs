@@ -1,6 +1,8 @@
 //! The intrinsics that become operations, or nothing. All others stay calls.
 
-use planish_ir::{Align, Error, Flags, FnFlags, Inst, IntCond, Memory, Op, Ordering, Result, Signature, Type, Value};
+use planish_ir::{
+    Align, Error, Flags, FnFlags, Inst, IntCond, Memory, Op, Ordering, Result, Signature, Type, Value, stem,
+};
 use smallvec::SmallVec;
 
 use super::Binding;
@@ -49,23 +51,11 @@ pub enum Intrinsic {
     Ignored,
 }
 
-/// The name without the suffixes that spell the types of an overloaded intrinsic.
-pub fn base_name(mut name: &str) -> &str {
-    let is_type = |suffix: &str| {
-        let digits = ["nxv", "v", "i", "p", "f", "bf", "ppcf", "a"].iter().filter_map(|kind| suffix.strip_prefix(kind));
-        suffix.starts_with("sl_") || digits.clone().any(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
-    };
-    while let Some((rest, _)) = name.rsplit_once('.').filter(|(_, suffix)| is_type(suffix)) {
-        name = rest;
-    }
-    name
-}
-
 impl Intrinsic {
     /// `name` is without its `llvm.`.
     pub fn named(name: &str) -> Option<Intrinsic> {
         use Intrinsic::*;
-        Some(match base_name(name) {
+        Some(match stem(name) {
             "umin" => Plain(Op::UMin),
             "umax" => Plain(Op::UMax),
             "smin" => Plain(Op::SMin),
@@ -172,7 +162,7 @@ fn reduction(name: &str) -> Option<Op> {
 
 /// Adds what LLVM knows of an intrinsic even when its declaration does not say so.
 pub fn add_promises(name: &str, signature: &mut Signature) {
-    match base_name(name) {
+    match stem(name) {
         "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh" | "pow" | "powi"
         | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "ldexp" | "frexp" | "modf" | "sincos" | "lround"
         | "llround" | "lrint" | "llrint" | "canonicalize" | "ushl.sat" | "sshl.sat" | "pext" | "pdep" | "clmul"
@@ -237,7 +227,7 @@ impl Importer<'_> {
             (Intrinsic::ThreadAddress, &[variable]) => return self.flat(variable),
             (Intrinsic::ReadRegister, &[register]) => return self.read_register(register, ty).map(Flat::Scalar),
             (Intrinsic::Constrained, _) => {
-                let operation = base_name(name).trim_start_matches("llvm.experimental.constrained.");
+                let operation = stem(name).trim_start_matches("llvm.experimental.constrained.");
                 return self.constrained(operation, ty, arguments).map(Flat::Scalar);
             }
             _ => {}

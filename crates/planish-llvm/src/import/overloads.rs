@@ -1,9 +1,7 @@
 //! The types that the intrinsics which stay calls may have. Later stages rely on these, as they do on the verifier.
 
-use planish_ir::{Signature, Type};
+use planish_ir::{Signature, Type, stem};
 use smallvec::SmallVec;
-
-use super::intrinsics::base_name;
 
 /// Later stages know these by how their names start.
 const STARTS: [&str; 14] = [
@@ -29,9 +27,9 @@ pub fn suits(name: &str, signature: &Signature) -> bool {
     let [results, params] = [&signature.results[..], &signature.params[..]]
         .map(|list| list.iter().map(|param| param.ty).collect::<SmallVec<Type, 8>>());
     if name.starts_with("x86.") || name.starts_with("aarch64.") {
-        return suits_processor(base_name(name), &results, &params);
+        return suits_processor(stem(name), &results, &params);
     }
-    let name = STARTS.into_iter().find(|start| name.starts_with(start)).unwrap_or_else(|| base_name(name));
+    let name = STARTS.into_iter().find(|start| name.starts_with(start)).unwrap_or_else(|| stem(name));
     let types = (&results[..], &params[..]);
     let (ints, floats) = (|ty: &Type| ty.lane().is_int(), |ty: &Type| ty.lane().is_float());
     let is_word = |ty: &Type| ty.is_int() && ty.fits_word();

@@ -21,10 +21,10 @@ impl Default for DataLayout {
 impl DataLayout {
     /// A module that states no layout gets that of its target.
     pub fn new(text: &str, triple: &str) -> Result<DataLayout> {
-        let text = match (text, triple.split('-').next()) {
-            ("", Some("aarch64" | "riscv64")) => "e-m:e-i64:64-i128:128-n32:64-S128",
-            ("", Some("mrisc32")) => "e-m:e-S32-p:32:32-i64:32-f64:32-v64:32-v128:32-n32",
-            ("", Some("riscv32")) => "e-m:e-p:32:32-i64:64-n32",
+        let text = match (text, planish_ir::architecture(triple)) {
+            ("", "aarch64" | "riscv64") => "e-m:e-i64:64-i128:128-n32:64-S128",
+            ("", "mrisc32") => "e-m:e-S32-p:32:32-i64:32-f64:32-v64:32-v128:32-n32",
+            ("", "riscv32") => "e-m:e-p:32:32-i64:64-n32",
             ("", _) => "e-m:e-p270:32:32-p271:32:32-p272:64:64-i64:64-i128:128-f80:128-n8:16:32:64-S128",
             _ => text,
         };
@@ -35,6 +35,9 @@ impl DataLayout {
             let mut number = || numbers.next().flatten().ok_or_else(malformed);
             match part.bytes().next() {
                 Some(b'E') => return Err(Error::unsupported("a big-endian data layout")),
+                Some(b'a') if part.split(':').nth(1).is_some_and(|bits| !matches!(bits, "0" | "8")) => {
+                    return Err(Error::unsupported(format_args!("`{part}` in the data layout")));
+                }
                 Some(b'p') if number().unwrap_or(0) == 0 => {
                     layout.pointer_bits = number()?;
                     layout.pointer = Align::of(u64::from(number()? / 8).max(1));
