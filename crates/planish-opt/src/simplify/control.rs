@@ -92,8 +92,7 @@ impl Reducer<'_> {
                 true => home != self.block && self.is_available(only),
                 false => self.reach[home] == Reach::Live,
             });
-            if is_ready {
-                let only = self.without_new_poison(phi, only);
+            if is_ready && !self.adds_poison(phi, only) {
                 return self.replace(phi, only);
             }
         }
@@ -114,15 +113,12 @@ impl Reducer<'_> {
         }
     }
 
-    /// What a phi of `only` and of unset values becomes. An undefined value may be taken to be any, but not poison.
-    fn without_new_poison(&mut self, phi: Value, only: Value) -> Value {
+    /// An undefined input of a phi may be taken to be any value, but not poison. Such a phi is left for threading, since
+    /// a `Freeze` in its place would outlast the edge.
+    fn adds_poison(&self, phi: Value, only: Value) -> bool {
         let is_undefined = |&value: &Value| self.f[value].op == Op::Undef;
-        let is_harmless = is_undefined(&only) || self.ty(only).kind() == Kind::Ref || self.is_never_poison(only, 2);
-        if is_harmless || !self.f.operands(phi).iter().any(is_undefined) {
-            return only;
-        }
-        let freeze = Inst::new(Op::Freeze, self.ty(only), [only]).at(self.f[phi].loc);
-        self.f.insert_before(self.f.body_start(self.block), freeze)
+        self.f.operands(phi).iter().any(is_undefined)
+            && !(is_undefined(&only) || self.ty(only).kind() == Kind::Ref || self.is_never_poison(only, 2))
     }
 
     /// Joins what is known on each edge. A value that comes round a loop must be a constant or a step of the phi.
