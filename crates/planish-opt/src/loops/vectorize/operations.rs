@@ -103,6 +103,8 @@ impl Widener<'_, '_> {
 
     /// The extension that gives all of `values` back from their truncations to `lane`.
     fn extension_from(&mut self, lane: Type, values: &[Value]) -> Option<Op> {
+        // Facts describe at most 64 bits.
+        values.iter().all(|&value| self.b.ty(value).fits_word()).then_some(())?;
         let all = values.iter().map(|&value| self.bounds(value, MAX_DEPTH)).reduce(Facts::or)?;
         let narrow = Facts::any(lane);
         let is_signed = all.smin >= narrow.smin && all.smax <= narrow.smax;
