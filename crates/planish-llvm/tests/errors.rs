@@ -29,6 +29,7 @@ fn mistakes_in_a_function_have_their_line() {
             "line 3, column 1: in function `f`: the block before this does not end with a terminator",
         ),
         ("br label %nowhere", "line 2, column 10: in function `f`: `%nowhere` is not defined"),
+        ("%y = musttail call i32 (...) @f(i32 %x)\nret i32 %y", "must have its caller's parameters"),
         ("a:\nbr label %a", "the entry block cannot be branched to"),
         ("%y = call i32 @g()\nret i32 %y", "line 2, column 15: `@g` is not defined"),
         (

@@ -32,6 +32,9 @@ fn native(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Optio
     }
     let mut operands = Values::from(arguments);
     if name.ends_with('p') && arguments.len() == 2 && first.total_bits() == 64 {
+        if ir.ty(arguments[1]) != first {
+            return None;
+        }
         // The pairs of both operands go in one register.
         operands = [ir.shuffle(arguments[0], arguments[1], 0..2 * first.lanes()); 2].into_iter().collect();
     }

@@ -1,6 +1,6 @@
 //! Calls, with their arguments and results flattened.
 
-use planish_ir::{Error, Inst, Op, Param, Result, SigId, SymbolId, Type, Value};
+use planish_ir::{Error, Inst, Op, Param, Result, SigId, SymbolId, Tail, Type, Value};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -79,6 +79,9 @@ impl Importer<'_> {
             }
         }
         let mut signature = self.site_signature(key)?;
+        if instruction.variant == Tail::Must as u8 {
+            self.check_forwarding(signature)?;
+        }
         if instruction.has_bundles {
             signature = self.add_bundles(signature, &mut values)?;
         }
@@ -95,6 +98,16 @@ impl Importer<'_> {
         let call = self.ir.add(call.with_aux(instruction.variant).with_flags(fast_math(instruction.flags)));
         self.buffers.scratch = values;
         if op == Op::Call { self.results(call, result) } else { self.finish_call_terminator(instruction, call) }
+    }
+
+    /// A variadic `musttail` call passes on whatever registers the caller's own parameters leave.
+    fn check_forwarding(&self, call: SigId) -> Result<()> {
+        let (call, caller) = (&self.ir.module.signatures[call], self.ir.module.signature_of(self.ir.function.symbol));
+        let are_alike = || call.params.iter().map(|param| param.ty).eq(caller.params.iter().map(|param| param.ty));
+        match call.variadic_after.is_none() || call.variadic_after == caller.variadic_after && are_alike() {
+            true => Ok(()),
+            false => Err(Error::new("a variadic `musttail` call must have its caller's parameters")),
+        }
     }
 
     /// The value of type `ty` that a call or landing pad gives.

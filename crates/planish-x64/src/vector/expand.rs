@@ -41,8 +41,13 @@ pub fn expand(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> O
         ("addcarry" | "addcarryx", _, &[carry, left, right]) => with_carry(ir, Op::Add, carry, left, right),
         ("subborrow", _, &[carry, left, right]) => with_carry(ir, Op::Sub, carry, left, right),
         ("mmx", ..) => return None,
-        // A count for each lane, or a second factor.
-        (_, "psllv" | "psrlv" | "psrav" | "pmulh" | "pmulhu", _) if arguments.iter().any(|&it| ir.ty(it) != ty) => {
+        // The operands of these are like their results.
+        (_, "pslli" | "psrli" | "psrai", &[value, count]) if ir.ty(value) != ty || ir.ty(count) != Type::I32 => {
+            return None;
+        }
+        (_, "psllv" | "psrlv" | "psrav" | "pmulh" | "pmulhu" | "pmultishift", _)
+            if arguments.iter().any(|&it| ir.ty(it) != ty) =>
+        {
             return None;
         }
         ("sse2" | "avx2", "pslli" | "psrli" | "psrai", &[value, count]) if ir.uniform(count).is_none() => {
