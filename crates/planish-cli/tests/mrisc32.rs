@@ -54,3 +54,9 @@ fn calls_frames_and_the_library() {
 fn classes_and_static_objects() {
     agrees_with_clang("classes.cpp", include_str!("mrisc32/classes.cpp"));
 }
+
+#[test]
+fn making_room_for_a_call_s_target_loses_no_value() {
+    let project = Project::new(&[("a.ll", include_str!("mrisc32/crowded_call.ll"))]);
+    project.run("planish compile --target mrisc32 --verify-each -Os a.ll");
+}

@@ -91,7 +91,12 @@ impl<I: Isa> Selector<'_, I> {
                 I::sent_extension(their) == I::sent_extension(own) && callee.convention == self.signature.convention;
             !Self::is_narrow(own.ty) || is_alike || given.contains(I::sent_extension(own))
         };
-        if let Some(call) = self.tail_call_before(value, I::place, suffices) {
+        // The epilogue must not restore the register that holds the target.
+        let keeps_target = |&call: &Value| {
+            self.function.callee(call).is_some()
+                || !I::preserved(self.signature.convention).contains(I::MACHINE.tail_target)
+        };
+        if let Some(call) = self.tail_call_before(value, I::place, suffices).filter(keeps_target) {
             self.selection.finish_early(call);
             self.selection.root = call;
             return self.call(call, true);
