@@ -67,6 +67,8 @@ fn a_call_must_have_the_types_of_its_intrinsic() {
     assert_fails("define void @f(token) { ret void }", "only an intrinsic can take or give a token");
     assert_fails("define void @f() { call void null(token none) ret void }", "only an intrinsic can take");
     assert_fails("define void @f(fp128 nest) { ret void }", "`nest` needs a pointer");
+    assert_fails("define void @f(ptr nest, ptr nest) { ret void }", "only one parameter can be `nest`");
+    assert_fails("define void @f(ptr sret(i8), ptr sret(i8)) { ret void }", "only one parameter can be `sret`");
 }
 
 #[test]

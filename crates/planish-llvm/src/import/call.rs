@@ -141,14 +141,14 @@ impl Importer<'_> {
                 }
             }
         }
-        match key.intrinsic.some().map(|symbol| &module[symbol]) {
-            None => signature::refuse_tokens(&signature)?,
-            Some(callee) if overloads::suits(callee.intrinsic().unwrap_or_default(), &signature) => {}
-            Some(callee) => return Err(Error::new(format_args!("`{}` is called with the wrong types", callee.name))),
-        }
         super::statepoints::apply_attributes(unit, key.attributes, true, &mut signature);
         if let Some(callee) = key.callee.some() {
             signature::inherit_passing(&mut signature, &module.signatures[callee]);
+        }
+        match key.intrinsic.some().map(|symbol| &module[symbol]) {
+            None => signature::check_passing(&signature)?,
+            Some(callee) if overloads::suits(callee.intrinsic().unwrap_or_default(), &signature) => {}
+            Some(callee) => return Err(Error::new(format_args!("`{}` is called with the wrong types", callee.name))),
         }
         let id = module.signatures.intern(&signature);
         self.buffers.signatures.insert(key, id);

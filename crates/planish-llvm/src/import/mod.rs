@@ -249,7 +249,7 @@ impl Declarer {
                 }
                 let (signature, attributes) = self.headers.import(module, unit, global, header)?;
                 if intrinsic.is_none() {
-                    signature::refuse_tokens(&module.signatures[signature])?;
+                    signature::check_passing(&module.signatures[signature])?;
                 }
                 let (has_body, gc) = (header.body.is_some(), header.gc.clone());
                 SymbolKind::Function(FunctionSymbol { signature, attributes, has_body, personality: None, gc })

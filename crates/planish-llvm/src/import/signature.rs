@@ -119,12 +119,17 @@ fn memory_effects(bits: u64) -> Memory {
     Memory::from_bits_retain((bits | of_target << 2) as u8)
 }
 
-/// For what is not an intrinsic.
-pub fn refuse_tokens(signature: &Signature) -> Result<()> {
-    match signature.params.iter().chain(&signature.results).any(|param| param.ty == Type::TOKEN) {
-        true => Err(Error::new("only an intrinsic can take or give a token")),
-        false => Ok(()),
+/// Checks that each parameter and result has a place to be passed in. Intrinsics need none.
+pub fn check_passing(signature: &Signature) -> Result<()> {
+    if signature.params.iter().chain(&signature.results).any(|param| param.ty == Type::TOKEN) {
+        return Err(Error::new("only an intrinsic can take or give a token"));
     }
+    for (flag, name) in [(ParamFlags::NEST, "nest"), (ParamFlags::RETURN_SLOT, "sret")] {
+        if signature.params.iter().filter(|param| param.flags.contains(flag)).count() > 1 {
+            return Err(Error::new(format_args!("only one parameter can be `{name}`")));
+        }
+    }
+    Ok(())
 }
 
 /// Makes a call pass its arguments as the function that it names expects them.
