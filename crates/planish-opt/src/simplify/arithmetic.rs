@@ -146,14 +146,16 @@ impl Reducer<'_> {
         Some(match right.op {
             _ if constant == Some(ty.mask()) => self.not(b),
             Op::ZExt if constant == Some(0) && self.ty(p) == Type::I1 => self.cast(Op::SExt, ty, p),
-            Op::LShr | Op::AShr if constant == Some(0) && self.as_word(q)? + 1 == ty.bits().into() => {
+            Op::LShr | Op::AShr if constant == Some(0) && self.as_word(q)? == (ty.bits() - 1).into() => {
                 self.op(if right.op == Op::LShr { Op::AShr } else { Op::LShr }, p, q)
             }
             Op::AShr if self.as_sign_fill(b).is_some() && self.partner(a, Op::Xor, b)? == p => {
                 self.cast(Op::Abs, ty, p)
             }
             Op::LeadingZeros
-                if constant? + 1 == ty.bits().into() && ty.bits().is_power_of_two() && self.has(b, Flags::NONZERO) =>
+                if constant? == (ty.bits() - 1).into()
+                    && ty.bits().is_power_of_two()
+                    && self.has(b, Flags::NONZERO) =>
             {
                 self.op(Op::Xor, b, a)
             }

@@ -70,7 +70,7 @@ impl Selector<'_> {
     fn select_highest_bit(&mut self, value: Value) -> Option<()> {
         let inst = &self.function[value];
         let [operand, ..] = self.as_private(Op::LeadingZeros, inst.args[0])?;
-        let is_position = inst.op == Op::Xor && self.function.as_word(inst.args[1])? + 1 == inst.ty.bits().into();
+        let is_position = inst.op == Op::Xor && self.function.as_word(inst.args[1])? == (inst.ty.bits() - 1).into();
         (is_position && self.function[inst.args[0]].flags.contains(Flags::NONZERO) && !self.has(Features::LZCNT))
             .then_some(())?;
         let draft = Draft::new(&forms::BSR, op_size(inst.ty)).def(self.reg(value)).rm(self.reg(operand));
