@@ -187,6 +187,11 @@ fn plant(tree: &Path) -> Result<()> {
             fs::write(copy, bytes)?;
         }
     }
+    for copy in glob::glob(&format!("{}/crates/**/*.*", tree.display()))?.flatten() {
+        if !root().join(copy.strip_prefix(tree)?).exists() {
+            fs::remove_file(copy)?;
+        }
+    }
     let mut build = cargo();
     build.current_dir(tree).args(["test", "--workspace", "--no-run", "--quiet"]);
     show(build.args(GROUPS.iter().flat_map(|group| group.1).flat_map(|suite| ["--test", suite[0]])))
