@@ -13,7 +13,7 @@ define i32 @main() {
   %original = alloca [6 x i32]
   store [6 x i32] [i32 30, i32 0, i32 0, i32 0, i32 0, i32 0], ptr %original
   %changed = call i32 @consume(ptr byval([6 x i32]) %original)
-  %kept = load i32, ptr %original
+  %kept = load volatile i32, ptr %original
   %sum = add i32 %changed, %kept
   ret i32 %sum
 }
