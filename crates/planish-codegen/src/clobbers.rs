@@ -12,13 +12,8 @@ use crate::{Allocation, Flow, Location, MachineFunction, RegSet, Step};
 pub struct Untouched(IdVec<SymbolId, RegSet>);
 
 impl Untouched {
-    /// Whether a caller in the same object is sure to run this very code.
-    pub fn can_describe(module: &Module, callee: SymbolId) -> bool {
-        module[callee].linkage.is_exact() && module[callee].binds_locally()
-    }
-
     pub fn record(&mut self, module: &Module, callee: SymbolId, registers: RegSet) {
-        if Untouched::can_describe(module, callee) {
+        if module[callee].is_bound_here() {
             self.0.grow(module.symbol_count(), RegSet::EMPTY);
             self.0[callee] = registers;
         }

@@ -69,12 +69,8 @@ pub fn run_of_ones(mask: u64) -> Option<(u32, u32)> {
     (mask != 0 && mask >> offset == ones(width)).then_some((offset, width))
 }
 
-fn with_word(f: &Function, value: Value, op: Op) -> Option<(Value, u64)> {
-    (f[value].op == op).then(|| Some((f[value].args[0], f.as_word(f[value].args[1])?)))?
-}
-
 fn as_shift(f: &Function, value: Value, op: Op) -> Option<(Value, u32)> {
-    let (operand, count) = with_word(f, value, op).filter(|shift| shift.1 < f.ty(value).bits().into())?;
+    let (operand, count) = f.with_word(value, op).filter(|shift| shift.1 < f.ty(value).bits().into())?;
     Some((operand, count as u32))
 }
 
@@ -168,7 +164,7 @@ pub fn insert(f: &Function, value: Value) -> Option<Insertion> {
             Op::ZExt => {
                 Some(f[rest].args[0]).filter(|&base| is_word(f.ty(base))).map(|base| (base, f.ty(base).mask()))?
             }
-            _ => with_word(f, rest, Op::And)?,
+            _ => f.with_word(rest, Op::And)?,
         };
         let hole = !kept & ty.mask();
         let (offset, width) = run_of_ones(hole).filter(|_| possible_bits(f, new, DEPTH) & !hole == 0)?;
@@ -176,7 +172,7 @@ pub fn insert(f: &Function, value: Value) -> Option<Insertion> {
     };
     // `base ^ ((base ^ new) & hole)`.
     let blended = |(base, change): (Value, Value)| {
-        let (difference, hole) = with_word(f, change, Op::And).filter(|_| op == Op::Xor)?;
+        let (difference, hole) = f.with_word(change, Op::And).filter(|_| op == Op::Xor)?;
         let (_, new) = either_way(f, difference, Op::Xor).find(|sides| sides.0 == base)?;
         let (offset, width) = run_of_ones(hole)?;
         Some(Insertion { base, field: trace(f, new, offset, width, false)?, offset })
@@ -188,7 +184,7 @@ pub fn insert(f: &Function, value: Value) -> Option<Insertion> {
 
 /// The `x` of `!x`.
 pub fn complement(f: &Function, value: Value) -> Option<Value> {
-    with_word(f, value, Op::Xor).filter(|xor| xor.1 == f.ty(value).mask()).map(|xor| xor.0)
+    f.with_word(value, Op::Xor).filter(|xor| xor.1 == f.ty(value).mask()).map(|xor| xor.0)
 }
 
 /// And-not, or-not, or the complement of an exclusive or.
@@ -206,7 +202,7 @@ fn count_from(f: &Function, value: Value, start: i64) -> Option<Value> {
 
 /// The `x` of `x - 1`.
 fn decrement(f: &Function, value: Value) -> Option<Value> {
-    with_word(f, value, Op::Add).filter(|sum| sum.1 == f.ty(value).mask()).map(|sum| sum.0)
+    f.with_word(value, Op::Add).filter(|sum| sum.1 == f.ty(value).mask()).map(|sum| sum.0)
 }
 
 /// A change of the one bit whose index is a variable.

@@ -95,6 +95,10 @@ impl Packer {
     }
 }
 
+/// What each block and each slot adds to the allowance. The largest slots draw on it first.
+const ALLOWANCE: usize = 32;
+const ALWAYS: Span = Span { start: 0, end: u32::MAX };
+
 #[derive(Clone, Copy)]
 struct Marker {
     slot: Value,
@@ -114,6 +118,8 @@ pub struct Locals {
     /// The first point of each block, and that of the next.
     points: IdVec<Block, Span>,
     visited_for: IdVec<Block, Value>,
+    /// How many more blocks the lives of slots may be followed through.
+    allowance: usize,
 }
 
 impl Locals {
@@ -127,8 +133,10 @@ impl Locals {
         self.visited_for.reset(function.block_count(), Value::NONE);
         slots.sort_by_key(|&slot| (std::cmp::Reverse(function[slot].word()), slot));
         self.packer.reset(may_share);
+        self.allowance = ALLOWANCE * function.block_count();
         let mut in_use = Vec::new();
         for &slot in slots.iter() {
+            self.allowance += ALLOWANCE;
             self.trace(function, slot, &mut in_use);
             self.align = self.align.max(function[slot].align());
             self.packer.add(function[slot].word().max(1), function[slot].align(), &in_use);
@@ -171,10 +179,12 @@ impl Locals {
         let mut pending: Vec<(Block, u32)> =
             markers.iter().filter(|marker| marker.starts).map(|marker| (marker.block, marker.point)).collect();
         if pending.is_empty() {
-            return in_use.push(Span { start: 0, end: u32::MAX });
+            return in_use.push(ALWAYS);
         }
         let mut found = Vec::new();
         while let Some((block, start)) = pending.pop() {
+            let Some(left) = self.allowance.checked_sub(1) else { return in_use.push(ALWAYS) };
+            self.allowance = left;
             let next = markers[markers.partition_point(|marker| marker.point <= start)..].first();
             let next = next.filter(|marker| marker.block == block);
             found.push(Span { start, end: next.map_or(self.points[block].end, |marker| marker.point) });

@@ -1,6 +1,6 @@
 //! Small edits that several passes make.
 
-use planish_ir::{Block, Function, Kind, Module, Op, Param, Signature, Value};
+use planish_ir::{Function, Kind, Module, Param, Signature, Value};
 use rustc_hash::FxHashMap;
 
 /// Whether `value` is one reference, and not a vector of them.
@@ -8,15 +8,9 @@ pub fn is_reference(function: &Function, value: Value) -> bool {
     function.ty(value).kind() == Kind::Ref && !function.ty(value).is_vector()
 }
 
-/// The instructions that are in some block, in the order of their creation.
+/// A list of the placed instructions, which lets the function change while it is gone through.
 pub fn placed(function: &Function) -> Vec<Value> {
-    function.values().filter(|&value| function.block_of(value).is_some()).collect()
-}
-
-/// The first instruction of `block` that others may be put before.
-pub fn first_movable(function: &Function, block: Block) -> Value {
-    let is_pinned = |value: Value| matches!(function[value].op, Op::Phi | Op::LandingPad | Op::Extract);
-    function.insts(block).find(|&value| !is_pinned(value)).unwrap_or(function.terminator(block))
+    function.placed().collect()
 }
 
 /// What `value` is replaced by in the end.
@@ -38,8 +32,7 @@ pub fn substitute(function: &mut Function, replacements: &FxHashMap<Value, Value
 pub fn replace_all(function: &mut Function, replacements: &FxHashMap<Value, Value>) {
     substitute(function, replacements);
     for &old in replacements.keys() {
-        function.remove(old);
-        function[old].args[0] = resolve(replacements, old);
+        function.remove_for(old, resolve(replacements, old));
     }
 }
 

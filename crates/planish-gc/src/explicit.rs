@@ -6,7 +6,7 @@ use planish_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::edit::{edit_call, first_movable, is_reference, placed};
+use crate::edit::{edit_call, is_reference, placed};
 use crate::lives::{END, Map, Point, Use};
 use crate::{Bases, is_collected, is_safepoint};
 
@@ -23,7 +23,7 @@ fn rewrite(module: &Module, function: &mut Function) -> Result<()> {
         is_safepoint(module, function, value)
             && !(function[value].op == Op::Call && function[value].tail() == Tail::Must)
     };
-    let safepoints: Vec<Value> = placed(function).into_iter().filter(|&value| is_wrapped(function, value)).collect();
+    let safepoints: Vec<Value> = function.placed().filter(|&value| is_wrapped(function, value)).collect();
     for &call in &safepoints {
         let signature = &module.signatures[function[call].signature()];
         if signature.variadic_after.is_some() && !signature.results.is_empty() {
@@ -74,7 +74,7 @@ fn continuations(function: &Function, call: Value) -> Vec<Value> {
     after
         .filter(|&value| function[value].op != Op::Extract)
         .take(1)
-        .chain(successors.map(|block| first_movable(function, block)))
+        .chain(successors.map(|block| function.body_start(block)))
         .collect()
 }
 

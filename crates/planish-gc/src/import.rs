@@ -6,7 +6,7 @@ use planish_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::edit::{edit_call, placed, replace_all, resolve};
+use crate::edit::{edit_call, replace_all, resolve};
 
 const STRATEGIES: [&str; 2] = ["statepoint-example", "coreclr"];
 const MIGRATION: &str = "give references the type `ptr addrspace(1)`, delete the calls to `llvm.gcroot`, `llvm.gcread` \
@@ -51,7 +51,7 @@ impl BodyDecoder for Decoder<'_> {
     fn decode(&mut self, symbol: SymbolId, body: &mut Function) -> Result<()> {
         self.inner.decode(symbol, body)?;
         let module = self.module;
-        let calls: Vec<Value> = placed(body).into_iter().filter(|&value| body[value].op.is_call()).collect();
+        let calls: Vec<Value> = body.placed().filter(|&value| body[value].op.is_call()).collect();
         let named = |body: &Function, call: Value, start: &str| {
             body.intrinsic(module, call).is_some_and(|name| name.starts_with(start))
         };

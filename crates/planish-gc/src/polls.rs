@@ -4,11 +4,11 @@
 //! may be part of a cycle of calls. A call out of the module is taken to poll.
 
 use planish_ir::{
-    Block, Builder, Cfg, Dominators, Error, FnFlags, Function, IdSet, IdVec, Loop, Loops, Op, Program, Result,
+    Block, Builder, Cfg, Dominators, Error, Flow, FnFlags, Function, IdSet, IdVec, Loop, Loops, Op, Program, Result,
     SymbolId, Value,
 };
 
-use crate::edit::{first_movable, is_reference, placed};
+use crate::edit::is_reference;
 use crate::is_collected;
 use crate::runtime::{self, Hook, Runtime};
 use crate::safepoints::{Callee, classify};
@@ -28,10 +28,9 @@ pub fn place(program: &mut Program, runtime: &Runtime) -> Result<()> {
         let missing = Error::new("polls need the function `gc.safepoint_poll`, which is missing from the module");
         return if polled.is_empty() { Ok(()) } else { Err(missing) };
     };
-    let mut polls_on_entry = IdSet::default();
     let needs_none = privately_bounded(program);
-    polled.iter().filter(|&&id| !needs_none.contains(id)).for_each(|&id| _ = polls_on_entry.insert(id));
-    let mut shape = Shape::default();
+    let polls_on_entry: IdSet<_> = polled.iter().copied().filter(|&id| !needs_none.contains(id)).collect();
+    let mut flow = Flow::default();
     for id in polled {
         let Some(body) = program.body(id) else { continue };
         let polls = |value: Value| match classify(program, body, value) {
@@ -39,19 +38,21 @@ pub fn place(program: &mut Program, runtime: &Runtime) -> Result<()> {
             Callee::Known(callee) => polls_on_entry.contains(callee),
             Callee::Unknown => body.callee(value).is_none_or(|callee| !runtime.has(callee) || callee == poll),
         };
-        let edges = shape.unbounded_edges(body, polls);
+        flow.forget();
+        let Flow { cfg, dominators, loops, .. } = flow.update_loops(body);
+        let edges = Cycles { cfg, dominators, loops }.unbounded_edges(body, polls);
         let (module, Some(body)) = (&program.module, &mut program.bodies[id]) else { continue };
-        let mut places: Vec<Value> =
-            polls_on_entry.contains(id).then(|| first_movable(body, Function::ENTRY)).into_iter().collect();
+        let mut places: IdSet<Value> =
+            polls_on_entry.contains(id).then(|| body.body_start(Function::ENTRY)).into_iter().collect();
         for (from, header) in edges {
             // Before a branch, the poll would stand between a comparison and its use; on these it cannot stand at all.
             let place = match body[body.terminator(from)].op {
                 Op::Jump => body.terminator(from),
-                _ => first_movable(body, header),
+                _ => body.body_start(header),
             };
-            places.extend(Some(place).filter(|place| !places.contains(place)));
+            places.insert(place);
         }
-        for place in places {
+        for place in places.iter() {
             runtime::call(&mut Builder::before(module, body, place), poll, &[]);
         }
     }
@@ -65,27 +66,17 @@ fn privately_bounded(program: &Program) -> IdSet<SymbolId> {
     let mut unsettled_calls = IdVec::<SymbolId, u32>::filled(module.symbol_count(), 0);
     let mut is_exposed = IdSet::default();
     for body in program.bodies.iter().flatten() {
-        for value in placed(body) {
+        for value in body.placed() {
             if let Callee::Known(callee) = classify(program, body, value) {
                 callers[callee].push(body.symbol);
                 unsettled_calls[body.symbol] += 1;
             }
             let operands = body.operands(value).iter().skip(usize::from(body[value].op.is_call()));
-            operands
-                .filter(|&&operand| body[operand].op == Op::Symbol)
-                .for_each(|&operand| _ = is_exposed.insert(body[operand].symbol()));
+            is_exposed
+                .extend(operands.map(|&operand| &body[operand]).filter(|it| it.op == Op::Symbol).map(|it| it.symbol()));
         }
     }
-    for id in module.symbol_ids() {
-        let initializer = module[id].as_variable().and_then(|variable| variable.initializer.as_ref());
-        initializer
-            .iter()
-            .flat_map(|initializer| &initializer.addresses)
-            .for_each(|address| _ = is_exposed.insert(address.target.symbol()));
-        if let planish_ir::SymbolKind::Alias { target, .. } = module[id].kind {
-            is_exposed.insert(target);
-        }
-    }
+    is_exposed.extend(module.symbol_ids().into_iter().flat_map(|id| module[id].references()));
     let mut settled: Vec<SymbolId> = program.bodies.ids().filter(|&id| unsettled_calls[id] == 0).collect();
     let mut bounded = IdSet::default();
     while let Some(id) = settled.pop() {
@@ -100,25 +91,17 @@ fn privately_bounded(program: &Program) -> IdSet<SymbolId> {
     bounded
 }
 
-#[derive(Default)]
-struct Shape {
-    cfg: Cfg,
-    dominators: Dominators,
-    loops: Loops,
+struct Cycles<'a> {
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    loops: &'a Loops,
 }
 
-impl Shape {
+impl Cycles<'_> {
     /// The edges that close a cycle which nothing bounds.
-    fn unbounded_edges(&mut self, body: &Function, polls: impl Fn(Value) -> bool) -> Vec<(Block, Block)> {
-        self.cfg.compute(body);
-        self.dominators.compute(body, &self.cfg);
-        self.loops.compute(body, &self.cfg, &self.dominators);
-        let mut polling = IdSet::default();
-        self.cfg
-            .order()
-            .iter()
-            .filter(|&&block| body.insts(block).any(&polls))
-            .for_each(|&block| _ = polling.insert(block));
+    fn unbounded_edges(&self, body: &Function, polls: impl Fn(Value) -> bool) -> Vec<(Block, Block)> {
+        let polling: IdSet<_> =
+            self.cfg.order().iter().copied().filter(|&block| body.insts(block).any(&polls)).collect();
         let allocating = self.inside_allocations(body);
         let mut edges = Vec::new();
         for &header in self.cfg.order().iter().filter(|&&header| !allocating.contains(header)) {
@@ -174,7 +157,7 @@ impl Shape {
                 .then_some(object)
         };
         let mut inside = IdSet::default();
-        for (store, object) in placed(body).into_iter().filter_map(|store| Some((store, bumped(store)?))) {
+        for (store, object) in body.placed().filter_map(|store| Some((store, bumped(store)?))) {
             let is_object =
                 |value: Value| value == object || body[value].op == Op::Phi && body.operands(value).contains(&object);
             // It is whole once its first word is written, or once it is handed on.

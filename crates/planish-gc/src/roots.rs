@@ -3,12 +3,11 @@
 //! Such a slot is listed at every safepoint of its function, so it starts as null and shares its memory with nothing.
 
 use planish_ir::{
-    Align, Builder, Cfg, Dominators, Error, Function, Inst, Kind, Loops, MaskId, Module, Op, ParamFlags, Result, Type,
-    Value,
+    Align, Builder, Error, Flow, Function, Inst, Kind, MaskId, Module, Op, ParamFlags, Result, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
-use crate::edit::{first_movable, placed, substitute};
+use crate::edit::{placed, substitute};
 
 /// What an address is a constant distance from, and that distance if it is constant.
 fn object_of(function: &Function, mut address: Value) -> (Value, Option<i64>) {
@@ -25,7 +24,7 @@ pub fn prepare(module: &Module, function: &mut Function, has_safepoints: bool) -
     let mut objects: Vec<(Value, Vec<u32>)> = offsets.into_iter().collect();
     objects.sort_unstable();
     let mut replacements = FxHashMap::default();
-    let (mut roots, mut copies) = (Vec::new(), Vec::new());
+    let (mut roots, mut copies, mut flow) = (Vec::new(), Vec::new(), Flow::default());
     for (object, mut offsets) in objects {
         offsets.sort_unstable();
         offsets.dedup();
@@ -36,7 +35,7 @@ pub fn prepare(module: &Module, function: &mut Function, has_safepoints: bool) -
             }
             _ if !has_safepoints => continue,
             Op::Slot => object,
-            _ => fixed_slot(module, function, object)?,
+            _ => fixed_slot(module, function, &mut flow, object)?,
         };
         function[slot] = function[slot].with_payload(module.masks.intern(&offsets).0);
         if slot != object {
@@ -59,7 +58,7 @@ pub fn prepare(module: &Module, function: &mut Function, has_safepoints: bool) -
             function.remove(value);
         }
     }
-    let start = first_movable(function, Function::ENTRY);
+    let start = function.body_start(Function::ENTRY);
     let mut builder = Builder::before(module, function, start);
     let null = builder.int(Type::reference(module.pointer_bits), 0);
     for (slot, offsets) in roots {
@@ -128,17 +127,14 @@ fn find_references(module: &Module, function: &Function) -> FxHashMap<Value, Vec
 }
 
 /// A slot to stand for an argument that was passed by value, or for an `alloca` that runs at most once.
-fn fixed_slot(module: &Module, function: &mut Function, object: Value) -> Result<Value> {
+fn fixed_slot(module: &Module, function: &mut Function, flow: &mut Flow, object: Value) -> Result<Value> {
     let inst = function[object];
     if inst.op == Op::Param {
         let param = &module.signature_of(function.symbol).params[inst.payload() as usize];
         let (size, align) = param.pointee.as_ref().map_or((0, Align::ONE), |pointee| (pointee.size, pointee.align));
         return Ok(function.add_slot(inst.ty, size, align.max(param.align)));
     }
-    let (mut cfg, mut dominators, mut loops) = (Cfg::default(), Dominators::default(), Loops::default());
-    cfg.compute(function);
-    dominators.compute(function, &cfg);
-    loops.compute(function, &cfg, &dominators);
+    let loops = &flow.update_loops(function).loops;
     let runs_once = loops.is_reducible() && function.block_of(object).is_some_and(|block| loops.depth(block) == 0);
     let size = function.as_word(inst.args[0]).filter(|_| runs_once);
     let size =

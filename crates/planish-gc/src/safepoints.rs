@@ -2,7 +2,6 @@
 
 use planish_ir::{FnFlags, Function, IdSet, IdVec, Module, Op, Program, Result, SymbolId, Value};
 
-use crate::edit::placed;
 use crate::{Runtime, is_collected, roots};
 
 /// Whether a call is flagged as a safepoint, or has state that only a record can carry.
@@ -45,7 +44,7 @@ fn functions_that_collect(program: &Program) -> IdSet<SymbolId> {
     let mut callers: IdVec<SymbolId, Vec<SymbolId>> = IdVec::filled(program.bodies.len(), Vec::new());
     let mut pending = Vec::new();
     for body in program.bodies.iter().flatten() {
-        for value in placed(body) {
+        for value in body.placed() {
             match classify(program, body, value) {
                 Callee::Leaf => {}
                 Callee::Known(callee) => callers[callee].push(body.symbol),
@@ -73,7 +72,7 @@ pub fn mark_safepoints(program: &mut Program, runtime: &Runtime) -> Result<()> {
             Callee::Known(callee) => collecting.contains(callee),
             Callee::Unknown => true,
         };
-        let safepoints: Vec<Value> = placed(body).into_iter().filter(may_collect).collect();
+        let safepoints: Vec<Value> = body.placed().filter(may_collect).collect();
         let (module, Some(body)) = (&program.module, &mut program.bodies[id]) else { continue };
         let mut last = None;
         for &call in &safepoints {

@@ -8,7 +8,7 @@ use crate::lives::{Map, Use};
 /// `decoder` has just decoded `function`.
 pub fn verify_relocations(module: &Module, function: &Function, decoder: &dyn BodyDecoder) -> Result<()> {
     let is_statepoint = |value: Value| function.site(module, value).is_some_and(|site| site.is_explicit);
-    if !placed(function).into_iter().any(is_statepoint) {
+    if !function.placed().any(is_statepoint) {
         return Ok(());
     }
     let is_marker = |value: Value| function.intrinsic(module, value).is_some_and(|name| name.starts_with(RELOCATED));

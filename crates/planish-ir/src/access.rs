@@ -43,9 +43,3 @@ pub struct TbaaType {
     /// Each field's type and offset, in increasing order of offset.
     pub fields: Vec<(TbaaId, u64)>,
 }
-
-impl crate::ParamFlags {
-    /// No address that is stored in the memory behind the pointer outlives the call, or is moved within it. LLVM has
-    /// no such attribute; the optimizer infers it.
-    pub const HIDES_CONTENTS: Self = Self::from_bits_retain(1 << 22);
-}

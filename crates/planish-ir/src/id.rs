@@ -186,6 +186,22 @@ impl<I> Default for IdSet<I> {
     }
 }
 
+impl<I: Id> Extend<I> for IdSet<I> {
+    fn extend<Ids: IntoIterator<Item = I>>(&mut self, ids: Ids) {
+        for id in ids {
+            self.insert(id);
+        }
+    }
+}
+
+impl<I: Id> FromIterator<I> for IdSet<I> {
+    fn from_iter<Ids: IntoIterator<Item = I>>(ids: Ids) -> Self {
+        let mut set = Self::default();
+        set.extend(ids);
+        set
+    }
+}
+
 impl<I: Id> IdSet<I> {
     pub fn clear(&mut self) {
         self.words.clear();

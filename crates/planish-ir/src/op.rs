@@ -278,6 +278,12 @@ impl Op {
         matches!(self, Op::Call | Op::Invoke | Op::AsmGoto)
     }
 
+    /// Whether it computes with the numbers that floats stand for, rather than only moving their bits.
+    #[inline]
+    pub fn is_on_floats(self) -> bool {
+        (Op::FAdd..=Op::FCmp).contains(&self) || (Op::FpTrunc..=Op::SIntToFp).contains(&self)
+    }
+
     #[inline]
     pub fn is_cast(self) -> bool {
         (Op::Trunc..=Op::Bitcast).contains(&self)

@@ -1,6 +1,6 @@
 //! A module together with function bodies, which are decoded only once something needs them.
 
-use crate::{Function, IdSet, IdVec, Module, Op, Result, SymbolId, SymbolKind, parallel};
+use crate::{Function, IdSet, IdVec, Module, Op, Result, SymbolId, parallel};
 
 /// Where the bodies of a module's functions come from.
 pub trait BodySource: Sync {
@@ -96,13 +96,18 @@ impl Program {
         let (module, bodies) = (&self.module, self.bodies.iter_mut().flatten().collect());
         let edited =
             parallel::map(&mut vec![(); self.threads], bodies, |(), body| edit(module, body).then_some(body.symbol));
-        let mut changed = IdSet::default();
-        edited.into_iter().flatten().for_each(|id| _ = changed.insert(id));
-        changed
+        edited.into_iter().flatten().collect()
     }
 
     pub fn body(&self, symbol: SymbolId) -> Option<&Function> {
         self.bodies.get(symbol)?.as_deref()
+    }
+
+    /// Drops the bodies that the roots do not reach, and gives the symbols that they do.
+    pub fn drop_dead_bodies(&mut self) -> IdSet<SymbolId> {
+        let live = self.live_symbols();
+        self.bodies.ids().filter(|&id| !live.contains(id)).for_each(|id| self.bodies[id] = None);
+        live
     }
 
     /// The symbols that the roots reach. Only these are printed or emitted.
@@ -119,9 +124,8 @@ impl Program {
 impl Function {
     /// The symbol of each operand that has one, in every placed instruction, even in an unreachable block.
     pub fn referenced_symbols(&self) -> impl Iterator<Item = SymbolId> {
-        let operands =
-            self.values().filter(|&value| self.block_of(value).is_some()).flat_map(|value| self.operands(value));
-        operands
+        self.placed()
+            .flat_map(|value| self.operands(value))
             .map(|&operand| &self[operand])
             .filter(|inst| matches!(inst.op, Op::Symbol | Op::BlockAddress))
             .map(|inst| inst.symbol())
@@ -169,19 +173,9 @@ impl<'a> Reach<'a> {
             if let Some(comdat) = symbol.comdat {
                 std::mem::take(&mut self.comdat_members[comdat]).into_iter().for_each(|member| self.add(member));
             }
-            match &symbol.kind {
-                SymbolKind::Function(function) if function.has_body => {
-                    function.personality.into_iter().for_each(|personality| self.add(personality));
-                    return Some(id);
-                }
-                SymbolKind::Function(_) => {}
-                SymbolKind::Variable(variable) => {
-                    for address in variable.initializer.iter().flat_map(|initializer| &initializer.addresses) {
-                        self.add(address.target.symbol());
-                        address.base.into_iter().for_each(|base| self.add(base.symbol()));
-                    }
-                }
-                SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => self.add(*target),
+            symbol.references().for_each(|target| self.add(target));
+            if symbol.as_function().is_some_and(|function| function.has_body) {
+                return Some(id);
             }
         }
         None

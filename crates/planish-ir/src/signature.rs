@@ -111,6 +111,9 @@ bitflags::bitflags! {
         const IMMEDIATE = 1 << 20;
         /// `allocptr`: the pointer that an allocation function frees or resizes.
         const ALLOCATED_POINTER = 1 << 21;
+        /// No address that is stored in the memory behind the pointer outlives the call, or is moved within it. LLVM
+        /// has no such attribute; the optimizer infers it.
+        const HIDES_CONTENTS = 1 << 22;
         /// Not an argument, but an operand of the `deopt`, `gc-transition` or `gc-live` bundle.
         const DEOPT = 1 << 29;
         const TRANSITION = 1 << 30;

@@ -71,6 +71,23 @@ impl Symbol {
         }
     }
 
+    /// The symbols that its definition names, with repeats, other than in a function's body.
+    pub fn references(&self) -> impl Iterator<Item = SymbolId> {
+        let (single, initializer) = match &self.kind {
+            SymbolKind::Function(function) => (function.personality, None),
+            SymbolKind::Variable(variable) => (None, variable.initializer.as_ref()),
+            SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => (Some(*target), None),
+        };
+        let addresses = initializer.into_iter().flat_map(|initializer| &initializer.addresses);
+        let places = addresses.flat_map(|address| [address.target].into_iter().chain(address.base));
+        single.into_iter().chain(places.map(Place::symbol))
+    }
+
+    /// Whether a call from this object is sure to run this very definition.
+    pub fn is_bound_here(&self) -> bool {
+        self.linkage.is_exact() && self.binds_locally()
+    }
+
     /// Whether references may assume that it is in the same executable or shared library.
     #[inline]
     pub fn binds_locally(&self) -> bool {
@@ -190,6 +207,11 @@ impl Linkage {
     /// Whether an unused definition may be left out.
     pub fn is_discardable(self) -> bool {
         self.is_local() || matches!(self, Linkage::AvailableExternally | Linkage::LinkOnce | Linkage::LinkOnceOdr)
+    }
+
+    /// Whether the linker may choose another definition, which then behaves the same.
+    pub fn is_odr(self) -> bool {
+        matches!(self, Linkage::LinkOnceOdr | Linkage::WeakOdr)
     }
 
     /// Whether the linker may choose a definition that behaves differently.

@@ -15,7 +15,7 @@ impl Copier {
     /// A copy of a swept function, whose blocks are numbered in reverse postorder.
     pub fn compact(&mut self, from: &mut Function, cfg: &Cfg) -> Function {
         // About one value in five is a constant or a slot.
-        let placed = from.values().filter(|&value| from.block_of(value).is_some()).count();
+        let placed = from.placed().count();
         let mut to = from.with_room_like(from.params.len() + placed + placed / 4 + 4, cfg.order().len());
         to.debug = std::mem::take(&mut from.debug);
         let params: SmallVec<Value, 8> = from.params.iter().map(|&param| to.add_param(from.ty(param))).collect();
@@ -24,6 +24,7 @@ impl Copier {
         to.debug.adopt_values(&values, from, |value| self.values[value], |loc| loc);
         to.debug.prune(cfg.order().iter().flat_map(|&block| from.insts(block)).map(|value| from[value].loc));
         to.labels = from.labels.iter().map(|&(label, block)| (label, self.blocks[block])).collect();
+        to.labels.sort_by_key(|label| label.1);
         to
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use planish_ir::{Align, Attributes, FnFlags, Function, IdVec, Module, Signature, SymbolId, Type};
+use planish_ir::{Align, Attributes, FnFlags, Function, IdVec, Module, Param, Signature, SymbolId, Type, Value};
 
 use crate::program::library::Routine;
 use crate::{Level, Machine, Options};
@@ -55,6 +55,12 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn signature(&self, function: &Function) -> &'a Signature {
         self.module.signature_of(function.symbol)
+    }
+
+    /// What the function's signature says of one of its `Param` values.
+    #[inline]
+    pub fn param(&self, function: &Function, param: Value) -> &'a Param {
+        &self.signature(function).params[function[param].payload() as usize]
     }
 
     /// Whether optional passes may touch the function.

@@ -37,12 +37,9 @@ pub trait Edit {
     /// Sends the edges from `predecessors` to `block` through one new block, with phis of its own where needed.
     fn split_predecessors(&mut self, block: Block, predecessors: &[Block]) -> Block;
     fn move_before(&mut self, value: Value, next: Value);
-    /// The first instruction of a block before which others may be put.
-    fn body_start(&self, block: Block) -> Value;
     fn end_op(&self, block: Block) -> Op;
     fn has_phis(&self, block: Block) -> bool;
 
-    fn is_labelled(&self, block: Block) -> bool;
     /// Whether the block ends with a jump, a branch or a switch, whose edges may be pointed anywhere.
     fn has_plain_edges(&self, block: Block) -> bool;
     /// Whether a pure instruction gives the same result wherever it runs. A collector may move an object, so the
@@ -89,8 +86,7 @@ impl Edit for Function {
         debug_assert_eq!(self.ty(old), self.ty(new), "replacing {:?} with {:?}", self[old], self[new]);
         // Only code that cannot run defines a value by itself.
         let new = if new == old { self.poison(self.ty(old)) } else { new };
-        self.remove(old);
-        (self[old].args[0], self[old].aux) = (new, 0);
+        self.remove_for(old, new);
     }
 
     fn discard(&mut self, value: Value) {
@@ -170,7 +166,7 @@ impl Edit for Function {
     fn drop_incoming(&mut self, block: Block, predecessor: Block) {
         let mut cursor = self.first(block);
         while let Some(phi) = cursor.filter(|&value| self[value].op == Op::Phi) {
-            if let Some(position) = self.phi_blocks(phi).iter().position(|&from| from == predecessor) {
+            if let Some(position) = self.incoming_position(phi, predecessor) {
                 self.remove_incoming(phi, position);
             }
             cursor = self.next(phi);
@@ -206,11 +202,6 @@ impl Edit for Function {
         self.place(value, self.block_of(next).unwrap_or_default(), Some(next));
     }
 
-    fn body_start(&self, block: Block) -> Value {
-        let is_body = |&value: &Value| !matches!(self[value].op, Op::Phi | Op::LandingPad | Op::Extract);
-        self.insts(block).find(is_body).unwrap_or(self.terminator(block))
-    }
-
     #[inline]
     fn end_op(&self, block: Block) -> Op {
         self[self.terminator(block)].op
@@ -219,11 +210,6 @@ impl Edit for Function {
     #[inline]
     fn has_phis(&self, block: Block) -> bool {
         self.phis(block).next().is_some()
-    }
-
-    #[inline]
-    fn is_labelled(&self, block: Block) -> bool {
-        self.labels.iter().any(|&(_, labelled)| labelled == block)
     }
 
     #[inline]

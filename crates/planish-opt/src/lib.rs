@@ -72,8 +72,7 @@ pub fn optimize(
     let informed = if optimizes { internal::propagate(&mut program, session) } else { IdSet::default() };
     schedule::bottom_up(&mut program, session, workers, &informed)?;
 
-    let live = program.live_symbols();
-    program.bodies.ids().filter(|&id| !live.contains(id)).for_each(|id| program.bodies[id] = None);
+    program.drop_dead_bodies();
     if optimizes {
         internal::drop_unused_arguments(&mut program, session);
         calling::run(&mut program, session, workers)?;

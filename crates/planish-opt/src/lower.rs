@@ -12,8 +12,7 @@ const CERTAIN: u32 = 1 << 31;
 
 /// Turns each expectation into weights on the branch that tests it.
 pub fn expectations(f: &mut Function) {
-    let hints: Vec<Value> =
-        f.values().filter(|&value| f[value].op == Op::Expect && f.block_of(value).is_some()).collect();
+    let hints: Vec<Value> = f.placed().filter(|&value| f[value].op == Op::Expect).collect();
     if hints.is_empty() {
         return;
     }
@@ -26,10 +25,7 @@ pub fn expectations(f: &mut Function) {
 fn weigh_edges(f: &mut Function, block: Block) -> Option<()> {
     let end = f.last(block).filter(|&end| matches!(f[end].op, Op::Branch | Op::Switch))?;
     let (expected, probability) = expected_value(f, f.resolve(f.operands(end)[0]), 4)?;
-    let likely = match f[end].op {
-        Op::Branch => usize::from(expected == 0),
-        _ => f.operands(end)[1..].iter().position(|&case| f.as_word(case) == Some(expected)).map_or(0, |at| at + 1),
-    };
+    let likely = f.edge_taken(block, expected);
     let edges = f.edges_mut(block);
     let rest = (CERTAIN - probability.min(CERTAIN)) / (edges.len() as u32 - 1).max(1);
     edges
@@ -102,7 +98,7 @@ pub fn settled_branches(f: &mut Function) {
             condition = if f[subject].op == Op::ZExt { f.arg(subject, 0) } else { subject };
         }
         if let Some(word) = f.as_word(condition) {
-            f.set_jump(block, f.edges(block)[usize::from(word == 0)].target);
+            f.set_jump(block, f.edges(block)[f.edge_taken(block, word)].target);
         }
     }
 }
@@ -175,9 +171,8 @@ fn is_near_operands(f: &Function, comparison: Value) -> bool {
 /// Replaces the switch that ends `block`, on a three-way comparison, with two branches on its operands.
 fn branch_on_order(cx: Context, f: &mut Function, block: Block, (less, a, b): (IntCond, Value, Value)) {
     let (switch, second) = (f.terminator(block), f.add_block());
-    let [below, equal, above] = [-1, 0, 1].map(|result| {
-        let case = f.operands(switch)[1..].iter().position(|&case| f.as_signed(case) == Some(result));
-        f.edges(block)[case.map_or(0, |at| at + 1)].target
+    let [below, equal, above] = [-1, 0, 1].map(|result: i64| {
+        f.edges(block)[f.edge_taken(block, result as u64 & f.ty(f.operands(switch)[0]).mask())].target
     });
     let mut builder = Builder::before(cx.module, f, switch);
     let is_equal = builder.icmp(IntCond::Eq, a, b);

@@ -9,8 +9,6 @@ use crate::analysis::{Call, Flow, MemoryGraph};
 use crate::context::Context;
 use crate::edit::{Cursor, Edit};
 
-/// The most ways into a shared return that are searched, once for each.
-const MAX_RETURNING: usize = 2048;
 /// The most operations between a call and the return of its result.
 const MAX_LINKS: usize = 4;
 
@@ -32,40 +30,45 @@ fn identity(op: Op) -> Option<i64> {
     }
 }
 
-/// The call that a block ends with, if the function then only returns its results, or else `accumulates` them.
-fn last_call(f: &Function, block: Block, accumulates: bool) -> Option<LastCall> {
-    let is_idle = |&value: &Value| matches!(f[value].op, Op::LifetimeEnd | Op::Phi | Op::Extract);
-    let end = f.terminator(block);
-    let last = if f[end].op == Op::Jump { f.edges(block)[0].target } else { block };
-    (f.end_op(last) == Op::Return).then_some(())?;
-    let mut earlier = f.insts_reversed(block).skip(1).filter(|value| !is_idle(value));
+/// Whether an instruction may stand between a last call and the return.
+fn is_idle(f: &Function, value: Value) -> bool {
+    matches!(f[value].op, Op::LifetimeEnd | Op::Phi | Op::Extract)
+}
+
+/// The call that a block ends with, followed by at most `max_links` operations that each take the last result once.
+fn ending_chain(f: &Function, block: Block, max_links: usize) -> Option<LastCall> {
+    let mut earlier = f.insts_reversed(block).skip(1).filter(|&value| !is_idle(f, value));
     let outcome = earlier.next()?;
-    let (mut call, mut links) = (outcome, smallvec::SmallVec::<Value, 4>::new());
+    let (mut call, mut links) = (outcome, smallvec::SmallVec::<Value, MAX_LINKS>::new());
     while f[call].op != Op::Call {
-        (accumulates && f[call].op == f[outcome].op && identity(f[call].op).is_some() && links.len() < MAX_LINKS)
-            .then_some(())?;
+        (links.len() < max_links && f[call].op == f[outcome].op && identity(f[call].op).is_some()).then_some(())?;
         links.push(std::mem::replace(&mut call, earlier.next()?));
     }
     let is_in_chain = |operand: &&Value| **operand == call || links.contains(operand);
-    let next = links.iter().skip(1).chain([&call]);
-    (links.iter().zip(next).all(|(&link, next)| f.operands(link).iter().filter(is_in_chain).eq([next]))
-        && (last == block
-            || f.insts_reversed(last).skip(1).all(|value| is_idle(&value) && f[value].op != Op::Extract)))
-    .then_some(())?;
+    let takes_only = |(&link, next): (&Value, &Value)| f.operands(link).iter().filter(is_in_chain).eq([next]);
+    links.iter().zip(links.iter().skip(1).chain([&call])).all(takes_only).then_some(LastCall { call, outcome })
+}
+
+/// The call that a block ends with, if the function then only returns its results, or else `accumulates` them.
+fn last_call(f: &Function, block: Block, accumulates: bool) -> Option<LastCall> {
+    let last = if f.end_op(block) == Op::Jump { f.edges(block)[0].target } else { block };
+    (f.end_op(last) == Op::Return).then_some(())?;
+    let found @ LastCall { call, outcome } = ending_chain(f, block, if accumulates { MAX_LINKS } else { 0 })?;
+    let only_returns =
+        last == block || f.insts_reversed(last).skip(1).all(|value| is_idle(f, value) && f[value].op != Op::Extract);
     let passes = |(position, &result): (usize, &Value)| {
-        let result = if last != block && f.block_of(result) == Some(last) {
-            (f.operands(result).len() <= MAX_RETURNING)
-                .then(|| f.incoming_from(result, block))
-                .flatten()
-                .unwrap_or(result)
-        } else {
-            result
-        };
-        result == outcome
-            || (f[result].op == Op::Extract && f[result].args[0] == call && f[result].payload() as usize == position)
+        let result = result_from(f, block, last, result);
+        let part = &f[result];
+        result == outcome || (part.op == Op::Extract && part.args[0] == call && part.payload() as usize == position)
     };
-    (matches!(f[call].tail(), Tail::No | Tail::May) && f.operands(f.terminator(last)).iter().enumerate().all(passes))
-        .then_some(LastCall { call, outcome })
+    let is_free = matches!(f[call].tail(), Tail::No | Tail::May);
+    (is_free && only_returns && f.operands(f.terminator(last)).iter().enumerate().all(passes)).then_some(found)
+}
+
+/// What a `result` of the return in `last`, which has no other instructions with results, is on the way from `block`.
+fn result_from(f: &Function, block: Block, last: Block, result: Value) -> Value {
+    let is_merged = last != block && f.block_of(result) == Some(last);
+    is_merged.then(|| f.incoming_from(result, block)).flatten().unwrap_or(result)
 }
 
 /// The last calls that `find` gives and that cannot touch the function's frame.
@@ -126,9 +129,7 @@ pub fn mark_calls(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut M
         clear_after(f, call);
         let block = f.block_of(call).unwrap_or_default();
         if let Some(last) = f.edges(block).first().map(|edge| edge.target) {
-            let own = |&result: &Value| {
-                if f.block_of(result) == Some(last) { f.incoming_from(result, block).unwrap_or(result) } else { result }
-            };
+            let own = |&result: &Value| result_from(f, block, last, result);
             let results: Vec<Value> = f.operands(f.terminator(last)).iter().map(own).collect();
             let inst = f.list_inst(Op::Return, Type::VOID, &results);
             f.overwrite(f.terminator(block), inst);

@@ -37,10 +37,7 @@ pub(crate) fn drop_unneeded(mut program: Program) -> (Program, IdSet<SymbolId>) 
     for id in program.bodies.ids().filter(|&id| program.module[id].linkage == Linkage::AvailableExternally) {
         program.bodies[id] = None;
     }
-    let live = program.live_symbols();
-    for id in program.bodies.ids().filter(|&id| !live.contains(id)) {
-        program.bodies[id] = None;
-    }
+    let live = program.drop_dead_bodies();
     (program, live)
 }
 
@@ -112,7 +109,7 @@ fn waves(
 ) -> Vec<Vec<(usize, Box<Function>)>> {
     let mut wave_of = IdVec::filled(module.symbol_count(), CALLEE_WAVES + 1);
     if optimizes {
-        let described = bodies.iter().filter(|body| Untouched::can_describe(module, body.symbol));
+        let described = bodies.iter().filter(|body| module[body.symbol].is_bound_here());
         let members = parallel::map(&mut vec![(); threads], described.collect(), |(), body| {
             (body.symbol, body.direct_calls().map(|(_, callee)| callee).collect())
         });

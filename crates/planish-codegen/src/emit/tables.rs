@@ -45,11 +45,10 @@ impl<Payload> Emitting<'_, Payload> {
             targets.insert(Node(0));
         }
         let edges = self.code.blocks.ids().flat_map(|block| self.edges_from(block));
-        let mut listed = IdSet::default();
-        self.findings.jump_tables.iter().flatten().filter(|_| with_tables).for_each(|&block| _ = listed.insert(block));
+        let listed: IdSet<_> = self.findings.jump_tables.iter().flatten().filter(|_| with_tables).copied().collect();
         let is_pad = |block: MBlock| self.code.blocks[block].is_landing_pad || listed.contains(block);
         let pads = edges.filter(|&(block, _)| is_pad(block)).map(|(_, node)| node);
-        pads.chain(self.labels().into_iter().map(|(_, node)| node)).for_each(|node| _ = targets.insert(node));
+        targets.extend(pads.chain(self.labels().into_iter().map(|(_, node)| node)));
         targets
     }
 

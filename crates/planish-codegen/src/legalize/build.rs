@@ -36,7 +36,8 @@ impl<'a> Lowering<'a> {
         if !self.target.selects(self.ir.module, self.ir.function, &inst, operands) {
             return None;
         }
-        if !inst.op.is_pure() || depends_on_rounding(inst.op) {
+        // An operation on floats may stand for a constrained one, so it is neither shared nor folded.
+        if !inst.op.is_pure() || inst.op.is_on_floats() {
             return Some(self.ir.add(inst));
         }
         Some(*self.tables.built.entry((self.ir.block, inst.at(Loc::NONE))).or_insert_with(|| self.ir.add(inst)))
@@ -44,7 +45,7 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn fold(&mut self, inst: Inst, count: usize) -> Option<Value> {
         let operands = &inst.args[..count];
-        if depends_on_rounding(inst.op) || !operands.iter().all(|&operand| self.is_constant(operand)) {
+        if inst.op.is_on_floats() || !operands.iter().all(|&operand| self.is_constant(operand)) {
             return None;
         }
         let (inst, module) = (inst.with_flags(Flags::empty()), self.ir.module);
@@ -377,11 +378,6 @@ impl<'a> Lowering<'a> {
             self.ir.function.set_incoming(leaf, operands.iter().map(|(block, leaves)| (*block, leaves[position])));
         }
     }
-}
-
-/// Such an operation may stand for a constrained one, so it is neither folded nor shared.
-fn depends_on_rounding(op: Op) -> bool {
-    (Op::FAdd..=Op::FCmp).contains(&op) || (Op::FpTrunc..=Op::SIntToFp).contains(&op)
 }
 
 /// What a piece of the frame is for. A rewrite that holds one may call those that use a later kind.

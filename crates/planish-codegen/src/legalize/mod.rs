@@ -250,11 +250,11 @@ impl Lowering<'_> {
         };
         let next = self.ir.function.next(value);
         if replacement != value {
-            self.ir.function.remove(value);
             self.tables.replacements[value] = replacement;
-            // Debug information follows a removed value to this operand.
-            if replacement.some().is_some_and(|new| self.limits.is_legal(inst.ty) && self.ty(new) == inst.ty) {
-                (self.ir.function[value].args[0], self.ir.function[value].aux) = (replacement, 0);
+            // Debug information follows a value to its heir.
+            match replacement.some().filter(|&new| self.limits.is_legal(inst.ty) && self.ty(new) == inst.ty) {
+                Some(heir) => self.ir.function.remove_for(value, heir),
+                None => self.ir.function.remove(value),
             }
         }
         next
@@ -318,13 +318,7 @@ impl Lowering<'_> {
 
     fn is_used(&mut self, value: Value) -> bool {
         let function = &*self.ir.function;
-        let find_uses = || {
-            let mut used = IdSet::default();
-            for user in function.values().filter(|&user| function.block_of(user).is_some()) {
-                function.operands(user).iter().for_each(|&operand| _ = used.insert(operand));
-            }
-            used
-        };
+        let find_uses = || function.placed().flat_map(|user| function.operands(user)).copied().collect();
         self.tables.used.get_or_insert_with(find_uses).contains(value)
     }
 

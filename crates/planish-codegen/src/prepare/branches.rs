@@ -6,6 +6,8 @@ use super::replace_predecessor;
 
 /// Phis with more operands than this make splitting a branch cost more than it gains.
 const PHI_LIMIT: usize = 256;
+/// The tests of a longer condition would keep too many operands alive.
+const MAX_TESTS: u32 = 64;
 
 /// `left && right`, or with `true`, `left || right`.
 fn as_logical(function: &Function, value: Value) -> Option<(bool, Value, Value)> {
@@ -17,6 +19,13 @@ fn as_logical(function: &Function, value: Value) -> Option<(bool, Value, Value)>
         Op::Select if function.as_word(b) == Some(1) => Some((true, a, c)),
         _ => None,
     }
+}
+
+/// Whether a condition is made of at most `budget` tests. It takes those from the budget.
+fn is_short(function: &Function, condition: Value, budget: &mut u32) -> bool {
+    let Some((_, left, right)) = as_logical(function, condition) else { return true };
+    *budget = budget.saturating_sub(1);
+    *budget != 0 && is_short(function, left, budget) && is_short(function, right, budget)
 }
 
 pub fn simplify(function: &mut Function, block: Block, optimize: bool) {
@@ -46,7 +55,8 @@ pub fn simplify(function: &mut Function, block: Block, optimize: bool) {
             |target: Block| function.phis(target).take(1).any(|phi| function.operands(phi).len() > PHI_LIMIT);
         // The budget stops a condition whose parts are shared from growing exponentially.
         let is_exhausted = function.block_count() > function.value_count() / 2;
-        if !(is_test(left) || is_test(right)) || is_crowded(shared.target) || is_exhausted {
+        let is_long = || !is_short(function, condition, &mut { MAX_TESTS });
+        if !(is_test(left) || is_test(right)) || is_crowded(shared.target) || is_exhausted || is_long() {
             return;
         }
         // Each of the two tests is taken to decide half of the outcomes that either may decide.

@@ -1,11 +1,12 @@
 //! Turns several computed gotos into one.
 
-use planish_ir::{Block, Builder, Cfg, Dominators, Function, Inst, Module, Op, Type, Value};
+use planish_ir::{Block, Builder, Dominators, Flow, Function, Inst, Module, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// Sends the computed gotos at the ends of `sources` through one, so that each label has one edge to hold its moves.
 pub fn funnel(module: &Module, function: &mut Function, sources: &[Block]) {
-    let before = analyse(function).1;
+    let mut before = Flow::default();
+    before.update_dominators(function);
     let mut targets: Vec<Block> = sources.iter().flat_map(|&source| function.successors(source)).collect();
     targets.sort_unstable();
     targets.dedup();
@@ -36,20 +37,14 @@ pub fn funnel(module: &Module, function: &mut Function, sources: &[Block]) {
     let address = builder.phi(module.ptr_type(), addresses);
     builder.add(Inst::new(Op::IndirectJump, Type::VOID, [address]));
     function.set_edges(hub, targets);
-    carry_values(function, hub, &before);
-}
-
-fn analyse(function: &Function) -> (Cfg, Dominators) {
-    let (mut cfg, mut dominators) = (Cfg::default(), Dominators::default());
-    cfg.compute(function);
-    dominators.compute(function, &cfg);
-    (cfg, dominators)
+    carry_values(function, hub, &before.dominators);
 }
 
 /// The hub adds paths that never run, on which a use may come without its definition. Such a value gets phis from
 /// there to the use, which are undefined on the new paths.
 fn carry_values(function: &mut Function, hub: Block, before: &Dominators) {
-    let (cfg, after) = analyse(function);
+    let mut flow = Flow::default();
+    let Flow { cfg, dominators: after, .. } = flow.update_dominators(function);
     let mut phis = FxHashMap::default();
     let mut users: Vec<Value> = cfg.order().iter().flat_map(|&block| function.insts(block)).collect();
     while let Some(user) = users.pop() {

@@ -40,7 +40,7 @@ pub fn shape_control_flow(module: &Module, function: &mut Function, optimize: bo
 fn replace_predecessor(function: &mut Function, target: Block, old: Block, new: &[Block]) {
     let mut cursor = function.first(target);
     while let Some(phi) = cursor.filter(|&value| function[value].op == Op::Phi) {
-        if let Some(position) = function.phi_blocks(phi).iter().rposition(|&from| from == old) {
+        if let Some(position) = function.incoming_position(phi, old) {
             let value = function.operands(phi)[position];
             match new.split_first() {
                 Some((&first, rest)) => {

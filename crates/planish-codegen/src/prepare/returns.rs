@@ -14,7 +14,7 @@ pub fn duplicate(function: &mut Function) {
     for block in function.blocks().skip(1) {
         let is_bare = function.last(block).is_some_and(|last| function[last].op == Op::Return)
             && function.insts(block).all(|value| matches!(function[value].op, Op::Phi | Op::LifetimeEnd | Op::Return))
-            && function.labels.iter().all(|&(_, labelled)| labelled != block);
+            && !function.is_labelled(block);
         if is_bare {
             has_any |= bare.insert(block);
             for phi in function.phis(block) {
@@ -25,14 +25,14 @@ pub fn duplicate(function: &mut Function) {
     if !has_any {
         return;
     }
+    let mut copies = FxHashMap::default();
     for block in function.blocks() {
-        let mut copies = SmallVec::<(Block, Block), 2>::new();
         for position in 0..function.edges(block).len() {
             let target = function.edges(block)[position].target;
             if !bare.contains(target) {
                 continue;
             }
-            if let Some(&(_, copy)) = copies.iter().find(|&&(original, _)| original == target) {
+            if let Some(&copy) = copies.get(&(block, target)) {
                 function.edges_mut(block)[position].target = copy;
                 continue;
             }
@@ -48,7 +48,7 @@ pub fn duplicate(function: &mut Function) {
                 let own = function.add_block();
                 function.push(own, copy);
                 function.edges_mut(block)[position].target = own;
-                copies.push((target, own));
+                copies.insert((block, target), own);
             }
         }
     }

@@ -68,10 +68,8 @@ impl Sinker {
             } else if self.needed_in[value] != block
                 && let Some(target) = self.target(function, flow, value, block)
             {
-                let is_pinned = |&first: &Value| matches!(function[first].op, Op::Phi | Op::LandingPad | Op::Extract);
-                let first = function.insts(target).find(|first| !is_pinned(first));
                 function.unplace(value);
-                function.place(value, target, first);
+                function.place(value, target, Some(function.body_start(target)));
                 place = target;
             }
             for position in 0..function.operands(value).len() {

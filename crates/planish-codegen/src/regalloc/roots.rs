@@ -46,8 +46,6 @@ impl Walk<'_> {
                 self.release_if_spent(reg);
             }
         }
-        // Making room for the call's own operands may have moved another value into harm's way.
-        (self.occupied & inst.clobbers).iter().for_each(|reg| self.evict(reg));
         for reg in (self.occupied & self.file.half_preserved).iter() {
             if self.file.too_narrow(self.code, self.holder[reg.index()]).contains(reg) {
                 self.evict(reg);

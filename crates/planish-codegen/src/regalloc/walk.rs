@@ -237,14 +237,14 @@ impl Walk<'_> {
         }
         for position in inst.operands.range() {
             let operand = self.code.operands[position];
-            if let Some(reg) = self.reg_of(operand.vreg).filter(|_| operand.role.is_use()) {
-                if self.dies_here(operand.vreg) {
-                    self.release(reg);
-                } else if inst.clobbers.contains(reg) {
-                    self.evict(reg);
-                }
+            if let Some(reg) =
+                self.reg_of(operand.vreg).filter(|_| operand.role.is_use() && self.dies_here(operand.vreg))
+            {
+                self.release(reg);
             }
         }
+        // What is here is an operand, or was moved here to make room for one.
+        (self.occupied & inst.clobbers).iter().for_each(|reg| self.evict(reg));
         for position in inst.operands.range() {
             let operand = self.code.operands[position];
             if operand.role.is_use() || operand.reg != Reg::NONE {

@@ -17,14 +17,36 @@ pub struct Stay {
     pub steps: Span,
 }
 
-/// Where each followed value is. Its first fact is the one that is reported.
-type Facts = Vec<(Vreg, Location)>;
+/// The most places that are known at once. Past that, the oldest is forgotten.
+const MAX_FACTS: usize = 256;
+/// The most times that a spilled value may be looked for at the start of a block.
+const MAX_LOOKUPS: usize = 1 << 21;
+
+#[derive(Clone, Copy)]
+struct Fact {
+    vreg: Vreg,
+    location: Location,
+    /// The step since which this is the place that is reported. One fact about each value has that.
+    since: Option<u32>,
+}
+
+impl Fact {
+    fn new(vreg: Vreg, location: Location, is_reported: bool) -> Fact {
+        Fact { vreg, location, since: is_reported.then_some(0) }
+    }
+}
+
+type Facts = Vec<Fact>;
 
 struct Follower<'a> {
     code: &'a MachineFunction,
     allocation: &'a Allocation,
     followed: &'a IdSet<Vreg>,
     facts: Facts,
+    stays: Vec<Stay>,
+    node: Node,
+    /// The step after the one that is being applied.
+    next: u32,
 }
 
 impl Allocator {
@@ -38,11 +60,12 @@ impl Allocator {
         arguments: &[(Vreg, Reg)],
     ) -> Vec<Stay> {
         let is_spilled = |&vreg: &Vreg| allocation.spill_offsets.get(vreg).is_some_and(|&offset| offset != u32::MAX);
-        let spilled: Vec<Vreg> = followed.iter().filter(is_spilled).collect();
-        let mut follower = Follower { code, allocation, followed, facts: Facts::new() };
+        let spilled: Vec<Vreg> = followed.iter().filter(is_spilled).take(MAX_LOOKUPS / code.blocks.len()).collect();
+        let mut follower =
+            Follower { code, allocation, followed, facts: Facts::new(), stays: Vec::new(), node: Node(0), next: 0 };
         let mut inherited: IdVec<Node, Option<Facts>> = IdVec::filled(allocation.nodes.len(), None);
-        inherited[Node(0)] = Some(arguments.iter().map(|&(vreg, reg)| (vreg, Location::Reg(reg))).collect());
-        let mut stays = Vec::new();
+        inherited[Node(0)] =
+            Some(arguments.iter().map(|&(vreg, reg)| Fact::new(vreg, Location::Reg(reg), true)).collect());
         for node in allocation.nodes.ids() {
             let block = MBlock(node.0);
             follower.facts = match inherited[node].take() {
@@ -50,7 +73,7 @@ impl Allocator {
                 None if node.index() < code.blocks.len() => self.facts_on_entry(code, block, followed, &spilled),
                 None => Facts::new(),
             };
-            follower.follow_node(node, &mut stays);
+            follower.follow_node(node);
             let is_plain = |block: MBlock| {
                 code.predecessors(block).len() == 1 && code.phis(block).is_empty() && !code.blocks[block].is_landing_pad
             };
@@ -64,17 +87,18 @@ impl Allocator {
                 inherited[target] = Some(follower.facts.clone());
             }
         }
-        stays
+        follower.stays
     }
 
     fn facts_on_entry(&self, code: &MachineFunction, block: MBlock, followed: &IdSet<Vreg>, spilled: &[Vreg]) -> Facts {
         let holdings = &self.buffers.holdings[self.buffers.blocks[block].entry.range()];
         let held = holdings.iter().filter(|holding| followed.contains(holding.vreg));
-        let mut facts: Facts = held.map(|holding| (holding.vreg, Location::Reg(holding.reg))).collect();
-        for &vreg in spilled.iter().filter(|&&vreg| self.liveness.is_live_at(vreg, 2 * code.blocks[block].insts.start))
-        {
-            if holdings.iter().all(|holding| holding.vreg != vreg || holding.is_stored) {
-                facts.push((vreg, Location::Slot(self.webs.of(vreg))));
+        let mut facts: Facts = held.map(|holding| Fact::new(holding.vreg, Location::Reg(holding.reg), true)).collect();
+        let live = spilled.iter().filter(|&&vreg| self.liveness.is_live_at(vreg, 2 * code.blocks[block].insts.start));
+        for &vreg in live.take(MAX_FACTS - facts.len()) {
+            let holding = holdings.iter().find(|holding| holding.vreg == vreg);
+            if holding.is_none_or(|holding| holding.is_stored) {
+                facts.push(Fact::new(vreg, Location::Slot(self.webs.of(vreg)), holding.is_none()));
             }
         }
         facts
@@ -90,60 +114,82 @@ impl Allocation {
 }
 
 impl Follower<'_> {
-    fn follow_node(&mut self, node: Node, stays: &mut Vec<Stay>) {
+    fn follow_node(&mut self, node: Node) {
         let steps = self.allocation.nodes[node].steps;
-        let mut open: Vec<Stay> = Vec::new();
-        for position in steps.start..=steps.end {
-            stays.extend(open.extract_if(.., |stay| !self.facts.contains(&(stay.vreg, stay.location))));
-            for &(vreg, location) in &self.facts {
-                if open.iter().all(|stay| stay.vreg != vreg) {
-                    open.push(Stay { vreg, location, node, steps: Span { start: position, end: position } });
-                }
-            }
-            open.iter_mut().for_each(|stay| stay.steps.end = position + 1);
-            if position < steps.end {
-                self.apply(self.allocation.steps[position as usize]);
-            }
+        self.node = node;
+        self.facts.iter_mut().for_each(|fact| fact.since = fact.since.and(Some(steps.start)));
+        for position in steps.start..steps.end {
+            self.next = position + 1;
+            self.apply(self.allocation.steps[position as usize]);
         }
-        stays.append(&mut open);
+        self.next = steps.end + 1;
+        (0..self.facts.len()).for_each(|position| self.report(self.facts[position]));
     }
 
-    fn is_same(&self, a: Location, b: Location) -> bool {
-        match (a, b) {
-            (Location::Slot(a), Location::Slot(b)) => {
-                self.allocation.spill_offsets[a] == self.allocation.spill_offsets[b]
-            }
-            _ => a == b,
+    /// Ends the stay that a fact stands for, if it stands for one.
+    fn report(&mut self, Fact { vreg, location, since }: Fact) {
+        let steps = since.map(|start| Span { start, end: self.next }).filter(|steps| steps.count() != 0);
+        self.stays.extend(steps.map(|steps| Stay { vreg, location, node: self.node, steps }));
+    }
+
+    fn forget(&mut self, position: usize) {
+        let fact = self.facts.remove(position);
+        self.report(fact);
+        if let Some(other) = self.facts.iter_mut().find(|other| fact.since.is_some() && other.vreg == fact.vreg) {
+            other.since = Some(self.next);
         }
+    }
+
+    fn overwrite(&mut self, is_written: impl Fn(Location) -> bool) {
+        for position in (0..self.facts.len()).rev() {
+            if is_written(self.facts[position].location) {
+                self.forget(position);
+            }
+        }
+    }
+
+    fn learn(&mut self, vreg: Vreg, location: Location) {
+        let is_first = self.facts.iter().all(|fact| fact.vreg != vreg);
+        self.facts.push(Fact { vreg, location, since: is_first.then_some(self.next) });
     }
 
     fn apply(&mut self, step: Step) {
-        let mut facts = std::mem::take(&mut self.facts);
+        let (code, offsets) = (self.code, &self.allocation.spill_offsets);
+        let is_same = |a: Location, b: Location| match (a, b) {
+            (Location::Slot(a), Location::Slot(b)) => offsets[a] == offsets[b],
+            _ => a == b,
+        };
         match step {
             Step::Move { to, from, .. } => {
-                facts.retain(|&(_, location)| !self.is_same(location, to));
-                for position in 0..facts.len() {
-                    if self.is_same(facts[position].1, from) {
-                        facts.push((facts[position].0, to));
+                self.overwrite(|location| is_same(location, to));
+                for position in 0..self.facts.len() {
+                    if is_same(self.facts[position].location, from) {
+                        self.learn(self.facts[position].vreg, to);
                     }
                 }
             }
             Step::Swap(a, b) => {
-                for (_, location) in &mut facts {
-                    let other = [(a, b), (b, a)].into_iter().find(|&(reg, _)| *location == Location::Reg(reg));
-                    *location = other.map_or(*location, |(_, reg)| Location::Reg(reg));
+                for position in 0..self.facts.len() {
+                    let fact = self.facts[position];
+                    if let Some((_, to)) = [(a, b), (b, a)].into_iter().find(|it| fact.location == Location::Reg(it.0))
+                    {
+                        self.report(fact);
+                        let since = fact.since.and(Some(self.next));
+                        self.facts[position] = Fact { location: Location::Reg(to), since, ..fact };
+                    }
                 }
             }
             Step::Inst(index) => {
-                let defs = || self.code.operands(index as usize).iter().filter(|operand| !operand.role.is_use());
-                let written: RegSet =
-                    defs().fold(self.code.insts[index as usize].clobbers, |written, def| written | def.reg);
-                facts.retain(|&(_, location)| !matches!(location, Location::Reg(reg) if written.contains(reg)));
-                facts.extend(
-                    defs().filter(|def| self.followed.contains(def.vreg)).map(|def| (def.vreg, Location::Reg(def.reg))),
-                );
+                let defs = code.operands(index as usize).iter().filter(|operand| !operand.role.is_use());
+                let written: RegSet = defs.clone().fold(code.insts[index as usize].clobbers, |all, def| all | def.reg);
+                self.overwrite(|location| matches!(location, Location::Reg(reg) if written.contains(reg)));
+                let followed = self.followed;
+                defs.filter(|def| followed.contains(def.vreg))
+                    .for_each(|def| self.learn(def.vreg, Location::Reg(def.reg)));
             }
         }
-        self.facts = facts;
+        while self.facts.len() > MAX_FACTS {
+            self.forget(0);
+        }
     }
 }

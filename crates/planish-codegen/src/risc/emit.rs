@@ -7,7 +7,7 @@ use planish_object::Target;
 
 use super::frame::Frame;
 use super::{Access, Assemble, Callee, Inst, Isa, Kind, Machine, Memory, Registers};
-use crate::{Anchor, Class, CodeBuffer, Emit, Emitting, Location, Node, RecordKind, Reg, Untouched, Unwinding};
+use crate::{Anchor, Class, CodeBuffer, Emit, Emitting, Location, Node, RecordKind, Reg, Unwinding};
 
 pub(super) struct Emitter<'a, I: Isa> {
     common: Emitting<'a, Inst<I::Op>>,
@@ -215,7 +215,7 @@ impl<'a, I: Isa> Emitter<'a, I> {
     fn callee(&self, symbol: SymbolId) -> Option<Callee> {
         let is_own = |symbol| {
             let callee = &self.module[symbol];
-            callee.as_function().is_some_and(|it| it.has_body) && Untouched::can_describe(self.module, symbol)
+            callee.as_function().is_some_and(|it| it.has_body) && self.module[symbol].is_bound_here()
         };
         (symbol != SymbolId::NONE).then(|| Callee::Symbol(symbol, is_own(symbol)))
     }

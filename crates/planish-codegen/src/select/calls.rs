@@ -23,10 +23,6 @@ pub struct OwnFrame {
     reuses_arguments: bool,
 }
 
-fn placed(function: &Function) -> impl Iterator<Item = Value> {
-    function.values().filter(|&value| function.block_of(value).is_some())
-}
-
 impl OwnFrame {
     pub fn survey(module: &Module, function: &Function, signature: &Signature, stack_bytes: u32) -> OwnFrame {
         let must_tail = |value: Value| function[value].op == Op::Call && function[value].tail() == Tail::Must;
@@ -34,7 +30,7 @@ impl OwnFrame {
         OwnFrame {
             allows_tail_calls: attributes.get("disable-tail-calls") != Some("true"),
             reuses_arguments: stack_bytes != 0
-                && (signature.convention == Convention::Tail || placed(function).any(must_tail)),
+                && (signature.convention == Convention::Tail || function.placed().any(must_tail)),
         }
     }
 }
@@ -43,7 +39,7 @@ impl OwnFrame {
 pub fn needs_canary(function: &Function, flags: FnFlags) -> bool {
     let has_object = |least: u64| {
         let is_object = |value: Value| function[value].op == Op::Slot && function[value].word() >= least;
-        placed(function).any(|value| {
+        function.placed().any(|value| {
             function[value].op == Op::DynamicAlloca || function.operands(value).iter().copied().any(is_object)
         })
     };

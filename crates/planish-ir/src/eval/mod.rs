@@ -135,15 +135,11 @@ impl Datum {
     }
 }
 
-fn is_float_op(op: Op) -> bool {
-    (Op::FAdd..=Op::FCmp).contains(&op) || (Op::FpTrunc..=Op::SIntToFp).contains(&op)
-}
-
 /// The result of a pure operation whose operands and result are scalars of at most 64 bits, none of them poison.
 /// `ty` is the type of the first operand. Operands past the last are ignored.
 #[inline]
 pub fn words(inst: &Inst, ty: Type, operands: [u64; 3]) -> Result<u64, Fault> {
-    if is_float_op(inst.op) {
+    if inst.op.is_on_floats() {
         return float::compute(inst, ty, operands.map(u128::from)).map(|bits| bits as u64);
     }
     integer::compute(inst, ty, operands.map(i128::from)).map(|bits| bits as u64)
@@ -213,7 +209,7 @@ fn lane(inst: &Inst, ty: Type, operands: &[&Lane]) -> Result<Lane, Fault> {
         }
         _ => {
             let bits = [0, 1, 2].map(|at: usize| operands.get(at).and_then(|lane| lane.bits()).unwrap_or_default());
-            let result = match is_float_op(inst.op) {
+            let result = match inst.op.is_on_floats() {
                 true => float::compute_wide(inst, ty, bits),
                 false => integer::compute(inst, ty, bits.map(BigInt::from)).map(|bits| bits.into_parts().1),
             };

@@ -84,7 +84,7 @@ pub fn dereferenceable(cx: Context, f: &Function, address: Value, size: u64, ali
     let (extent, known_align) = match inst.op {
         Op::Slot => (inst.word(), inst.align()),
         Op::Param => {
-            let param = &cx.signature(f).params[inst.payload() as usize];
+            let param = cx.param(f, base);
             let copied = param.pointee.as_ref().map_or(0, |pointee| pointee.size);
             (param.dereferenceable.max(copied), param.align)
         }
@@ -145,6 +145,11 @@ impl Aliases {
     /// Anywhere in the object that `pointer` points into.
     pub fn object_of(&self, f: &Function, pointer: Value) -> Location {
         Location { base: Root::Unknown, ..self.location(f, pointer, Location::OPEN, AccessId::NONE) }
+    }
+
+    /// Anywhere that a load or a store may go, in this iteration of a loop or in another.
+    pub fn range_of(&self, f: &Function, access: Value) -> Location {
+        Location { access: f[access].access(), ..self.object_of(f, f[access].args[0]) }
     }
 
     /// What a load reads, or what a store, an atomic, a copy, a fill or a lifetime marker writes.
@@ -213,8 +218,7 @@ impl Aliases {
             || match location.origin {
                 Root::Symbol(symbol) => cx.module[symbol].as_variable().is_some_and(|variable| variable.is_constant),
                 Root::Value(param) if f[param].op == Op::Param => {
-                    let flags = cx.signature(f).params[f[param].payload() as usize].flags;
-                    flags.contains(ParamFlags::NO_ALIAS | ParamFlags::NO_WRITE)
+                    cx.param(f, param).flags.contains(ParamFlags::NO_ALIAS | ParamFlags::NO_WRITE)
                 }
                 _ => false,
             }

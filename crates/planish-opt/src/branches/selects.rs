@@ -121,10 +121,7 @@ impl Graph<'_> {
             let [a, b] = choices(self, phi);
             let select = Inst::new(Op::Select, self.f.ty(phi), [condition, a, b]).with_flags(flags);
             let chosen = if a == b { a } else { Builder::before(self.cx.module, self.f, end).add(select) };
-            match self.f.phi_blocks(phi).iter().position(|&from| from == block) {
-                Some(position) => self.f.operands_mut(phi)[position] = chosen,
-                None => self.f.add_incoming(phi, block, chosen),
-            }
+            self.f.set_incoming_from(phi, block, chosen);
         }
         arms.for_each(|arm| self.unlink(arm, join));
         if !sides.contains(&block) {

@@ -130,10 +130,7 @@ impl Graph<'_> {
         let is_inside = builder.icmp_int(IntCond::Ult, index, count as i64);
         for (phi, column) in columns {
             let value = self.look_up(lookup, index, self.f.ty(phi), column);
-            match self.f.phi_blocks(phi).iter().position(|&from| from == lookup) {
-                Some(position) => self.f.operands_mut(phi)[position] = value,
-                None => self.f.add_incoming(phi, lookup, value),
-            }
+            self.f.set_incoming_from(phi, lookup, value);
         }
         if !self.predecessors[join].contains(&lookup) {
             self.predecessors[join].push(lookup);

@@ -70,9 +70,7 @@ fn far_reaching_blocks(f: &Function, flow: &Flow) -> IdSet<Block> {
     let mut blocks = IdSet::default();
     for (position, &block) in flow.cfg.order().iter().enumerate() {
         let homes = f.insts(block).flat_map(|user| f.operands(user)).filter_map(|&operand| f.block_of(operand));
-        homes
-            .filter(|&home| flow.cfg.position(home).saturating_add(MAX_REACH) < position)
-            .for_each(|home| _ = blocks.insert(home));
+        blocks.extend(homes.filter(|&home| flow.cfg.position(home).saturating_add(MAX_REACH) < position));
     }
     blocks
 }
@@ -141,14 +139,7 @@ impl Walk<'_> {
         let (end, edges) = (f.terminator(self.path[last]), f.edges(self.path[last]));
         let Some(&subject) = f.operands(end).first() else { return Some(edges[0].target) };
         let word = has_facts(f.ty(subject)).then(|| self.facts(subject, last, 4).constant())??;
-        Some(match f[end].op {
-            Op::Branch => edges[usize::from(word == 0)].target,
-            _ => {
-                edges
-                    [f.operands(end)[1..].iter().position(|&case| f.as_word(case) == Some(word)).map_or(0, |at| at + 1)]
-                .target
-            }
-        })
+        Some(edges[f.edge_taken(self.path[last], word)].target)
     }
 
     /// Looks through the path's phis. Gives the value, and the step that defines it, or 0 if none does.

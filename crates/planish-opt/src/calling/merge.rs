@@ -1,13 +1,13 @@
 //! Replaces a local function with another that has the same code, where no one can tell their addresses apart.
 
 use planish_ir::{
-    AddressUse, Function, IdSet, IdVec, Module, Op, Param, ParamFlags, Program, Signature, SymbolId, SymbolKind,
+    AddressUse, Function, IdVec, Module, Op, Param, ParamFlags, Program, Signature, SymbolId, SymbolKind,
     bottom_up_waves,
 };
 use rustc_hash::FxHashMap;
 
-use super::survey::for_each_held;
 use crate::context::{Context, Session};
+use crate::program::held::held_symbols;
 
 /// What a caller and a back end need of a signature, without its promises.
 fn interface(module: &Module, signature: &Signature) -> u32 {
@@ -82,14 +82,11 @@ impl Merger<'_> {
 
 pub fn merge_identical(program: &mut Program, session: &Session) {
     let (module, cx) = (&program.module, Context { module: &program.module, session });
-    let mut is_held = IdSet::default();
-    for_each_held(program, |id| _ = is_held.insert(id));
+    let mut is_held = held_symbols(module, program.live_symbols().iter());
     for f in program.bodies.iter().flatten() {
         for user in f.values() {
             let operands = f.operands(user).iter().skip(f[user].op.is_call().into());
-            operands
-                .filter(|&&operand| f[operand].op == Op::Symbol)
-                .for_each(|&operand| _ = is_held.insert(f[operand].symbol()));
+            is_held.extend(operands.map(|&operand| &f[operand]).filter(|it| it.op == Op::Symbol).map(|it| it.symbol()));
         }
     }
     let member = |id: SymbolId| {

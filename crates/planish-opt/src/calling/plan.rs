@@ -1,8 +1,7 @@
 //! Decides how a function's direct callers should pass each argument and get its results.
 
 use planish_ir::{
-    Align, Convention, FnFlags, Function, Linkage, Memory, Op, Param, ParamFlags, SigId, Signature, SymbolId, Tail,
-    Type,
+    Align, Convention, FnFlags, Function, Memory, Op, Param, ParamFlags, SigId, Signature, SymbolId, Tail, Type,
 };
 
 use super::pieces::{self, Piece, Touch, Window};
@@ -100,8 +99,7 @@ fn obstacle(cx: Context, f: &Function, usage: &Usage) -> Option<&'static str> {
         || !matches!(signature.convention, Convention::C | Convention::Fast)
         || signature.params.iter().any(|param| param.flags.intersects(ParamFlags::NEST | ParamFlags::IN_REGISTER))
         || cx.session.routines.get(f.symbol).is_some_and(Option::is_some);
-    let is_bound = symbol.linkage.is_exact() && symbol.binds_locally();
-    let is_odr = matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr);
+    let is_replaceable = !symbol.is_bound_here() && !symbol.linkage.is_odr();
     Some(match () {
         () if usage.is_pinned => "a `musttail` call needs its signature",
         () if !cx.optimizes(f) => "it is not optimized",
@@ -111,7 +109,7 @@ fn obstacle(cx: Context, f: &Function, usage: &Usage) -> Option<&'static str> {
         () if is_special => "its attributes or its convention have a meaning of their own",
         () if !usage.is_exposed => return None,
         () if !cx.session.options.trampolines => "trampolines are turned off",
-        () if !is_bound && !is_odr => "another definition may take its place when the program is linked or loaded",
+        () if is_replaceable => "another definition may take its place when the program is linked or loaded",
         () if cx.prefers_size(f) => "it is optimized for size",
         () => return None,
     })
@@ -186,8 +184,7 @@ impl Planner {
             report::refusal(cx, f, reason);
             return None;
         }
-        let size =
-            || f.values().filter(|&value| f.block_of(value).is_some()).map(|value| size_of_inst(f, value)).sum::<u32>();
+        let size = || f.placed().map(|value| size_of_inst(f, value)).sum::<u32>();
         let entry = match usage.is_exposed {
             false => Entry::None,
             true if size() <= MAX_COPIED_SIZE => Entry::Copy,

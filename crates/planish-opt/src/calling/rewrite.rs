@@ -11,7 +11,6 @@ use rustc_hash::FxHasher;
 use super::pieces::Piece;
 use super::plan::{Entry, Passing, Plan};
 use crate::analysis::split_offset;
-use crate::edit::Edit;
 use crate::program::library::set_signature;
 
 /// Changes in whatever a private body's name does not otherwise tell, such as the registers of the convention.

@@ -2,14 +2,15 @@
 //! and where a variable can hold only one function. A loop is also copied for a constant that it divides by or
 //! switches on.
 
-use planish_ir::{Function, IdVec, Inst, Linkage, Op, Program, SymbolId, SymbolKind, Value, set_bits};
+use planish_ir::{Function, IdVec, Inst, Op, Program, SymbolId, SymbolKind, Value, set_bits};
 use rustc_hash::FxHashMap;
 
 use super::plan::can_move_body;
 use super::rewrite::add_local_copy;
-use super::survey::{for_each_held, is_ordinary_call};
+use super::survey::is_ordinary_call;
 use crate::analysis::Flow;
 use crate::context::{Context, Session};
+use crate::program::held::held_symbols;
 
 /// Sizes are in values. A larger callback would not be inlined.
 const MAX_SIZE: usize = 1500;
@@ -71,7 +72,8 @@ fn call_only_targets(program: &mut Program, session: &Session, callers: &[Symbol
     if targets.is_empty() {
         return;
     }
-    for_each_held(program, |id| _ = targets.remove(&id));
+    let held = held_symbols(module, program.live_symbols().iter());
+    targets.retain(|&id, _| !held.contains(id));
     let is_involved = program.per_body(|f| f.referenced_symbols().any(|id| targets.contains_key(&id)));
     for f in program.bodies.iter().flatten().filter(|f| is_involved[f.symbol]) {
         for user in f.values() {
@@ -119,9 +121,7 @@ fn hot_parameters(program: &Program, cx: Context) -> IdVec<SymbolId, u64> {
     };
     let may_copy = |f: &Function| {
         let symbol = &cx.module[f.symbol];
-        let is_final = (symbol.linkage.is_exact() && symbol.binds_locally())
-            || matches!(symbol.linkage, Linkage::LinkOnceOdr | Linkage::WeakOdr);
-        is_final
+        (symbol.is_bound_here() || symbol.linkage.is_odr())
             && f.value_count() <= MAX_SIZE
             && f.labels.is_empty()
             && cx.optimizes(f)
@@ -222,6 +222,5 @@ fn copy_for_constants(program: &mut Program, session: &Session) {
         return;
     }
     // An original that only the copies have replaced would otherwise count among the callers of its callees.
-    let live = program.live_symbols();
-    program.bodies.ids().filter(|&id| !live.contains(id)).for_each(|id| program.bodies[id] = None);
+    program.drop_dead_bodies();
 }

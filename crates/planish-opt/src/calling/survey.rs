@@ -1,9 +1,10 @@
 //! Finds out how each function is used.
 
-use planish_ir::{Function, IdVec, Keep, Op, ParamFlags, Program, Signature, SymbolId, SymbolKind, Tail, Value};
+use planish_ir::{Function, IdVec, Op, ParamFlags, Program, Signature, SymbolId, Tail, Value};
 
 use crate::analysis::split_offset;
 use crate::context::{Context, Session};
+use crate::program::held::held_symbols;
 
 #[derive(Clone, Default)]
 pub struct Usage {
@@ -63,34 +64,10 @@ pub fn is_ordinary_call(cx: Context, f: &Function, call: Value, declared: &Signa
         && agree(&site.results, &declared.results)
 }
 
-/// Calls `expose` with each symbol that something other than a function's body can reach.
-pub fn for_each_held(program: &Program, mut expose: impl FnMut(SymbolId)) {
-    let module = &program.module;
-    for id in program.live_symbols().iter() {
-        let symbol = &module[id];
-        let is_named_in_assembly = !module.assembly.is_empty() && module.assembly.contains(&*symbol.name);
-        if !symbol.linkage.is_local() || symbol.keep != Keep::IfUsed || is_named_in_assembly {
-            expose(id);
-        }
-        match &symbol.kind {
-            SymbolKind::Variable(variable) => {
-                let addresses = variable.initializer.iter().flat_map(|initializer| &initializer.addresses);
-                addresses
-                    .flat_map(|address| [Some(address.target), address.base])
-                    .flatten()
-                    .for_each(|place| expose(place.symbol()));
-            }
-            SymbolKind::Function(function) => function.personality.into_iter().for_each(&mut expose),
-            SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => expose(*target),
-        }
-    }
-    module.constructors.iter().chain(&module.destructors).for_each(|structor| expose(structor.function));
-}
-
 pub fn usages(program: &Program, session: &Session) -> IdVec<SymbolId, Usage> {
     let (module, cx) = (&program.module, Context { module: &program.module, session });
     let mut usages = IdVec::filled(module.symbol_count(), Usage::default());
-    for_each_held(program, |id| usages[id].is_exposed = true);
+    held_symbols(module, program.live_symbols().iter()).iter().for_each(|id| usages[id].is_exposed = true);
     let note = |usages: &mut IdVec<SymbolId, Usage>, f: &Function| {
         for value in f.values() {
             for (position, &operand) in f.operands(value).iter().enumerate() {
@@ -129,7 +106,7 @@ fn note_call(cx: Context, f: &Function, call: Value, usage: &mut Usage) {
         if f[base].op == Op::Slot {
             (argument.local, size) = (argument.local + 1, f[base].word());
         } else if f[base].op == Op::Param {
-            let flags = cx.signature(f).params[f[base].payload() as usize].flags;
+            let flags = cx.param(f, base).flags;
             let is_local = flags.intersects(ParamFlags::BY_VALUE | ParamFlags::RETURN_SLOT);
             *(if is_local { &mut argument.local } else { &mut argument.passed_on }) += 1;
         }

@@ -1,8 +1,7 @@
 //! Turns the body of a coroutine into one of its three parts.
 
 use planish_ir::{
-    Align, Block, Builder, Cfg, Dominators, Error, Function, IdSet, Inst, Module, Op, Result, Signature, Tail, Type,
-    Value,
+    Align, Block, Builder, Error, Flow, Function, IdSet, Inst, Module, Op, Result, Signature, Tail, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -110,15 +109,13 @@ impl Shape {
     fn add_suspension(&mut self, f: &mut Function, call: Value, transfer: Option<Value>) -> Result<()> {
         let block = f.block_of(call).unwrap_or_default();
         let switch = f.terminator(block);
-        let (&[_, save, is_final], [condition, cases @ ..]) = (f.operands(call), f.operands(switch)) else {
+        let (&[_, save, is_final], [condition, ..]) = (f.operands(call), f.operands(switch)) else {
             return Err(malformed("with such an `llvm.coro.suspend`"));
         };
         if f[switch].op != Op::Switch || *condition != call || f.next(call) != Some(switch) {
             return Err(malformed("that does not switch on `llvm.coro.suspend` at once"));
         }
-        let target = |word| {
-            f.edges(block)[cases.iter().position(|&it| f.as_word(it) == Some(word)).map_or(0, |at| at + 1)].target
-        };
+        let target = |word| f.edges(block)[f.edge_taken(block, word)].target;
         let (leaving, targets) = (target(0xff), [target(0), target(1)]);
         let (save, is_final) = (if f[save].op == Op::Call { save } else { call }, f.as_word(is_final) == Some(1));
         let continuations = targets.map(|target| {
@@ -151,14 +148,13 @@ struct Splitter<'a> {
 
 pub fn run(module: &Module, f: &mut Function, coroutine: Coroutine, part: Part) -> Result<()> {
     let shape = Shape::of(module, f)?;
-    let (mut cfg, mut dominators) = (Cfg::default(), Dominators::default());
-    cfg.compute(f);
-    dominators.compute(f, &cfg);
-    let frame = shape.frame(module, f, &cfg);
+    let mut flow = Flow::default();
+    let Flow { cfg, dominators, .. } = flow.update_dominators(f);
+    let frame = shape.frame(module, f, cfg);
     let (begin, mut early) = (shape.begin, IdSet::default());
     let home = f.block_of(begin).unwrap_or_default();
     for &block in cfg.order().iter().filter(|&&block| block == home || !dominators.dominates(home, block)) {
-        f.insts(block).take_while(|&value| value != begin).for_each(|value| _ = early.insert(value));
+        early.extend(f.insts(block).take_while(|&value| value != begin));
     }
     let (base, start) = (f.operands(begin)[2], begin);
     let mut splitter = Splitter { module, shape, frame, coroutine, part, base, start, early };

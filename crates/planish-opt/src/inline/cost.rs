@@ -190,12 +190,8 @@ impl Estimator {
                     (Op::Load | Op::Store, Known::Slot(argument)) if let Some(saved) = &mut saved[argument] => {
                         *saved += 1
                     }
-                    (Op::Branch, Known::Word(word)) => {
-                        self.taken[block] = callee.edges(block)[usize::from(word == 0)].target
-                    }
-                    (Op::Switch, Known::Word(word)) => {
-                        let case = operands[1..].iter().position(|&case| callee.as_word(case) == Some(word));
-                        self.taken[block] = callee.edges(block)[case.map_or(0, |at| at + 1)].target;
+                    (Op::Branch | Op::Switch, Known::Word(word)) => {
+                        self.taken[block] = callee.edges(block)[callee.edge_taken(block, word)].target
                     }
                     (Op::Call | Op::Invoke, Known::Symbol) => {
                         (size, limit) = (size + cost(callee, value), limit + KNOWN_TARGET_BONUS)
@@ -208,7 +204,7 @@ impl Estimator {
             }
             match self.taken[block].some() {
                 Some(target) => _ = self.live.insert(target),
-                None => callee.successors(block).for_each(|target| _ = self.live.insert(target)),
+                None => self.live.extend(callee.successors(block)),
             }
         }
         true

@@ -4,7 +4,7 @@ use planish_ir::{Builder, Function, Kind, Op, Value};
 use smallvec::SmallVec;
 
 use super::Shape;
-use crate::analysis::{Aliases, Flow, Location, MemoryGraph, always_continues};
+use crate::analysis::{Aliases, Flow, MemoryGraph, always_continues};
 use crate::context::Context;
 use crate::edit::Edit;
 
@@ -54,7 +54,7 @@ fn pairs<'a>(cx: Context, f: &Function, shape: Shape<'a>) -> SmallVec<(Shape<'a>
 }
 
 fn is_only_writer(cx: Context, f: &Function, aliases: &Aliases, shape: &Shape, load: Value, store: Value) -> bool {
-    let whole = |it: Value| Location { access: f[it].access(), ..aliases.object_of(f, f[it].args[0]) };
+    let whole = |it: Value| aliases.range_of(f, it);
     let mut others = shape.insts(f).filter(|&other| f[other].op == Op::Store && other != store);
     others.all(|other| !aliases.may_alias(cx, f, &whole(load), &whole(other)))
 }

@@ -196,7 +196,7 @@ impl Hoister<'_> {
         let object = self.aliases.local_object(f, &accesses.location);
         let is_own = object.is_some_and(|object| f[object].op == Op::Slot);
         let is_writable = object.is_some_and(|object| {
-            let promised = |flag| self.cx.signature(f).params[f[object].payload() as usize].flags.intersects(flag);
+            let promised = |flag| self.cx.param(f, object).flags.intersects(flag);
             self.aliases.never_escapes(object)
                 && (is_own || (f[object].op == Op::Param && promised(ParamFlags::WRITABLE | ParamFlags::BY_VALUE)))
         });

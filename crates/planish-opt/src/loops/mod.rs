@@ -17,7 +17,10 @@ use planish_ir::{Block, Function, Loop, Op, Value};
 use smallvec::SmallVec;
 
 use crate::analysis::{Flow, size_of_inst};
+use crate::context::Context;
+use crate::duplicate::may_duplicate;
 use crate::edit::Edit;
+use crate::sweep::Uses;
 
 /// A loop with more back edges than this is a dispatcher, which is better off without one block for them all.
 const MAX_JOINED_LATCHES: usize = 8;
@@ -79,6 +82,27 @@ impl<'a> Shape<'a> {
 
     pub fn insts(&self, f: &Function) -> impl Iterator<Item = Value> {
         self.blocks().iter().flat_map(|&block| f.insts(block))
+    }
+
+    /// Whether it has a cycle that does not pass its header.
+    pub fn has_inner_cycle(&self, f: &Function) -> bool {
+        let closes =
+            |from: Block, to: Block| to != self.header && self.contains(to) && self.flow.cfg.is_retreating(from, to);
+        self.blocks().iter().any(|&from| f.successors(from).any(|to| closes(from, to)))
+    }
+
+    /// The instructions of a small loop that have a use outside it.
+    pub fn used_after(&self, f: &Function, uses: &Uses) -> Vec<Value> {
+        let inside: Vec<Value> = self.insts(f).flat_map(|value| f.operands(value)).copied().collect();
+        let uses_inside = |value: Value| inside.iter().filter(|&&operand| operand == value).count();
+        self.insts(f).filter(|&value| uses[value] as usize > uses_inside(value)).collect()
+    }
+
+    pub fn is_copyable(&self, cx: Context, f: &Function) -> bool {
+        // The block that an invoke returns to has its results, and so must be copied with it.
+        let returns_outside = |block| f.end_op(block) == Op::Invoke && !self.contains(f.edges(block)[0].target);
+        self.insts(f).all(|value| may_duplicate(cx, f, value))
+            && !self.blocks().iter().any(|&block| f.is_labelled(block) || returns_outside(block))
     }
 
     /// The size of the loop's code, unless that is over `limit`.

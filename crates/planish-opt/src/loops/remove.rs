@@ -18,16 +18,10 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     let (mut plans, mut has_aliases) = (Vec::new(), false);
     for shape in Shape::innermost(f, flow) {
         let [(from, exit)] = shape.exits(f)[..] else { continue };
-        let has_other_cycle = || {
-            shape
-                .blocks()
-                .iter()
-                .any(|&block| f.successors(block).any(|to| to != shape.header && flow.cfg.is_retreating(block, to)))
-        };
         if shape.size_within(f, MAX_SIZE).is_none()
             || flow.cfg.predecessors(exit).len() != 1
             || !f.has_plain_edges(from)
-            || has_other_cycle()
+            || shape.has_inner_cycle(f)
         {
             continue;
         }
@@ -68,12 +62,9 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
 /// The values that are used after the loop, each with its counter, if all of them are counters.
 fn results(f: &Function, shape: &Shape, uses: &Uses) -> Option<Vec<(Value, Counter)>> {
     let counters = shape.counters(f);
-    let inside: Vec<Value> = shape.insts(f).flat_map(|value| f.operands(value)).copied().collect();
-    let is_used_after =
-        |&value: &Value| uses[value] as usize > inside.iter().filter(|&&operand| operand == value).count();
     let counter_of =
         |value: Value| Some((value, *counters.iter().find(|counter| [counter.phi, counter.next].contains(&value))?));
-    shape.insts(f).filter(is_used_after).map(counter_of).collect()
+    shape.used_after(f, uses).into_iter().map(counter_of).collect()
 }
 
 fn summarize(b: &mut Builder, test: &Test, results: &[(Value, Counter)], bulk: Option<Bulk>) {

@@ -6,9 +6,10 @@
 use planish_ir::{Block, Function, Op, Value};
 
 use super::Shape;
+use super::vectorize::is_sum;
 use crate::analysis::{Flow, size_of_inst};
 use crate::context::Context;
-use crate::duplicate::{Duplicator, may_duplicate};
+use crate::duplicate::Duplicator;
 use crate::edit::{Cursor, Edit};
 use crate::ssa::SsaBuilder;
 
@@ -81,10 +82,6 @@ fn iterations(cx: Context, f: &Function, shape: &Shape) -> Option<u64> {
 /// Whether the loop only adds up what it reads from arrays. Unrolled, it would be lost to the vectorizer. Local and
 /// constant arrays do not count, since unrolling may do away with those.
 fn is_sum_of_arrays(cx: Context, f: &Function, shape: &Shape) -> bool {
-    let is_sum = |phi: Value| {
-        let next = shape.latch.and_then(|latch| f.incoming_from(phi, latch));
-        next.is_some_and(|next| f[next].op == Op::Add && f.operands(next).contains(&phi))
-    };
     let is_array = |load: Value| {
         let mut bases =
             std::iter::successors(Some(f.arg(load, 0)), |&at| (f[at].op == Op::PtrAdd).then(|| f.arg(at, 0)));
@@ -96,18 +93,9 @@ fn is_sum_of_arrays(cx: Context, f: &Function, shape: &Shape) -> bool {
     };
     let mut carried = f.phis(shape.header).filter(|&phi| shape.counter(f, phi).is_none()).peekable();
     carried.peek().is_some()
-        && carried.all(is_sum)
+        && carried.all(|phi| is_sum(f, shape, phi))
         && shape.blocks().len() <= 2
         && shape.insts(f).all(is_plain)
         && shape.insts(f).any(|value| f[value].op == Op::Load)
         && cx.vector_bytes(f).is_some()
-}
-
-impl Shape<'_> {
-    pub(super) fn is_copyable(&self, cx: Context, f: &Function) -> bool {
-        // The block that an invoke returns to has its results, and so must be copied with it.
-        let returns_outside = |block| f.end_op(block) == Op::Invoke && !self.contains(f.edges(block)[0].target);
-        self.insts(f).all(|value| may_duplicate(cx, f, value))
-            && !self.blocks().iter().any(|&block| f.is_labelled(block) || returns_outside(block))
-    }
 }

@@ -12,6 +12,8 @@ use crate::edit::Edit;
 
 /// How far above an extension to look for the counter.
 const MAX_DEPTH: u32 = 3;
+/// Each counter takes a walk past the phis of its header.
+const MAX_PHIS: usize = 256;
 
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
     let (flow, wide) = (flow.update_loops(f), cx.module.size_type());
@@ -38,6 +40,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
     let mut widened = rustc_hash::FxHashMap::default();
     for (phi, ways) in wanted {
         let shape = f.block_of(phi).and_then(|block| Shape::of(f, flow, flow.loops.headed_by(block)?));
+        let shape = shape.filter(|shape| f.phis(shape.header).nth(MAX_PHIS).is_none());
         let Some((shape, counter)) = shape.and_then(|shape| Some((shape, shape.counter(f, phi)?))) else { continue };
         let ways = ways & f[counter.next].flags;
         let flag = if ways.contains(Flags::NSW) { Flags::NSW } else { ways };

@@ -30,7 +30,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
     for &object in objects.iter().rev() {
         if !stale.contains(object) && replace(cx, f, flow, object, &uses[&object]).is_some() {
             let stored = uses[&object].iter().filter(|it| f[it.user].op == Op::Store);
-            stored.for_each(|it| _ = stale.insert(split_offset(f, f[it.user].args[1]).0));
+            stale.extend(stored.map(|it| split_offset(f, f[it.user].args[1]).0));
             changed = true;
         }
     }

@@ -73,15 +73,20 @@ pub fn divide(
 
 /// Whether a block that `start` does not dominate, but uses the object, can follow `start` before `home` does.
 fn leads_back(f: &Function, flow: &Flow, start: Block, home: Block, early: &[Use]) -> bool {
+    let loops = &flow.loops;
+    let users = || early.iter().filter_map(|it| f.block_of(it.user)).chain([start]);
+    let last = users().map(|block| loops.position(block)).max().unwrap_or(0);
     let (mut seen, mut pending) = (vec![home], Vec::from_iter(f.successors(start)));
     while let Some(block) = pending.pop() {
-        if !seen.contains(&block) {
-            if block == start || seen.len() > MAX_SEARCH || early.iter().any(|it| f.block_of(it.user) == Some(block)) {
+        // Outside loops, no edge leads backwards.
+        let is_past = loops.position(block) > last && loops.depth(block) == 0;
+        if !is_past && !seen.contains(&block) {
+            if seen.len() > MAX_SEARCH || users().any(|user| user == block) {
                 return true;
             }
             seen.push(block);
             pending.extend(f.successors(block));
         }
     }
-    !flow.loops.is_reducible()
+    !loops.is_reducible()
 }

@@ -14,8 +14,9 @@ const MAX_DISTANCE: usize = 8;
 
 /// Delays one allocation at most, since that changes the control flow.
 pub fn run(cx: Context, f: &mut Function, flow: &mut Flow) -> bool {
-    let is_freed = |object: Value| allocation(cx, f, object).is_some_and(|layout| is_small(&layout));
-    let argument = |call: Value| f.operands(call).get(1).copied().filter(|&it| f[it].op == Op::Call && is_freed(it));
+    let is_candidate = |object: Value| allocation(cx, f, object).is_some_and(|layout| is_small(&layout));
+    let argument =
+        |call: Value| f.operands(call).get(1).copied().filter(|&it| f[it].op == Op::Call && is_candidate(it));
     let calls = f.values().filter(|&value| f[value].op == Op::Call);
     let mut objects: Vec<_> =
         calls.filter_map(|call| argument(call).filter(|_| Call::of(cx, f, call).frees())).collect();

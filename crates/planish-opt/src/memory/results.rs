@@ -33,7 +33,7 @@ pub fn run(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut MemoryGr
     for copy in copies {
         let ends = [split_offset(f, f[copy].args[0]).0, split_offset(f, f[copy].args[1]).0];
         if !ends.iter().any(|&end| touched.contains(end)) && redirect(cx, f, &memory.aliases, uses, copy).is_some() {
-            ends.into_iter().for_each(|end| _ = touched.insert(end));
+            touched.extend(ends);
             changed = true;
         }
     }
@@ -87,8 +87,7 @@ fn redirect(cx: Context, f: &mut Function, aliases: &Aliases, uses: &Uses, copy:
     let [address, temporary, _] = f[copy].args;
     let ((object, offset), target) = (split_offset(f, address), aliases.target_of(f, copy));
     let is_slot = f[object].op == Op::Slot;
-    let promised =
-        |flags| f[object].op == Op::Param && cx.signature(f).params[f[object].payload() as usize].flags.contains(flags);
+    let promised = |flags| f[object].op == Op::Param && cx.param(f, object).flags.contains(flags);
     let is_writable = is_slot
         || promised(ParamFlags::NO_ALIAS | ParamFlags::WRITABLE)
         || promised(ParamFlags::NO_ALIAS | ParamFlags::RETURN_SLOT);

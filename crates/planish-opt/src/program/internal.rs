@@ -1,7 +1,9 @@
 //! Uses the knowledge of every use that a module has of its internal functions and variables.
 
-use planish_ir::{Function, IdSet, IdVec, Inst, Keep, Op, ParamFlags, Program, SymbolId, SymbolKind, Value};
+use planish_ir::{Function, Id, IdSet, IdVec, Inst, Op, ParamFlags, Program, SymbolId, SymbolKind, Value};
+use rustc_hash::FxHashMap;
 
+use super::held::held_symbols;
 use super::library::set_signature;
 use crate::context::{Context, Session};
 use crate::edit::Edit;
@@ -43,36 +45,9 @@ impl Usage {
 
 fn survey(program: &Program) -> IdVec<SymbolId, Usage> {
     let module = &program.module;
-    let mut usages = IdVec::filled(module.symbol_count(), Usage::default());
-    for id in usages.ids() {
-        let symbol = &module[id];
-        let is_named_in_assembly = !module.assembly.is_empty() && module.assembly.contains(&*symbol.name);
-        usages[id].is_exposed |= !symbol.linkage.is_local()
-            || symbol.keep != Keep::IfUsed
-            || symbol.section.is_some()
-            || is_named_in_assembly;
-        match &symbol.kind {
-            SymbolKind::Variable(variable) => {
-                for address in variable.initializer.iter().flat_map(|initializer| &initializer.addresses) {
-                    [Some(address.target), address.base]
-                        .into_iter()
-                        .flatten()
-                        .for_each(|place| usages[place.symbol()].is_exposed = true);
-                }
-            }
-            SymbolKind::Function(function) => {
-                function.personality.into_iter().for_each(|id| usages[id].is_exposed = true)
-            }
-            SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => {
-                usages[*target].is_exposed = true
-            }
-        }
-    }
-    module
-        .constructors
-        .iter()
-        .chain(&module.destructors)
-        .for_each(|structor| usages[structor.function].is_exposed = true);
+    let ids = (0..module.symbol_count()).map(SymbolId::new);
+    let held = held_symbols(module, ids.clone());
+    let start = |id| Usage { is_exposed: held.contains(id) || module[id].section.is_some(), ..Usage::default() };
     let note = |usages: &mut IdVec<SymbolId, Usage>, f: &Function| {
         for value in f.values() {
             for (position, &operand) in f.operands(value).iter().enumerate() {
@@ -82,7 +57,7 @@ fn survey(program: &Program) -> IdVec<SymbolId, Usage> {
             }
         }
     };
-    program.tally(usages, note, Usage::merge)
+    program.tally(ids.map(start).collect(), note, Usage::merge)
 }
 
 #[inline]
@@ -142,7 +117,7 @@ pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
         }
     }
     program.edit_bodies(|module, f| {
-        let (cx, usage, mut replacements) = (Context { module, session }, &usages[f.symbol], Vec::new());
+        let (cx, usage, mut replacements) = (Context { module, session }, &usages[f.symbol], FxHashMap::default());
         if !cx.optimizes(f) {
             return false;
         }
@@ -152,16 +127,13 @@ pub fn propagate(program: &mut Program, session: &Session) -> IdSet<SymbolId> {
                 && !is_copied
                 && cx.spend()
             {
-                replacements.push((f.params[position], f.constant(constant)));
+                replacements.insert(f.params[position], f.constant(constant));
             }
         }
         let mut changed = !replacements.is_empty();
         for value in f.values() {
             for operand in f.operands_mut(value).iter_mut().take_while(|_| !replacements.is_empty()) {
-                *operand = replacements
-                    .iter()
-                    .find(|replacement| replacement.0 == *operand)
-                    .map_or(*operand, |replacement| replacement.1);
+                *operand = replacements.get(operand).copied().unwrap_or(*operand);
             }
             if (Op::Load..=Op::MemSet).contains(&f[value].op)
                 && f.operands(value)

@@ -16,17 +16,9 @@ fn symbols_in(body: &Function) -> Vec<SymbolId> {
 
 /// What a symbol's definition names, with repeats.
 fn references_of(program: &Program, id: SymbolId) -> Vec<SymbolId> {
-    match &program.module[id].kind {
-        SymbolKind::Function(_) => program.body(id).map_or(Vec::new(), symbols_in),
-        SymbolKind::Variable(variable) => {
-            let addresses = variable.initializer.iter().flat_map(|initializer| &initializer.addresses);
-            addresses
-                .flat_map(|address| [Some(address.target), address.base])
-                .flatten()
-                .map(|place| place.symbol())
-                .collect()
-        }
-        SymbolKind::Alias { target, .. } | SymbolKind::IFunc { resolver: target } => vec![*target],
+    match &program.module[id] {
+        function if function.as_function().is_some() => program.body(id).map_or(Vec::new(), symbols_in),
+        other => other.references().collect(),
     }
 }
 

@@ -5,8 +5,9 @@ use planish_ir::{Flags, Inst, IntCond, Op, Type, Value};
 use super::Reducer;
 use crate::analysis::Facts;
 
-const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
 use crate::edit::Edit;
+
+const NO_WRAP: Flags = Flags::NUW.union(Flags::NSW);
 
 impl Reducer<'_> {
     /// `value` as something times a constant.

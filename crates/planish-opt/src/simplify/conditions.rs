@@ -342,7 +342,7 @@ impl Reducer<'_> {
             || depth > 0 && self.f.operands(value).iter().all(|&x| self.is_never_poison(self.f.resolve(x), depth - 1));
         match inst.op {
             Op::Const | Op::WideConst | Op::Symbol | Op::Slot | Op::Freeze => true,
-            Op::Param => self.cx.signature(self.f).params[inst.payload() as usize].flags.contains(ParamFlags::NOUNDEF),
+            Op::Param => self.cx.param(self.f, value).flags.contains(ParamFlags::NOUNDEF),
             Op::Load => inst.access().some().is_some_and(|access| self.cx.module.accesses[access].noundef),
             Op::Add
             | Op::Sub

@@ -259,9 +259,14 @@ impl Reducer<'_> {
             let test = self.icmp_word(IntCond::Ule, offset, greatest - least);
             return self.branch_instead(test, [cases[0].1.target.into(), default.target.into()]);
         }
+        // The facts have ruled out what an extension cannot give, unless they contradict each other.
+        let is_in_range = |case: u64| match self.ty(inner.args[0]) {
+            narrow if inner.op == Op::ZExt => case <= narrow.mask(),
+            narrow => narrow.sign_extend(case) == ty.sign_extend(case),
+        };
         // Switching on what was extended or offset tells the cases about that value itself.
         let (subject, shift) = match inner.op {
-            Op::ZExt | Op::SExt => (inner.args[0], 0),
+            Op::ZExt | Op::SExt if cases.iter().all(|case| is_in_range(case.0)) => (inner.args[0], 0),
             Op::Add => self.with_word(subject, Op::Add).filter(|_| self.is_sole(subject)).unwrap_or((subject, 0)),
             _ => (subject, 0),
         };

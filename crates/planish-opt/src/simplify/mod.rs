@@ -378,8 +378,7 @@ impl Reducer<'_> {
 
     #[inline]
     fn with_word(&self, value: Value, op: Op) -> Option<(Value, u64)> {
-        let (a, b) = self.binary(value, op)?;
-        Some((a, self.as_word(b)?))
+        self.f.with_word(value, op)
     }
 
     /// The other operand, if `value` is `op` with `one` on either side.

@@ -3,7 +3,7 @@
 use planish_ir::{Builder, Function, IntCond, Kind, Op, Value};
 
 use super::{Result, is_lane};
-use crate::analysis::{Aliases, Location};
+use crate::analysis::Aliases;
 use crate::context::Context;
 use crate::loops::Shape;
 use crate::loops::linear::Linear;
@@ -83,10 +83,7 @@ pub fn checks(
     streams: &[Stream],
     lanes: u32,
 ) -> Result<Vec<(usize, usize)>> {
-    let whole = |stream: &Stream| Location {
-        access: f[stream.access].access(),
-        ..aliases.object_of(f, f[stream.access].args[0])
-    };
+    let whole = |stream: &Stream| aliases.range_of(f, stream.access);
     let mut checks: Vec<(usize, usize)> = Vec::new();
     for (later, b) in streams.iter().enumerate() {
         for a in &streams[..later] {

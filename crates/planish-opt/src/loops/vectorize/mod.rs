@@ -16,6 +16,7 @@ use planish_ir::{Block, Builder, Function, Inst, IntCond, Op, Type, Value};
 use self::dependences::Stream;
 use self::lanes::Widener;
 use self::reductions::Reduction;
+pub use self::reductions::is_sum;
 use super::Shape;
 use super::induction::{Counter, Test};
 use crate::analysis::{Flow, MemoryGraph};
@@ -88,11 +89,7 @@ impl<'a> Plan<'a> {
     fn of(f: &Function, shape: Shape<'a>, uses: &Uses, register: u32) -> Result<Plan<'a>> {
         shape.size_within(f, MAX_SIZE).ok_or("it is too large")?;
         let is_plain = |&block: &Block| matches!(f.end_op(block), Op::Jump | Op::Branch);
-        let is_ordered = |&block: &Block| {
-            f.successors(block)
-                .all(|to| to == shape.header || !shape.flow.cfg.is_retreating(block, to) || !shape.contains(to))
-        };
-        let latch = (shape.latch.filter(|_| shape.blocks().iter().all(|block| is_plain(block) && is_ordered(block))))
+        let latch = (shape.latch.filter(|_| shape.blocks().iter().all(is_plain) && !shape.has_inner_cycle(f)))
             .ok_or("its branches cannot become selects")?;
         let mut tests = Vec::new();
         for &block in shape.blocks().iter().filter(|&&block| f.successors(block).any(|to| !shape.contains(to))) {
@@ -127,8 +124,6 @@ impl<'a> Plan<'a> {
             }
         }
         dependences::form_groups(f, &mut streams)?;
-        let inside: Vec<Value> = shape.insts(f).flat_map(|value| f.operands(value)).copied().collect();
-        let uses_inside = |value: Value| inside.iter().filter(|&&operand| operand == value).count();
         let (counters, mut reductions, mut recurrences) = (shape.counters(f).to_vec(), Vec::new(), Vec::new());
         for phi in f.phis(shape.header).filter(|&phi| counters.iter().all(|counter| counter.phi != phi)) {
             let next = f.incoming_from(phi, latch).unwrap_or(phi);
@@ -151,7 +146,7 @@ impl<'a> Plan<'a> {
         let may_finish = tests.len() == 1
             && !has_overread
             && f.end_op(latch) == Op::Branch
-            && shape.insts(f).all(|value| is_known(value) || uses[value] as usize == uses_inside(value));
+            && shape.used_after(f, uses).into_iter().all(is_known);
         lane_bits.extend(streams.iter().filter(|stream| stream.stride != 0).map(|stream| 8 * stream.size as u32));
         let (narrowest, widest) =
             lane_bits.iter().min().zip(lane_bits.iter().max()).ok_or("it has nothing to do in vectors")?;

@@ -28,6 +28,12 @@ fn gathering(f: &Function, value: Value) -> Option<(Op, std::ops::Range<usize>)>
     })
 }
 
+/// Whether a phi of the header is a reduction that adds up integers.
+pub fn is_sum(f: &Function, shape: &Shape, phi: Value) -> bool {
+    let next = shape.latch.and_then(|latch| f.incoming_from(phi, latch));
+    next.and_then(|next| Reduction::of(f, shape, phi, next)).is_some_and(|reduction| reduction.op == Op::Add)
+}
+
 impl Reduction {
     pub fn of(f: &Function, shape: &Shape, phi: Value, next: Value) -> Option<Reduction> {
         let (mut chain, mut kind, mut mark) = (vec![phi], None, None);

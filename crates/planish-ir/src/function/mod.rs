@@ -3,12 +3,14 @@
 //! Nothing is ever renumbered or freed. A removed instruction becomes a `Nop`, and a block that the entry does not
 //! reach is ignored by everything, though a phi may still have an operand for it. Copying a function drops both.
 
+mod phis;
+
 use std::ops::{Index, IndexMut, Range};
 
 use rustc_hash::FxHashMap;
 
 use crate::debug::FunctionDebug;
-use crate::{Align, Id, IdVec, Inst, Op, SymbolId, Type, Value, define_id};
+use crate::{Align, IdVec, Inst, Op, SymbolId, Type, Value, define_id};
 
 define_id!(pub Block, "b");
 
@@ -48,7 +50,8 @@ pub struct Function {
     pub symbol: SymbolId,
     pub params: Vec<Value>,
     /// The blocks whose address is taken, each with the number by which `BlockAddress` and relocations name it.
-    /// A label that is missing here, or whose block is unreachable, has some address other than null.
+    /// They are in increasing order of block. A label that is missing here, or whose block is unreachable, has some
+    /// address other than null.
     pub labels: Vec<(u32, Block)>,
     pub debug: FunctionDebug,
     /// It has taken in a loop that need not end, whatever its own signature promises.
@@ -59,6 +62,7 @@ pub struct Function {
     edges: Vec<Edge>,
     operand_pool: Vec<Value>,
     phi_block_pool: Vec<Block>,
+    last_found: phis::Finger,
     constants: FxHashMap<(Op, Type, u64, u32), Value>,
     edge_version: u64,
     may_have_slots: bool,
@@ -103,7 +107,7 @@ impl Function {
         self.operand_pool.clear();
         self.phi_block_pool.clear();
         self.constants.clear();
-        (self.may_spin, self.may_have_slots) = (false, false);
+        (self.may_spin, self.may_have_slots, self.last_found) = Default::default();
     }
 
     /// Makes room for that many more values and blocks.
@@ -133,6 +137,12 @@ impl Function {
     /// Every value ever created, placed or not.
     pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
         self.insts.ids()
+    }
+
+    /// The instructions that are in some block, reachable or not, in the order of their creation.
+    #[inline]
+    pub fn placed(&self) -> impl Iterator<Item = Value> {
+        self.values().filter(|&value| self.block_of(value).is_some())
     }
 
     /// Creates a value that is in no block yet.
@@ -215,6 +225,13 @@ impl Function {
         (inst.op == Op::Const).then(|| inst.ty.sign_extend(inst.word()))
     }
 
+    /// The first operand of `value` and the word of its second, if it is `op` with a `Const` there.
+    #[inline]
+    pub fn with_word(&self, value: Value, op: Op) -> Option<(Value, u64)> {
+        let inst = Some(&self.insts[value]).filter(|inst| inst.op == op)?;
+        Some((inst.args[0], self.as_word(inst.args[1])?))
+    }
+
     /// The symbol that a call names directly.
     #[inline]
     pub fn callee(&self, call: Value) -> Option<SymbolId> {
@@ -237,88 +254,6 @@ impl Function {
         match inst.op.fixed_operands() {
             Some(count) => &mut inst.args[..count],
             None => &mut self.operand_pool[span(inst.args[0].0, inst.args[1].0)],
-        }
-    }
-}
-
-/// Phis.
-impl Function {
-    /// A phi, ready for [`Function::create`].
-    pub fn phi_inst(&mut self, ty: Type, incoming: impl IntoIterator<Item = (Block, Value)>) -> Inst {
-        let (values, blocks) = (self.operand_pool.len(), self.phi_block_pool.len());
-        for (block, value) in incoming {
-            self.operand_pool.push(value);
-            self.phi_block_pool.push(block);
-        }
-        let len = self.operand_pool.len() - values;
-        Inst::new(Op::Phi, ty, [Value::new(values), Value::new(len), Value::new(blocks)])
-    }
-
-    /// Replaces all the operands of a phi.
-    pub fn set_incoming(&mut self, phi: Value, incoming: impl IntoIterator<Item = (Block, Value)>) {
-        self.insts[phi].args = self.phi_inst(Type::VOID, incoming).args;
-    }
-
-    /// Adds one operand. This may copy the others, so add many with [`Function::set_incoming`].
-    pub fn add_incoming(&mut self, phi: Value, block: Block, value: Value) {
-        fn push_to_list<T: Copy>(pool: &mut Vec<T>, list: Range<usize>, item: T) -> Value {
-            if list.end != pool.len() {
-                pool.extend_from_within(list.clone());
-            }
-            pool.push(item);
-            Value::new(pool.len() - list.len() - 1)
-        }
-        let [values, len, blocks] = self.insts[phi].args;
-        let values = push_to_list(&mut self.operand_pool, span(values.0, len.0), value);
-        let blocks = push_to_list(&mut self.phi_block_pool, span(blocks.0, len.0), block);
-        self.insts[phi].args = [values, Value(len.0 + 1), blocks];
-    }
-
-    /// Removes the operand at `position`, and moves the last one there.
-    pub fn remove_incoming(&mut self, phi: Value, position: usize) {
-        let last = self.operands(phi).len() - 1;
-        self.operands_mut(phi).swap(position, last);
-        self.phi_blocks_mut(phi).swap(position, last);
-        self.insts[phi].args[1].0 -= 1;
-    }
-
-    /// The predecessor that each operand comes from.
-    #[inline]
-    pub fn phi_blocks(&self, phi: Value) -> &[Block] {
-        let [_, len, start] = self.insts[phi].args;
-        &self.phi_block_pool[span(start.0, len.0)]
-    }
-
-    #[inline]
-    pub fn phi_blocks_mut(&mut self, phi: Value) -> &mut [Block] {
-        let [_, len, start] = self.insts[phi].args;
-        &mut self.phi_block_pool[span(start.0, len.0)]
-    }
-
-    #[inline]
-    pub fn incoming(&self, phi: Value) -> impl Iterator<Item = (Block, Value)> {
-        self.phi_blocks(phi).iter().copied().zip(self.operands(phi).iter().copied())
-    }
-
-    /// The operand for `predecessor`, found by linear search.
-    #[inline]
-    pub fn incoming_from(&self, phi: Value, predecessor: Block) -> Option<Value> {
-        self.incoming(phi).find(|&(block, _)| block == predecessor).map(|(_, value)| value)
-    }
-
-    #[inline]
-    pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> {
-        self.insts(block).take_while(|&value| self.insts[value].op == Op::Phi)
-    }
-
-    /// Tells the phis of `block` that what came from `old` now comes from `new`.
-    pub fn rename_predecessor(&mut self, block: Block, old: Block, new: Block) {
-        let mut cursor = self.first(block);
-        while let Some(phi) = cursor.filter(|&value| self.insts[value].op == Op::Phi) {
-            if let Some(from) = self.phi_blocks_mut(phi).iter_mut().find(|from| **from == old) {
-                *from = new;
-            }
-            cursor = self.next(phi);
         }
     }
 }
@@ -386,6 +321,17 @@ impl Function {
         std::iter::successors(self.last(block), |&value| self.previous(value))
     }
 
+    /// The first instruction of a finished block before which others may be put.
+    pub fn body_start(&self, block: Block) -> Value {
+        let is_body = |&value: &Value| !matches!(self[value].op, Op::Phi | Op::LandingPad | Op::Extract);
+        self.insts(block).find(is_body).unwrap_or(self.terminator(block))
+    }
+
+    #[inline]
+    pub fn is_labelled(&self, block: Block) -> bool {
+        self.labels.binary_search_by_key(&block, |label| label.1).is_ok()
+    }
+
     /// Creates an instruction at the end of `block`.
     #[inline]
     pub fn push(&mut self, block: Block, inst: Inst) -> Value {
@@ -444,6 +390,13 @@ impl Function {
         (self.insts[value].op, self.insts[value].aux) = (Op::Nop, Inst::GONE);
     }
 
+    /// Removes an instruction, and leaves a `Nop` that stands for `heir`. Its users still name the `Nop`.
+    #[inline]
+    pub fn remove_for(&mut self, value: Value, heir: Value) {
+        self.remove(value);
+        (self.insts[value].args[0], self.insts[value].aux) = (heir, 0);
+    }
+
     /// Changes whenever a block or an edge may have, so that analyses of the graph can be kept until then.
     #[inline]
     pub fn edge_version(&self) -> u64 {
@@ -468,6 +421,17 @@ impl Function {
     #[inline]
     pub fn successors(&self, block: Block) -> impl DoubleEndedIterator<Item = Block> + ExactSizeIterator {
         self.edges(block).iter().map(|edge| edge.target)
+    }
+
+    /// Which of its edges the branch or switch that ends `block` takes, if its condition is `word`.
+    pub fn edge_taken(&self, block: Block, word: u64) -> usize {
+        let end = self.terminator(block);
+        match self[end].op {
+            Op::Branch => usize::from(word == 0),
+            _ => {
+                self.operands(end)[1..].iter().position(|&case| self.as_word(case) == Some(word)).map_or(0, |at| at + 1)
+            }
+        }
     }
 
     /// Replaces the edges out of `block`. Phis are the caller's to update.

@@ -1,6 +1,6 @@
 //! The graph analyses of the function in hand, recomputed only after its edges have changed.
 
-use planish_ir::{Cfg, Dominators, Function, Loops};
+use crate::{Cfg, Dominators, Function, Loops};
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 enum Computed {
