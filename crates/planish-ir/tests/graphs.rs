@@ -1,13 +1,19 @@
-//! Checks dominators and loops against their definitions, on seeded random graphs.
+//! Checks dominators, loops and phis against their definitions, on seeded random graphs.
 
-use planish_ir::{Block, Cfg, Dominators, Function, Loops};
+use std::collections::BTreeMap;
 
-fn random_graph(seed: u64) -> Function {
-    let mut state = seed;
-    let mut below = |bound: u32| {
+use planish_ir::{Block, Cfg, Dominators, Function, Loops, Type, Value};
+
+/// Gives a number below each bound.
+fn random(mut state: u64) -> impl FnMut(u32) -> u32 {
+    move |bound| {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (state >> 33) as u32 % bound
-    };
+    }
+}
+
+fn random_graph(seed: u64) -> Function {
+    let mut below = random(seed);
     let mut function = Function::default();
     let count = 2 + below(14);
     for _ in 0..count {
@@ -49,6 +55,32 @@ fn analyses_match_their_definitions() {
                     assert_eq!(loops.blocks(id).contains(&b), inside, "seed {seed}");
                 }
             }
+        }
+    }
+}
+
+#[test]
+fn phis_that_grow_and_shrink_side_by_side_keep_their_operands() {
+    for (seed, blocks) in [(1, 3), (2, 30), (3, 600)] {
+        let (mut below, mut function) = (random(seed), Function::default());
+        let mut phis = [(); 4].map(|()| {
+            let phi = function.phi_inst(Type::I32, []);
+            (function.create(phi), BTreeMap::new())
+        });
+        for step in 0..20_000 {
+            let (phi, expected) = &mut phis[below(4) as usize];
+            let block = Block(below(blocks));
+            assert_eq!(function.incoming_from(*phi, block), expected.get(&block).copied());
+            if below(3) != 0 {
+                function.set_incoming_from(*phi, block, Value(step));
+                expected.insert(block, Value(step));
+            } else if let Some(position) = function.incoming_position(*phi, block) {
+                function.remove_incoming(*phi, position);
+                expected.remove(&block);
+            }
+        }
+        for (phi, expected) in phis {
+            assert_eq!(function.incoming(phi).collect::<BTreeMap<_, _>>(), expected);
         }
     }
 }

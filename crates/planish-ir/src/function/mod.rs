@@ -5,9 +5,11 @@
 
 mod phis;
 
+use std::hash::BuildHasher;
 use std::ops::{Index, IndexMut, Range};
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
 
 use crate::debug::FunctionDebug;
 use crate::{Align, IdVec, Inst, Op, SymbolId, Type, Value, define_id};
@@ -63,7 +65,7 @@ pub struct Function {
     operand_pool: Vec<Value>,
     phi_block_pool: Vec<Block>,
     last_found: phis::Finger,
-    constants: FxHashMap<(Op, Type, u64, u32), Value>,
+    constants: HashTable<Value>,
     edge_version: u64,
     may_have_slots: bool,
 }
@@ -124,7 +126,7 @@ impl Function {
         other.reserve(values, blocks);
         other.operand_pool.reserve(self.operand_pool.len().min(values));
         other.phi_block_pool.reserve(self.phi_block_pool.len().min(values / 2));
-        other.constants.reserve(self.constants.len().min(values / 4));
+        other.constants = HashTable::with_capacity(self.constants.len().min(values / 4));
         other
     }
 
@@ -181,9 +183,12 @@ impl Function {
     #[inline]
     pub fn constant(&mut self, inst: Inst) -> Value {
         debug_assert!(inst.op.is_constant());
-        *self.constants.entry((inst.op, inst.ty, inst.word(), inst.payload())).or_insert_with(|| {
+        let key = |inst: &Inst| (inst.op, inst.ty, inst.word(), inst.payload());
+        let hash = |inst: &Inst| FxBuildHasher.hash_one(key(inst));
+        self.constants.find(hash(&inst), |&known| key(&self.insts[known]) == key(&inst)).copied().unwrap_or_else(|| {
             self.links.push(Link::default());
-            self.insts.push(inst)
+            let new = self.insts.push(inst);
+            *self.constants.insert_unique(hash(&inst), new, |&known| hash(&self.insts[known])).get()
         })
     }
 

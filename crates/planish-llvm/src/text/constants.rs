@@ -2,7 +2,7 @@
 
 use planish_ir::{Error, InlineAsm, Kind as TypeKind, Result, Type};
 use rustc_apfloat::{Float, FloatConvert, ieee};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use super::Parser;
 use super::lexer::Kind;
@@ -15,7 +15,7 @@ const MAX_DIGITS: usize = 16_384;
 #[derive(Default)]
 pub struct Tables {
     /// By type and bits.
-    words: FxHashMap<(TypeId, u64), Operand>,
+    words: indexmap::IndexMap<(TypeId, u64), Operand, FxBuildHasher>,
 }
 
 /// The low `bits` bits of a decimal or hexadecimal integer, in little-endian order.

@@ -14,8 +14,10 @@ mod types;
 use std::borrow::Cow;
 use std::fmt::Display;
 
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 use planish_ir::{Align, Error, Result};
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use crate::syntax::{Body, MAX_NESTING, Unit};
 use lexer::{Kind, Lexer, Name, Token};
@@ -83,13 +85,13 @@ struct Parser<'a> {
 
 /// Names that may be used before they are defined.
 struct Names<'a, T> {
-    /// Each with the position of its first use, until it is defined.
-    entries: FxHashMap<Name<'a>, (T, Option<u32>)>,
+    /// Each with the position of its first use, until it is defined. Kept in order, the recent ones stay in the cache.
+    entries: IndexMap<Name<'a>, (T, Option<u32>), FxBuildHasher>,
 }
 
 impl<T> Default for Names<'_, T> {
     fn default() -> Self {
-        Names { entries: FxHashMap::default() }
+        Names { entries: IndexMap::default() }
     }
 }
 
@@ -102,11 +104,11 @@ impl<'a, T: Copy> Names<'a, T> {
     #[inline]
     fn define(&mut self, sign: char, name: Name<'a>, create: impl FnOnce() -> T) -> Result<T> {
         match self.entries.entry(name) {
-            std::collections::hash_map::Entry::Occupied(mut entry) => match entry.get_mut().1.take() {
+            Entry::Occupied(mut entry) => match entry.get_mut().1.take() {
                 Some(_) => Ok(entry.get().0),
                 None => Err(Error::new(format_args!("`{sign}{}` is defined twice", entry.key()))),
             },
-            std::collections::hash_map::Entry::Vacant(entry) => Ok(entry.insert((create(), None)).0),
+            Entry::Vacant(entry) => Ok(entry.insert((create(), None)).0),
         }
     }
 

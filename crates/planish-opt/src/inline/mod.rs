@@ -66,6 +66,9 @@ impl Inliner {
                 let obstacle = match () {
                     () if !(is_forced || is_optional) || cx.is_runtime(symbol) => Some("its attributes forbid that"),
                     () if summary.is_recursive => Some("it calls itself"),
+                    () if !is_forced && callee.may_have_slots() && protection(cx, callee) > protection(cx, f) => {
+                        Some("its stack is protected, and the caller's is less so")
+                    }
                     () if !summary.is_inlinable => Some("it depends on having a frame or labels of its own"),
                     () => (!is_compatible(cx, f, call, &site, symbol)).then_some(
                         "it may be replaced at link time, or its types, features or runtime differ from the caller's",
@@ -171,6 +174,12 @@ pub fn inline_all(cx: Context, f: &mut Function, callees: &[&Function], copier: 
     let sites: Vec<_> = calls.filter_map(|call| Some((call, *body(call)?))).collect();
     sites.iter().rev().for_each(|&(call, callee)| splice::inline(cx, f, call, callee, copier));
     !sites.is_empty()
+}
+
+/// Greater for a stronger kind of stack protector.
+fn protection(cx: Context, f: &Function) -> u64 {
+    (cx.signature(f).flags & (FnFlags::PROTECT_STACK | FnFlags::PROTECT_STACK_STRONG | FnFlags::PROTECT_STACK_ALWAYS))
+        .bits()
 }
 
 /// Whether the callee's body means in the caller what the call does.

@@ -1,35 +1,9 @@
-//! Compiles the shapes that hurt compilers at two sizes, to show that cost grows no faster than the input.
-
-use std::path::PathBuf;
-use std::process::Command;
-
-use crate::Result;
-use crate::process::{limited, measure};
-
-/// How much more ten times the input may cost.
-const MAX_GROWTH: f64 = 15.0;
-/// Shorter times are mostly the cost of starting, and noise.
-const SHORTEST_SECONDS: f64 = 0.005;
-
-#[derive(clap::Args)]
-pub struct Arguments {
-    /// The shapes to measure. The default is all.
-    names: Vec<String>,
-    /// More flags for the compiler, such as `--flag=-O0` or `--flag=--target=aarch64`.
-    #[arg(long = "flag", allow_hyphen_values = true)]
-    flags: Vec<String>,
-    /// Keep the modules in this folder.
-    #[arg(long)]
-    keep: Option<PathBuf>,
-    /// The program to measure, instead of a fresh release build.
-    #[arg(long)]
-    planish: Option<PathBuf>,
-}
+//! Modules of any size, in the shapes that hurt compilers.
 
 /// A name, the larger size, and what writes the module of a size.
 type Shape = (&'static str, usize, fn(usize) -> String);
 
-const SHAPES: [Shape; 16] = [
+pub const SHAPES: &[Shape] = &[
     ("blocks", 100_000, blocks),
     ("guards", 50_000, guards),
     ("straight", 100_000, straight),
@@ -40,15 +14,20 @@ const SHAPES: [Shape; 16] = [
     ("allocas", 10_000, allocas),
     ("variables", 10_000, variables),
     ("pads", 10_000, pads),
+    ("one-pad", 20_000, one_pad),
+    ("scopes", 10_000, scopes),
+    ("condition", 50_000, condition),
+    ("described", 50_000, described),
     ("nest", 1_000, nest),
     ("loops", 10_000, loops),
     ("chain", 50_000, |count| calls(count, "%x")),
     ("cycle", 50_000, |count| calls(count, "%again")),
     ("initializer", 1_000_000, initializer),
     ("functions", 100_000, functions),
+    ("assembly", 30_000, assembly),
 ];
 
-const DECLARATIONS: &str = "declare void @use(i64)\ndeclare i64 @get()\ndeclare void @touch(ptr)\n";
+pub const DECLARATIONS: &str = "declare void @use(i64)\ndeclare i64 @get()\ndeclare void @touch(ptr)\n";
 
 fn each(count: usize, text: impl Fn(usize, usize) -> String) -> String {
     (0..count).map(|i| text(i, i + 1)).collect()
@@ -189,7 +168,76 @@ fn pads(count: usize) -> String {
         }),
         "c0:\n%x = load {ptr, i32}, ptr %e\nresume {ptr, i32} %x\n".into(),
     ]);
-    body.replacen(" {\n", " personality ptr @__gxx_personality_v0 {\n", 1) + "declare i32 @__gxx_personality_v0(...)\n"
+    with_personality(&body)
+}
+
+fn with_personality(function: &str) -> String {
+    function.replacen(" {\n", " personality ptr @__gxx_personality_v0 {\n", 1)
+        + "declare i32 @__gxx_personality_v0(...)\n"
+}
+
+/// Calls that are inlined, and all unwind to the same phis.
+fn one_pad(count: usize) -> String {
+    let phi = |prefix: &str| each(count, |i, _| format!("[{prefix}{i}, %b{i}], ")) + "[0, %entry]\n";
+    with_personality(&function(&[
+        "invoke void @use(i64 0) to label %b0 unwind label %pad\nb0:\n".into(),
+        each(count, |i, next| {
+            format!("%v{next} = invoke i64 @g(i64 %v{i}) to label %b{next} unwind label %pad\nb{next}:\n")
+        }),
+        format!("ret i64 0\npad:\n%a = phi i64 {}%b = phi i64 {}", phi(""), phi("%v")),
+        "%x = landingpad {ptr, i32} cleanup\ncall void @use(i64 %a)\ncall void @use(i64 %b)\nresume {ptr, i32} %x\n"
+            .into(),
+    ])) + "define internal i64 @g(i64 %x) {\ncall void @use(i64 %x)\n%r = call i64 @get()\nret i64 %r\n}\n"
+}
+
+/// Slots that live through many blocks.
+fn scopes(count: usize) -> String {
+    function(&[
+        each(count, |i, _| format!("%s{i} = alloca [4 x i64]\n")),
+        each(count, |i, _| {
+            format!(
+                "call void @llvm.lifetime.start.p0(ptr %s{i})\n%g{i} = call i64 @get()\n%c{i} = icmp eq i64 %g{i}, 0\n\
+                 br i1 %c{i}, label %t{i}, label %j{i}\nt{i}:\ncall void @touch(ptr %s{i})\nbr label %j{i}\nj{i}:\n"
+            )
+        }),
+        "ret i64 0\n".into(),
+    ]) + "declare void @llvm.lifetime.start.p0(ptr)\n"
+}
+
+/// One branch on many tests.
+fn condition(count: usize) -> String {
+    function(&[
+        "%k0 = icmp ne i64 %v0, 1\n".into(),
+        each(count, |i, next| {
+            format!(
+                "%a{i} = getelementptr i64, ptr %p, i64 {i}\n%l{i} = load i64, ptr %a{i}\n\
+                 %c{i} = icmp ne i64 %l{i}, {i}\n%k{next} = and i1 %k{i}, %c{i}\n"
+            )
+        }),
+        format!("br i1 %k{count}, label %yes, label %no\nyes:\ncall void @use(i64 0)\nbr label %no\nno:\nret i64 0\n"),
+    ])
+}
+
+/// Source variables that are all live at once, with debug information.
+fn described(count: usize) -> String {
+    let at = |line: usize| format!("!DILocation(line: {line}, scope: !2)");
+    let body = function(&[
+        each(count, |i, next| {
+            let (place, variable) = (at(next), format!("!DILocalVariable(name: \"g{i}\", scope: !2, type: !3)"));
+            format!(
+                "%g{i} = call i64 @get(), !dbg {place}\n#dbg_value(i64 %g{i}, {variable}, !DIExpression(), {place})\n"
+            )
+        }),
+        each(count, |i, next| format!("call void @use(i64 %g{i}), !dbg {}\n", at(count + next))),
+        "ret i64 0\n".into(),
+    ]);
+    body.replacen(" {\n", " !dbg !2 {\n", 1)
+        + "!llvm.dbg.cu = !{!0}\n!llvm.module.flags = !{!4}\n\
+           !0 = distinct !DICompileUnit(language: DW_LANG_C11, file: !1, emissionKind: FullDebug)\n\
+           !1 = !DIFile(filename: \"f.c\", directory: \"\")\n\
+           !2 = distinct !DISubprogram(name: \"f\", file: !1, spFlags: DISPFlagDefinition, unit: !0)\n\
+           !3 = !DIBasicType(name: \"long\", size: 64, encoding: DW_ATE_signed)\n\
+           !4 = !{i32 2, !\"Debug Info Version\", i32 3}\n"
 }
 
 fn nest(count: usize) -> String {
@@ -244,43 +292,7 @@ fn functions(count: usize) -> String {
     })
 }
 
-pub fn run(arguments: &Arguments) -> Result<()> {
-    let (planish, scratch) = (crate::planish(arguments.planish.as_deref(), "release")?, tempfile::tempdir()?);
-    if let Some(name) = arguments.names.iter().find(|name| SHAPES.iter().all(|shape| shape.0 != *name)) {
-        return Err(format!("there is no shape called {name}").into());
-    }
-    let chosen =
-        SHAPES.iter().filter(|shape| arguments.names.is_empty() || arguments.names.iter().any(|name| name == shape.0));
-    let mut steep = Vec::new();
-    println!("{:12}     size  seconds    MiB | ten times the size: time memory", "");
-    for &(name, size, write) in chosen {
-        // The smaller input is compiled ten times, so that both sizes are exposed to noise for as long.
-        let cost = |size: usize, runs: u32| -> Result<[f64; 2]> {
-            let input = arguments.keep.as_deref().unwrap_or(scratch.path()).join(format!("{name}-{size}.ll"));
-            std::fs::write(&input, write(size) + DECLARATIONS)?;
-            let mut command = Command::new(&planish);
-            command
-                .args(["compile", "-j1"])
-                .args(&arguments.flags)
-                .arg(input)
-                .arg("-o")
-                .arg(scratch.path().join("out"));
-            let peak_kib = measure(limited(&mut command, 20))?.peak_kib;
-            let mut mean =
-                || (0..runs).map(|_| Ok(measure(&mut command)?.seconds / f64::from(runs))).sum::<Result<f64>>();
-            Ok([mean()?.min(mean()?).max(SHORTEST_SECONDS), peak_kib as f64 / 1024.0])
-        };
-        match cost(size / 10, 10).and_then(|small| Ok((small, cost(size, 1)?))) {
-            Ok((small, [seconds, mib])) => {
-                let (time, memory) = (seconds / small[0], mib / small[1]);
-                println!("{name:12}{size:9}{seconds:9.2}{mib:7.0} | {time:23.1}x{memory:6.1}x");
-                steep.extend((time.max(memory) > MAX_GROWTH).then_some(name));
-            }
-            Err(error) => {
-                println!("{name:12}FAILED: {error}");
-                steep.push(name);
-            }
-        }
-    }
-    if steep.is_empty() { Ok(()) } else { Err(format!("these grow too fast: {}", steep.join(", ")).into()) }
+/// Functions beside as many lines of assembly, which may name any of them.
+fn assembly(count: usize) -> String {
+    each(count, |i, _| format!("module asm \".set s{i}, {i}\"\n")) + &functions(count)
 }
