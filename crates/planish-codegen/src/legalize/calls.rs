@@ -138,7 +138,14 @@ impl Lowering<'_> {
         let signature = self.ir.module.signature_of(self.ir.function.symbol);
         let values = Values::from(self.ir.function.operands(ret));
         let mut leaves = Values::new();
-        if let Some(address) = self.return_slot {
+        let function = self.function();
+        if function
+            .previous(ret)
+            .is_some_and(|last| function[last].op == Op::Call && function[last].tail() == Tail::Must)
+        {
+            let results = &self.ir.module.signatures[self.split_signature(signature, false).signature].results;
+            leaves = results.iter().map(|result| self.undef(result.ty)).collect();
+        } else if let Some(address) = self.return_slot {
             let slot = Access { address, align: Align::ONE, flags: Flags::empty() };
             for (&value, (_, offset)) in values.iter().zip(self.split_signature(signature, false).in_memory) {
                 self.store_at(slot, offset, value);
@@ -184,9 +191,12 @@ impl Lowering<'_> {
         let split = self.split_signature(old, is_assembly);
         let new = &module.signatures[split.signature];
         let mut operands = self.outgoing(arguments, &old.params, is_assembly);
-        let slot =
-            split.in_memory.last().map(|&(ty, offset)| self.scratch(Scratch::Call(0), offset as u32 + ty.bytes()));
-        operands.splice(..0, [callee].into_iter().chain(slot.map(|slot| slot.address)));
+        // The callee of a jump gives its results to this function's caller, so nothing here may work on them.
+        let is_jump = like.op == Op::Call && like.tail() == Tail::Must;
+        let in_memory = split.in_memory.last().filter(|_| !is_jump);
+        let slot = in_memory.map(|&(ty, offset)| self.scratch(Scratch::Call(0), offset as u32 + ty.bytes()));
+        let hidden = if is_jump { self.return_slot } else { slot.map(|slot| slot.address) };
+        operands.splice(..0, [callee].into_iter().chain(hidden));
         let tail = if slot.is_some() && like.tail() == Tail::May { Tail::No } else { like.tail() };
         let call = self.ir.function.list_inst(like.op, new.result_type(), &operands);
         let call = self.ir.add(call.with_payload(split.signature.0).with_aux(tail as u8).with_flags(like.flags));
@@ -194,7 +204,9 @@ impl Lowering<'_> {
             self.move_past_terminator();
         }
 
-        let results: Values = if let Some(slot) = slot {
+        let results: Values = if is_jump {
+            old.results.iter().map(|result| self.undef(result.ty)).collect()
+        } else if let Some(slot) = slot {
             split.in_memory.iter().map(|&(ty, offset)| self.load_at(ty, slot, offset)).collect()
         } else {
             let leaves: Values = match &new.results[..] {
