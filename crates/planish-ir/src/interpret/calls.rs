@@ -204,16 +204,23 @@ impl<'a> Machine<'a> {
 
     /// Fills in a `va_list` that says that all the registers are used up.
     pub(super) fn start_variadic(&mut self, list: u64) -> Step {
-        if self.module.architecture() != "x86_64" {
-            return Err(unsupported("`va_start` on any target but x86-64"));
-        }
         const END_OF_REGISTERS: [u32; 2] = [48, 176];
         let area = self.frame().variadic.to_le_bytes();
-        self.memory.write(list, &[END_OF_REGISTERS.map(u32::to_le_bytes).as_flattened(), &area, &[0; 8]].concat())
+        let fields = match self.module.architecture() {
+            "x86_64" => [END_OF_REGISTERS.map(u32::to_le_bytes).as_flattened(), &area, &[0; 8]].concat(),
+            "aarch64" => [&area[..], &[0; 24]].concat(),
+            _ => area.to_vec(),
+        };
+        self.memory.write(list, &fields)
+    }
+
+    /// Where a `va_list` has the address of the next argument in memory.
+    pub(super) fn variadic_field(&self, list: u64) -> u64 {
+        list.wrapping_add(if self.module.architecture() == "x86_64" { 8 } else { 0 })
     }
 
     pub(super) fn next_variadic(&mut self, list: u64, ty: Type) -> Step<Datum> {
-        let field = list.wrapping_add(8);
+        let field = self.variadic_field(list);
         let mut position = self.memory.word(Type::I64, field)?;
         let datum = self.variadic_at(&mut position, ty)?;
         self.memory.write(field, &position.to_le_bytes()).map(|()| datum)

@@ -85,7 +85,9 @@ impl Machine<'_> {
             "printf" | "fprintf" | "sprintf" | "snprintf" if name.starts_with('v') => {
                 let mut words = words(data)?;
                 let list = words.pop().unwrap_or(0);
-                let area = self.memory.word(Type::I64, list.wrapping_add(8))?;
+                // RISC-V's list is only a pointer, and is passed as it is.
+                let is_pointer = self.module.architecture() == "riscv64";
+                let area = if is_pointer { list } else { self.memory.word(Type::I64, self.variadic_field(list))? };
                 self.print(&name[1..], &words, area)?
             }
             "printf" | "fprintf" | "sprintf" | "snprintf" => {
