@@ -81,11 +81,18 @@ fn packages(folder: &Path) -> Result<()> {
     process::show(install("git").args(["--locked", "--git", &format!("file://{}", root().display()), "planish-cli"]))?;
     try_out(folder, "git")?;
 
-    let all = ["package", "--no-verify", "--allow-dirty", "--workspace", "--exclude=xtask", "--exclude=planish-lisp"];
+    let all = [
+        "package",
+        "--no-verify",
+        "--allow-dirty",
+        "--workspace",
+        "--exclude=xtask",
+        "--exclude=planish-lisp",
+        "--exclude=planish-random",
+    ];
     process::show(cargo().args(all).arg("--target-dir").arg(folder.join("target")))?;
     let mut from_crates = install("crates");
-    for archive in glob::glob(&format!("{}/target/package/*.crate", folder.display()))? {
-        let archive = archive?;
+    for archive in crate::matching(folder, "target/package/*.crate")? {
         process::show(Command::new("tar").arg("-xf").arg(&archive).current_dir(folder))?;
         let stem = archive.file_stem().unwrap_or_default().to_string_lossy();
         match stem.rsplit_once('-').map_or("", |(name, _)| name) {

@@ -187,7 +187,7 @@ fn plant(tree: &Path) -> Result<()> {
             fs::write(copy, bytes)?;
         }
     }
-    for copy in glob::glob(&format!("{}/crates/**/*.*", tree.display()))?.flatten() {
+    for copy in crate::matching(tree, "crates/**/*.*")? {
         if !root().join(copy.strip_prefix(tree)?).exists() {
             fs::remove_file(copy)?;
         }

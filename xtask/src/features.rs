@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::process::measure;
-use crate::{CLANG, FRONT_END_ONLY, Result, root};
+use crate::{CLANG, FRONT_END_ONLY, Result, collector, root};
 
 const KERNELS: [&str; 4] = ["advance", "clip", "scan", "absorb"];
 
@@ -71,19 +71,13 @@ impl Bench {
 
     fn escape(&self) -> Result<()> {
         for (name, source) in [("boxes", "bench/features/boxes.c"), ("entry", "xtask/managed/entry.c")] {
-            let mut clang = self.command(CLANG, "-O2 -fno-pie -fno-builtin -fwrapv-pointer -S -o -");
-            let text = measure(clang.args(FRONT_END_ONLY).arg(root().join(source)))?.stdout;
-            let mark = |line: &str| match (line.strip_suffix(" {"), line.strip_suffix('"')) {
-                (Some(head), _) if line.starts_with("define") => format!("{head} gc \"statepoint-example\" {{\n"),
-                (_, Some(head)) if line.starts_with("target datalayout") => format!("{head}-ni:1\"\n"),
-                _ => format!("{line}\n"),
-            };
-            std::fs::write(self.folder.path().join(format!("{name}.ll")), text.lines().map(mark).collect::<String>())?;
+            let text = collector::front_end(self.command(CLANG, "-fno-pie"), &root().join(source))?;
+            std::fs::write(self.folder.path().join(format!("{name}.ll")), text)?;
             self.tool("opt-22", &format!("-passes=default<O2>,rewrite-statepoints-for-gc {name}.ll -o {name}.bc"))?;
             self.tool("llc-22", &format!("-O2 -filetype=obj {name}.bc -o {name}.llvm.o"))?;
             self.tool(&self.planish, &format!("compile {name}.ll -o {name}.planish.o"))?;
         }
-        measure(self.command(CLANG, "-O2 -c").arg(root().join("xtask/managed/collector.c")))?;
+        measure(self.command(CLANG, "-O2 -c").arg(collector::source("collector.c")))?;
         for side in ["llvm", "planish"] {
             self.tool(CLANG, &format!("-no-pie collector.o entry.{side}.o boxes.{side}.o -o {side}"))?;
         }

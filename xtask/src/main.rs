@@ -3,6 +3,7 @@
 mod bench;
 mod chart;
 mod cliffs;
+mod collector;
 mod embedding;
 mod faults;
 mod features;
@@ -11,7 +12,6 @@ mod managed;
 mod packages;
 mod process;
 mod readers;
-
 mod target;
 
 use std::path::{Path, PathBuf};
@@ -93,7 +93,12 @@ fn test() -> Result<()> {
             ..Default::default()
         })?;
     }
-    let slices = [(Generator::Ir, 7 * fuzz::BATCH), (Generator::Csmith, 42), (Generator::LlvmStress, 28)];
+    let slices = [
+        (Generator::Ir, 7 * fuzz::BATCH),
+        (Generator::Managed, 6 * fuzz::BATCH),
+        (Generator::Csmith, 42),
+        (Generator::LlvmStress, 28),
+    ];
     slices.into_iter().try_for_each(|(generator, count)| {
         fuzz::run(&fuzz::Arguments { generator, count, planish: planish(), no_reduce: true, ..Default::default() })
     })
@@ -120,6 +125,19 @@ fn cached(folder: PathBuf, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Pat
         std::fs::rename(scratch.path(), &folder).or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })?;
     }
     Ok(folder)
+}
+
+/// The paths under a folder that match a pattern.
+fn matching(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
+    Ok(glob::glob(&pattern)?.collect::<Result<_, _>>()?)
+}
+
+/// The size of the sections whose names start with `name`, in all of some objects.
+fn section_bytes(objects: &[PathBuf], name: &str) -> Result<u64> {
+    let listing = process::measure(Command::new("llvm-size-22").arg("-A").args(objects))?.stdout;
+    let rows = listing.lines().filter(|row| row.starts_with(name));
+    Ok(rows.filter_map(|row| row.split_whitespace().nth(1)?.parse::<u64>().ok()).sum())
 }
 
 fn cargo() -> Command {

@@ -56,8 +56,7 @@ pub fn run(Arguments { reader, seconds, planish }: &Arguments) -> Result<()> {
 }
 
 fn cases(pattern: &str) -> Result<impl Iterator<Item = PathBuf>> {
-    let root = glob::Pattern::escape(&root().to_string_lossy());
-    Ok(glob::glob(&format!("{root}/crates/*/tests/**/{pattern}"))?.flatten())
+    Ok(crate::matching(root(), &format!("crates/*/tests/**/{pattern}"))?.into_iter())
 }
 
 /// Whether it worked. Some cases are meant to be refused, and some are for other targets.

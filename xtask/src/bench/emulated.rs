@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::program::Program;
-use super::{Arguments, Compiler, Figures};
+use super::{Arguments, Compiler, build_both};
 use crate::process::measure;
 use crate::{CLANG, Result};
 
@@ -24,11 +24,7 @@ pub fn run(names: &[String], compilers: &[Compiler; 2], arguments: &Arguments) -
     println!("{:14} LLVM compile  LLVM instructions |   compiles instructions code size", "");
     for name in names {
         let program = Program::prepare(name, arguments.debug_info, arguments.target)?;
-        let binaries = ["llvm", "planish"].map(|name| scratch.path().join(name));
-        let mut figures = [Figures::UNMEASURED; 2];
-        for side in (0..arguments.builds).flat_map(|_| 0..2) {
-            compilers[side].build(&program, &binaries[side], &mut figures[side])?;
-        }
+        let (binaries, [llvm, planish]) = build_both(&program, compilers, arguments.builds, scratch.path())?;
         let ((expected, theirs), (printed, ours)) =
             (count(&program, &binaries[0], &counter)?, count(&program, &binaries[1], &counter)?);
         if expected.is_empty() || printed != expected {
@@ -36,7 +32,6 @@ pub fn run(names: &[String], compilers: &[Compiler; 2], arguments: &Arguments) -
                 format!("the outputs of {name} differ; both programs are in {}", scratch.keep().display()).into()
             );
         }
-        let [llvm, planish] = figures;
         println!(
             "{name:14}{:12.2}s{:17.0}M | {:9.1}x {:12.3} {:9.2}",
             llvm.compile_seconds,

@@ -89,21 +89,29 @@ impl Compiler {
         // Merging leaves one copy of each comdat, as in the linked program.
         let merged = binary.with_extension("merged");
         measure(Command::new("ld.lld-22").arg("-r").args(&objects).arg("-o").arg(&merged))?;
-        let sections = measure(Command::new("llvm-size-22").arg("-A").arg(&merged))?.stdout;
-        let code = sections.lines().filter(|line| line.starts_with(".text"));
-        figures.code_bytes = code.filter_map(|line| line.split_whitespace().nth(1)?.parse::<f64>().ok()).sum();
+        figures.code_bytes = crate::section_bytes(&[merged], ".text")? as f64;
         program.link(&objects, binary)
     }
+}
+
+/// The binaries and the figures of LLVM, then of Planish.
+fn build_both(
+    program: &Program,
+    compilers: &[Compiler; 2],
+    builds: u32,
+    folder: &Path,
+) -> Result<([PathBuf; 2], [Figures; 2])> {
+    let (binaries, mut figures) = (["llvm", "planish"].map(|name| folder.join(name)), [Figures::UNMEASURED; 2]);
+    for side in (0..builds).flat_map(|_| 0..2) {
+        compilers[side].build(program, &binaries[side], &mut figures[side])?;
+    }
+    Ok((binaries, figures))
 }
 
 /// The figures of LLVM, then of Planish.
 fn compare(program: &Program, compilers: &[Compiler; 2], arguments: &Arguments) -> Result<[Figures; 2]> {
     let scratch = tempfile::tempdir()?;
-    let binaries = ["llvm", "planish"].map(|name| scratch.path().join(name));
-    let mut figures = [Figures::UNMEASURED; 2];
-    for side in (0..arguments.builds).flat_map(|_| 0..2) {
-        compilers[side].build(program, &binaries[side], &mut figures[side])?;
-    }
+    let (binaries, mut figures) = build_both(program, compilers, arguments.builds, scratch.path())?;
     for _ in 0..arguments.runs {
         let runs = [program.run(&binaries[0], &[])?, program.run(&binaries[1], &[])?];
         if runs[0].stdout.is_empty() || runs[0].stdout != runs[1].stdout {

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use super::sources;
 use crate::process::{Usage, limited, measure};
-use crate::{CLANG, FRONT_END_ONLY, Result, Target};
+use crate::{CLANG, FRONT_END_ONLY, Result, Target, matching};
 
 const CLANG_CXX: &str = "clang++-22";
 /// LLVM cannot read the bitcode of a later release, so the rustc of the benchmark has the same one as its clang.
@@ -23,11 +23,6 @@ pub struct Program {
     /// Holds its modules.
     built: PathBuf,
     target: Target,
-}
-
-fn matching(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    Ok(glob::glob(&pattern)?.collect::<Result<_, _>>()?)
 }
 
 impl Program {

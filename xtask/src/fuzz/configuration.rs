@@ -1,10 +1,14 @@
 //! The machines and flags that a campaign is spread over, and how a program is built and run with them.
 
 use std::fmt::{self, Display, Formatter};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use planish_random::Random;
+
+use super::collection::{Collection, Collectors};
+use super::form::Form;
 use crate::process::{Usage, hurried, limited, measure};
 use crate::{Result, Target};
 
@@ -61,20 +65,19 @@ impl Machine {
         clang
     }
 
-    /// Has clang link an object, or compile and link a module, and gives what the program prints.
-    pub fn run_with_clang(self, input: &Path, seconds: u64) -> Result<String> {
-        let program = input.with_extension("exe");
-        let libraries = ["-Wl,--as-needed", "-lstdc++", "-lm", "-latomic"];
-        measure(
-            self.clang()
-                .args(["-w", "-fno-crash-diagnostics", "-fuse-ld=lld"])
-                .arg(input)
-                .args(libraries)
-                .arg("-o")
-                .arg(&program),
-        )?;
-        Ok(measure(limited(&mut self.linux().unwrap_or_default().run(&program, &[]), seconds * self.slowdown()))?
-            .stdout)
+    /// Has clang link objects, or compile and link a module. Gives the command that runs the program.
+    fn link(self, inputs: &[PathBuf], seconds: u64) -> Result<Command> {
+        let (mut clang, program) = (self.clang(), inputs[0].with_extension("exe"));
+        clang.args(["-w", "-fno-crash-diagnostics", "-fuse-ld=lld"]).args(inputs);
+        measure(clang.args(["-Wl,--as-needed", "-lstdc++", "-lm", "-latomic", "-o"]).arg(&program))?;
+        let mut command = self.linux().unwrap_or_default().run(&program, &[]);
+        limited(&mut command, seconds * self.slowdown());
+        Ok(command)
+    }
+
+    /// What a module prints when LLVM compiles it.
+    pub fn run_with_clang(self, module: &Path, seconds: u64) -> Result<String> {
+        Ok(measure(&mut self.link(&[module.to_owned()], seconds)?)?.stdout)
     }
 
     /// How many times slower its programs may run than native ones.
@@ -92,10 +95,13 @@ pub struct Configuration<'a> {
     pub planish: &'a Path,
     pub machine: Machine,
     pub flags: String,
+    pub form: Form,
+    /// For a managed program.
+    pub collection: Option<Collection<'a>>,
 }
 
 impl<'a> Configuration<'a> {
-    /// Successive numbers go through all that is not named.
+    /// Successive numbers go through all the machines and flags that are not named.
     pub fn numbered(
         number: u64,
         planish: &'a Path,
@@ -104,45 +110,69 @@ impl<'a> Configuration<'a> {
     ) -> Configuration<'a> {
         let machines = <Machine as clap::ValueEnum>::value_variants();
         let machine = machine.unwrap_or(machines[number as usize % machines.len()]);
-        Configuration { planish, machine, flags: flags.unwrap_or(FLAGS[number as usize % FLAGS.len()]).to_owned() }
+        let flags = flags.unwrap_or(FLAGS[number as usize % FLAGS.len()]).to_owned();
+        Configuration { planish, machine, flags, form: Form::default(), collection: None }
     }
 
-    pub fn with_fuel(&self, fuel: u64) -> Configuration<'a> {
-        Configuration { flags: format!("{} --fuel {fuel}", self.flags), ..*self }
+    /// Makes it one for a managed program. Flags that name a mode already are left alone.
+    pub fn add_collector(&mut self, random: &Random, collectors: &'a Collectors) {
+        let mode = collectors.mode(random, self.machine.linux().unwrap_or_default());
+        if !self.flags.contains("--gc-") && !self.flags.contains("--stack-maps") {
+            self.flags += &mode;
+        }
+        self.collection = Some(collectors.collection(&self.flags, random.chance(25)));
     }
 
-    pub fn compiler(&self, input: &Path, output: &Path) -> Command {
+    pub fn with_flags(&self, flags: String) -> Configuration<'a> {
+        Configuration { flags, ..*self }
+    }
+
+    fn compiler(&self, inputs: &[PathBuf], output: &Path) -> Command {
         let mut command = Command::new(self.planish);
         command.env("RUST_BACKTRACE", "0").args(["compile", "--verify-each", "-j1"]).args(self.machine.planish_flags());
-        limited(command.args(self.flags.split_whitespace()).arg(input).arg("-o").arg(output), 60);
+        command.args(self.flags.split_whitespace()).args(inputs).arg("-o").arg(output);
+        limited(command.args(output.extension().is_some_and(|it| it == "ll").then_some("--emit=llvm-ir")), 60);
         command
     }
 
-    /// Links an object, and gives what the program prints.
-    pub fn run(&self, object: &Path, seconds: u64) -> Result<String> {
-        if self.machine != Machine::Mrisc32 {
-            return self.machine.run_with_clang(object, seconds);
+    /// Writes IR if `output` ends in `.ll`, and otherwise an object.
+    pub fn compile(&self, inputs: &[PathBuf], front_end_flags: &[&str], output: &Path) -> Result<()> {
+        if self.flags.contains("--gc-explicit") && output.extension().is_some_and(|it| it == "o") {
+            // The explicit form has its polls, and is then compiled as an existing runtime's would be.
+            let explicit = output.with_extension("explicit.ll");
+            self.compile(inputs, front_end_flags, &explicit)?;
+            let flags = self.flags.replace("--gc-explicit", "").replace("--gc-polls", "");
+            return self.with_flags(flags).compile(&[explicit], &[], output);
         }
-        let mut command = Command::new(self.planish);
-        Ok(measure(limited(
-            command.args(["run", "-j1", "--target=mrisc32"]).arg(object),
-            seconds * self.machine.slowdown(),
-        ))?
-        .stdout)
+        measure(self.compiler(inputs, output).arg("--").args(front_end_flags)).map(drop)
     }
 
-    /// Runs a module in the reference interpreter.
-    pub fn interpret(&self, module: &Path, seconds: f64) -> Result<Usage> {
+    /// Links objects, and gives what the program prints.
+    pub fn run(&self, objects: &[PathBuf], seconds: u64) -> Result<String> {
+        let Some(target) = self.machine.linux() else {
+            let mut command = Command::new(self.planish);
+            command.args(["run", "-j1", "--target=mrisc32"]).args(objects);
+            return Ok(measure(limited(&mut command, seconds * self.machine.slowdown()))?.stdout);
+        };
+        let libraries = self.collection.map_or(Ok(&[][..]), |it| it.libraries(target, &self.flags))?;
+        let mut program = self.machine.link(&[objects, libraries].concat(), seconds)?;
+        self.collection.inspect(|collection| collection.set_up(&mut program, &self.flags));
+        Ok(measure(&mut program)?.stdout)
+    }
+
+    /// Runs modules in the reference interpreter.
+    pub fn interpret(&self, modules: &[impl AsRef<std::ffi::OsStr>], seconds: f64) -> Result<Usage> {
         let mut command = Command::new(self.planish);
-        measure(hurried(
-            command.args(["run", "--interpret", "-O0", "-j1"]).arg(module),
-            Duration::from_secs_f64(seconds),
-        ))
+        command
+            .args(["run", "--interpret", "-O0", "-j1"])
+            .args(modules)
+            .args(self.collection.map(Collection::stand_in));
+        measure(hurried(&mut command, Duration::from_secs_f64(seconds)))
     }
 }
 
 impl Display for Configuration<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.machine.planish_flags().join(" "), self.flags)
+        write!(f, "{} {}{}", self.machine.planish_flags().join(" "), self.flags, self.form)
     }
 }

@@ -1,4 +1,4 @@
-//! LLVM IR as functions, blocks and lines of text: just enough structure to cut a module down.
+//! LLVM IR as functions, blocks and lines of text: just enough structure to cut a module down, or to split it.
 //!
 //! Each value and block must have a name. An edit may give an invalid module, which the caller then finds out.
 
@@ -13,7 +13,7 @@ pub struct Module {
 
 #[derive(Clone)]
 pub struct Function {
-    header: String,
+    pub header: String,
     pub blocks: Vec<Block>,
 }
 
@@ -32,6 +32,11 @@ fn words(line: &str, sigil: char) -> impl Iterator<Item = (usize, &str)> {
     })
 }
 
+/// The symbol that a header or a line outside functions defines or declares.
+pub fn symbol(line: &str) -> Option<&str> {
+    words(line, '@').next().map(|word| word.1)
+}
+
 /// The name that a line defines, and the rest of it.
 pub fn definition(line: &str) -> (Option<&str>, &str) {
     line.split_once(" = ").map_or((None, line), |(name, rest)| (Some(name), rest))
@@ -47,7 +52,8 @@ pub fn targets(line: &str) -> impl Iterator<Item = &str> {
 
 /// The type that a line spells in front of a value.
 pub fn type_before<'a>(line: &'a str, name: &str) -> Option<&'a str> {
-    let start = line[..words(line, '%').find(|word| word.1 == name)?.0].trim_end();
+    let is_callee = |at: usize| line[at + name.len()..].starts_with('(');
+    let start = line[..words(line, '%').find(|&(at, word)| word == name && !is_callee(at))?.0].trim_end();
     let ty = &start[if start.ends_with('>') { start.rfind('<')? } else { start.rfind([' ', '('])? + 1 }..];
     let is_int = ty.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok());
     (is_int || ty.ends_with('>') || ["float", "double"].contains(&ty)).then_some(ty)
@@ -86,7 +92,16 @@ impl Module {
     /// Removes what nothing reaches or uses. A module without `main` keeps its functions.
     pub fn tidy(&mut self) {
         self.functions.iter_mut().for_each(Function::tidy);
-        let symbol = |line: &str| words(line, '@').next().map(|word| word.1.to_owned());
+        let names = self.functions.iter().filter_map(|function| symbol(&function.header));
+        let mut roots: Vec<_> = names.map(str::to_owned).collect();
+        if roots.iter().any(|name| name == "@main") {
+            roots.retain(|name| name == "@main");
+        }
+        self.keep_reachable(roots.iter().map(String::as_str));
+    }
+
+    /// Removes the symbols that neither these lead to, nor those that the compiler itself calls for a collector.
+    pub fn keep_reachable<'a>(&mut self, roots: impl Iterator<Item = &'a str>) {
         let mut uses = HashMap::new();
         for line in &self.globals {
             uses.insert(symbol(line), words(line, '@').map(|word| word.1).collect::<Vec<_>>());
@@ -95,17 +110,16 @@ impl Module {
             let lines = function.lines().chain([&function.header]);
             uses.insert(symbol(&function.header), lines.flat_map(|line| words(line, '@')).map(|word| word.1).collect());
         }
-        let mut pending = vec![Some("@main".to_owned())];
-        if !uses.contains_key(&pending[0]) {
-            pending = self.functions.iter().map(|function| symbol(&function.header)).collect();
-        }
-        let mut live = HashSet::from([None]);
+        let mut pending: Vec<_> = uses.keys().flatten().copied().filter(|name| name.starts_with("@gc.")).collect();
+        roots.for_each(|root| pending.push(root));
+        let mut live = HashSet::new();
         while let Some(name) = pending.pop() {
-            pending.extend(uses.remove(&name).into_iter().flatten().map(|used| Some(used.to_owned())));
-            live.insert(name);
+            pending.extend(uses.remove(&Some(name)).into_iter().flatten());
+            live.insert(name.to_owned());
         }
-        self.globals.retain(|line| live.contains(&symbol(line)));
-        self.functions.retain(|function| live.contains(&symbol(&function.header)));
+        let is_live = |line: &str| symbol(line).is_none_or(|name| live.contains(name));
+        self.globals.retain(|line| is_live(line));
+        self.functions.retain(|function| is_live(&function.header));
     }
 }
 

@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use planish_random::Random;
+
 use super::outline::{Function, Module, definition, operands, targets, type_before};
-use super::random::Random;
 
 /// Each one compiles and runs a program.
 const MOST_ATTEMPTS: usize = 3000;

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use tempfile::TempDir;
 
 use super::configuration::{Configuration, Machine};
+use super::form::Parts;
 use crate::Result;
-use crate::process::measure;
 
 pub struct Trial {
-    folder: TempDir,
+    _folder: TempDir,
     pub input: PathBuf,
     pub front_end_flags: Vec<&'static str>,
     /// What it prints, unless it cannot be run.
@@ -37,13 +37,29 @@ impl Trial {
     /// The caller writes its input, which has this name.
     pub fn new(name: &str) -> Result<Trial> {
         let folder = tempfile::tempdir()?;
-        Ok(Trial { input: folder.path().join(name), folder, front_end_flags: Vec::new(), expected: None, seconds: 1 })
+        Ok(Trial {
+            input: folder.path().join(name),
+            _folder: folder,
+            front_end_flags: Vec::new(),
+            expected: None,
+            seconds: 1,
+        })
     }
 
     pub fn of_text(text: &str) -> Result<Trial> {
         let trial = Trial::new("program.ll")?;
         std::fs::write(&trial.input, text)?;
         Ok(trial)
+    }
+
+    /// Gives the outputs, which have this extension.
+    fn compile(&self, configuration: &Configuration, extension: &str) -> Result<Vec<PathBuf>> {
+        let inputs = configuration.form.write(&self.input)?;
+        let compile = |inputs: &[PathBuf]| {
+            let output = inputs[0].with_extension(format!("out.{extension}"));
+            configuration.compile(inputs, &self.front_end_flags, &output).map(|()| output)
+        };
+        inputs.chunks(if configuration.form.parts == Parts::Apart { 1 } else { inputs.len() }).map(compile).collect()
     }
 
     /// Makes one check, and compiles for it. The interpreter has no 32-bit pointers, so for MRISC32 it passes.
@@ -55,15 +71,15 @@ impl Trial {
         let failure = |check| {
             move |error: Box<dyn std::error::Error + Send + Sync>| Failure { check, message: error.to_string() }
         };
-        let output = self.folder.path().join(if is_ir { "optimized.ll" } else { "program.o" });
-        let mut compiler = configuration.compiler(&self.input, &output);
-        compiler.args(is_ir.then_some("--emit=llvm-ir")).arg("--").args(&self.front_end_flags);
-        measure(&mut compiler).map_err(failure(Check::Compiles))?;
+        // The interpreter has no statepoints.
+        let implicit = configuration.with_flags(configuration.flags.replace("--gc-explicit", ""));
+        let configuration = if is_ir { &implicit } else { configuration };
+        let outputs = self.compile(configuration, if is_ir { "ll" } else { "o" }).map_err(failure(Check::Compiles))?;
         let Some(expected) = self.expected.as_ref().filter(|_| check != Check::Compiles) else { return Ok(()) };
         let printed = if is_ir {
-            configuration.interpret(&output, 10.0 * self.seconds as f64).map(|run| run.stdout)
+            configuration.interpret(&outputs, 10.0 * self.seconds as f64).map(|run| run.stdout)
         } else {
-            configuration.run(&output, self.seconds)
+            configuration.run(&outputs, self.seconds)
         };
         let printed = printed.map_err(failure(check))?;
         if printed == *expected {

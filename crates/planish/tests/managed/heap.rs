@@ -3,17 +3,16 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-pub type Object = [usize; 8];
+type Object = [usize; 8];
 
 const POISON: usize = 0xdbdb_dbdb_dbdb_dbdb;
-const HEADER: usize = 0xa5;
 
 #[derive(Default)]
 pub struct Heap {
-    pub moves: bool,
+    moves: bool,
     /// What the store barrier adds to each reference that it stores.
-    pub tag: usize,
-    pub collections: usize,
+    tag: usize,
+    collections: usize,
     /// The first thing that was found wrong.
     pub fault: Option<String>,
     live: HashSet<usize>,
@@ -72,20 +71,12 @@ pub extern "C" fn collect() {
     HEAP.with_borrow_mut(Heap::collect);
 }
 
-pub extern "C" fn allocate() -> usize {
+/// Every object has the same size.
+pub extern "C" fn allocate(_bytes: usize) -> usize {
     HEAP.with_borrow_mut(|heap| {
         heap.collect();
-        let object = heap.place([HEADER, 0, 0, 0, 0, 0, 0, 0]);
+        let object = heap.place([0; 8]);
         heap.live.insert(object);
         object
     })
-}
-
-/// Every barrier calls this, with the object that it was given and the field.
-pub extern "C" fn check_field(object: usize, field: usize) {
-    HEAP.with_borrow_mut(|heap| {
-        if !heap.live.contains(&object) || !(8..32).contains(&field.wrapping_sub(object)) {
-            heap.fault.get_or_insert(format!("a barrier got the object {object:#x} for the field {field:#x}"));
-        }
-    });
 }

@@ -1,49 +1,17 @@
 //! Random managed programs must compute what the interpreter does, with a collection at every safepoint.
 //!
-//! `PLANISH_SEEDS=FIRST..END` chooses the programs, and `PLANISH_SAVE=FILE` saves each before it runs.
+//! This sample runs in memory. `cargo xtask fuzz managed` checks many more, as linked programs on every target.
 
-mod generator;
 mod heap;
 
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use generator::{Limits, REF, Random};
 use heap::{HEAP, Heap};
 use planish::gc::{self, Collector, FrameBase, Roots};
 use planish::{Emit, Input, Level, Options};
-
-const WITHOUT_COLLECTOR: &str = r#"
-declare ptr @calloc(i64, i64)
-declare i32 @printf(ptr, ...)
-@format = constant [4 x i8] c"%lu\00"
-define void @collect() {
-  ret void
-}
-define REF @gc.alloc(i64 %bytes, i64 %header) {
-  %memory = call ptr @calloc(i64 %bytes, i64 1)
-  %object = addrspacecast ptr %memory to REF
-  ret REF %object
-}
-define i32 @main() {
-  %sum = call i64 @run()
-  call i32 (ptr, ...) @printf(ptr @format, i64 %sum)
-  ret i32 0
-}
-"#;
-
-const WITH_COLLECTOR: &str = r#"
-declare void @collect()
-declare REF @allocate()
-define internal REF @gc.alloc(i64 %bytes, i64 %header) {
-  %object = call REF @allocate()
-  ret REF %object
-}
-define internal void @gc.safepoint_poll() {
-  call void @collect()
-  ret void
-}
-"#;
+use planish_random::Random;
+use planish_random::managed::{self, Limits};
 
 static CURRENT_SEED: AtomicU64 = AtomicU64::new(0);
 
@@ -51,24 +19,24 @@ fn input(text: &str) -> Input<'_> {
     Input { name: "managed.ll", bytes: text.as_bytes() }
 }
 
-fn expected_sum(program: &str) -> u64 {
-    let (text, mut output) = (program.to_owned() + &WITHOUT_COLLECTOR.replace("REF", REF), Vec::new());
-    let options = Options { level: Level::O0, fuel: Some(0), ..Options::default() };
-    planish::interpret(input(&text), &options, &[], [&mut output, &mut Vec::new()]).unwrap();
-    String::from_utf8(output).unwrap().parse().unwrap()
+/// What the program prints in the interpreter.
+fn expected_output(text: &str) -> String {
+    let (options, mut output) = (Options { level: Level::O0, fuel: Some(0), ..Options::default() }, Vec::new());
+    let inputs = [input(text), input(managed::WITHOUT_COLLECTOR)];
+    planish::interpret(inputs, &options, &[], [&mut output, &mut Vec::new()]).unwrap();
+    String::from_utf8(output).unwrap()
 }
 
-/// Gives the checksum, or what the collector found wrong.
-fn run(text: &str, options: &Options, has_barriers: bool) -> Result<u64, String> {
+/// Gives the result of the function `entry`, or what the collector found wrong.
+fn run(text: &str, entry: &str, options: &Options, has_barriers: bool) -> Result<u64, String> {
     let jit = planish::Jit::new();
-    jit.provide("collect", heap::collect as *const ());
-    jit.provide("allocate", heap::allocate as *const ());
-    jit.provide("check_field", heap::check_field as *const ());
+    jit.provide("gc_poll_slow", heap::collect as *const ());
+    jit.provide("gc_alloc_slow", heap::allocate as *const ());
     // SAFETY: the module has no constructors, destructors or resolvers.
     let image = unsafe { jit.add_ir(input(text), options) }.map_err(|error| error.to_string())?;
     HEAP.set(Heap::new(options.gc.collector == Collector::Moving, has_barriers.into()));
-    // SAFETY: every program's `run` has this type, and `image` outlives the call.
-    let sum = unsafe { std::mem::transmute::<*const (), extern "C" fn() -> u64>(image.symbol("run").unwrap())() };
+    // SAFETY: every entry has this type, and `image` outlives the call.
+    let sum = unsafe { std::mem::transmute::<*const (), extern "C" fn() -> u64>(image.symbol(entry).unwrap())() };
     let heap = HEAP.take();
     heap.fault.map_or(Ok(sum), Err)
 }
@@ -79,8 +47,8 @@ fn explicit_form(text: &str, options: &Options) -> String {
 }
 
 fn check(seed: u64) -> Result<(), String> {
-    let mut random = Random(seed);
-    let mut one_in = |chances: usize| random.below(chances) == 0;
+    let random = Random::new(!seed);
+    let one_in = |chances| random.below(chances) == 0;
     let (is_exportable, has_barriers) = (one_in(4), one_in(4));
     let gc = gc::Options {
         roots: if one_in(2) { Roots::Stack } else { Roots::Registers },
@@ -90,19 +58,16 @@ fn check(seed: u64) -> Result<(), String> {
     };
     let level = if one_in(4) { Level::O0 } else { Level::O2 };
     let mut options = Options { level, gc, verify_each: true, ..Options::default() };
-    let program = generator::program(&mut random, Limits { is_exportable, has_barriers });
-    let mut text = program.clone()
-        + &WITH_COLLECTOR.replace("REF", REF)
-        + if has_barriers { include_str!("barriers.ll") } else { "" };
+    let mut text = managed::module(seed..seed + 1, Limits { is_exportable, has_barriers });
+    let expected = expected_output(&text);
     let describe = |problem: String| format!("seed {seed}, {level:?}, {gc:?}, explicit {is_exportable}: {problem}");
-    std::env::var_os("PLANISH_SAVE").into_iter().for_each(|path| std::fs::write(path, &text).unwrap());
     if is_exportable {
         text = explicit_form(&text, &options);
         planish::verify(input(&text)).map_err(|error| describe(error.to_string()))?;
         options.gc.polls = false;
     }
-    let (expected, found) = (expected_sum(&program), run(&text, &options, has_barriers).map_err(describe)?);
-    if found == expected { Ok(()) } else { Err(describe(format!("{found} is not {expected}"))) }
+    let found = format!("{seed} {:016x}\n", run(&text, &format!("p{seed}"), &options, has_barriers).map_err(describe)?);
+    if found == expected { Ok(()) } else { Err(describe(format!("{found:?} is not {expected:?}"))) }
 }
 
 #[test]
@@ -113,23 +78,20 @@ fn programs_agree_with_the_interpreter() {
         unsafe { libc::write(2, message.as_ptr().cast(), message.len()) };
         std::process::abort();
     }
-    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+    for signal in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL] {
         // SAFETY: the handler has the right type, and never returns to the code that crashed.
         unsafe { libc::signal(signal, report_crash as *const () as usize) };
     }
-    let seeds = std::env::var("PLANISH_SEEDS").unwrap_or("0..150".into());
-    let (first, end) = seeds.split_once("..").unwrap();
     let failed = |seed: u64| {
         CURRENT_SEED.store(seed, Ordering::Relaxed);
         check(seed).err()
     };
-    let failures: Vec<String> = (first.parse().unwrap()..end.parse().unwrap()).filter_map(failed).collect();
+    let failures: Vec<String> = (0..150).filter_map(failed).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 fn exportable_program(seed: u64) -> String {
-    generator::program(&mut Random(seed), Limits { is_exportable: true, has_barriers: false })
-        + &WITH_COLLECTOR.replace("REF", REF)
+    managed::module(seed..seed + 1, Limits { is_exportable: true, has_barriers: false })
 }
 
 #[test]
@@ -176,15 +138,14 @@ fn verify_catches_each_deleted_relocation() {
 #[test]
 fn the_collector_notices_a_missing_root() {
     let reads_only = r#"define i64 @run() gc "statepoint-example" {
-  %object = call REF @allocate()
-  call void @collect()
-  %header = load i64, REF %object
-  ret i64 %header
+  %object = call ptr addrspace(1) @gc_alloc_slow(i64 64)
+  call void @gc_poll_slow()
+  %word = load i64, ptr addrspace(1) %object
+  ret i64 %word
 }
-declare void @collect() "gc-leaf-function"
-declare REF @allocate()"#
-        .replace("REF", REF);
+declare void @gc_poll_slow() "gc-leaf-function"
+declare ptr addrspace(1) @gc_alloc_slow(i64)"#;
     let options = Options::default();
-    assert_eq!(run(&reads_only, &options, false), Ok(0xdbdb_dbdb_dbdb_dbdb));
-    assert_eq!(run(&reads_only.replace(" \"gc-leaf-function\"", ""), &options, false), Ok(0xa5));
+    assert_eq!(run(reads_only, "run", &options, false), Ok(0xdbdb_dbdb_dbdb_dbdb));
+    assert_eq!(run(&reads_only.replace(" \"gc-leaf-function\"", ""), "run", &options, false), Ok(0));
 }

@@ -19,7 +19,7 @@ struct Current {
 thread_local!(static CURRENT: RefCell<Current> = RefCell::default());
 
 pub fn start() {
-catch_stack_overflows();
+    catch_stack_overflows();
     if FOLDER.is_some() {
         panic::set_hook(Box::new(|panic| {
             let place = panic.location().map(ToString::to_string).unwrap_or_default();

@@ -22,7 +22,8 @@ impl Body<'_> {
             Some((slot, _)) if self.random.chance(25) => self.define(ty, format_args!("load {ty}, {slot}, align 16")),
             _ if ty.bytes() > 256 => self.constant(ty, Role::Any),
             _ if ty.is_plain_bytes() && ty.bytes() <= 64 && self.random.chance(5) => {
-                self.define(ty, format_args!("load {ty}, {}, align 1", self.table_entry(ty)))
+                let promise = self.random.maybe(30, ", !invariant.load !{}");
+                self.define(ty, format_args!("load {ty}, {}, align 1{promise}", self.table_entry(ty)))
             }
             _ if ty.is_plain_bytes() => {
                 self.define(ty, format_args!("load {}{ty}, {}", self.volatility(), self.place_for(ty)))
@@ -124,7 +125,7 @@ impl Body<'_> {
                 let (ty, op) = (Type::float(self.random.pick(&[32, 64])), self.random.word_of("fadd fsub xchg"));
                 let (slot, [start, operand]) = (self.alloca(ty, 8), [(); 2].map(|()| self.operand(ty, 0)));
                 self.line(format_args!("store {start}, {slot}, align 8"));
-                let shared = self.define(slot.ty, format_args!("call ptr @conceal({slot})"));
+                let shared = self.conceal(slot);
                 self.observe(self.define(ty, format_args!("atomicrmw {op} {shared}, {operand} {order}, align 8")));
                 self.observe(self.define(ty, format_args!("load {ty}, {slot}, align 8")));
             }

@@ -6,10 +6,12 @@
 use std::cell::{Cell, RefCell};
 use std::fmt::{Display, Write};
 
+use planish_random::Random;
+
 use super::Program;
 use super::memory::Pointer;
+use super::typed::Shape;
 use super::values::{Name, Type, Value, list};
-use crate::fuzz::random::Random;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label(usize);
@@ -36,6 +38,10 @@ pub struct Scope {
     /// The operands of earlier comparisons.
     pub compared: Vec<(Value, Value)>,
     pub pointers: Vec<Pointer>,
+    /// Pointers to typed objects.
+    pub typed: Vec<(Value, Shape)>,
+    /// Pointers to functions, each with the number of a function whose signature it has.
+    pub callbacks: Vec<(Value, usize)>,
     /// Slots that are only accessed as this type.
     pub slots: Vec<(Value, Type)>,
     /// Loop counters, with the greatest value of each. They are never negative.
@@ -74,7 +80,7 @@ impl<'a> Body<'a> {
             free_variables: Cell::new(0),
             program,
             random: &program.random,
-            scope: RefCell::new(Scope { slots: program.typed_globals().collect(), ..Scope::default() }),
+            scope: RefCell::new(Scope { slots: program.scalar_globals().collect(), ..Scope::default() }),
             variables: RefCell::new(vec![Type::I64.splat(1)]),
             cost: Cell::new(0),
             blocks: RefCell::new(vec![Block::default()]),
@@ -205,6 +211,9 @@ impl<'a> Body<'a> {
         let (often, seldom) = self.random.pick(&[(1, 2000), (2000, 1), (3, 5)]);
         let weights = format!(", !prof !{{!\"branch_weights\", i32 {often}, i32 {seldom}}}");
         let weights = self.random.maybe(15, &weights);
+        let expected = Type::I1.splat(self.random.below(2));
+        let condition =
+            if self.random.chance(3) { self.intrinsic("expect", &[condition, expected]) } else { condition };
         self.line(format_args!("br {condition}, {}, {}{weights}", self.edge(yes), self.edge(no)));
     }
 

@@ -12,7 +12,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn statement(&self) {
-        let simple: [(u32, Statement<'a>); 15] = [
+        let simple: [(u32, Statement<'a>); 18] = [
             (10, |body| body.observe(body.value(body.any_type(), body.depth()))),
             (8, Self::assignment),
             (8, Self::store),
@@ -28,8 +28,11 @@ impl<'a> Body<'a> {
             (3, Self::throw),
             (3, Self::leave_early),
             (2, Self::ladder),
+            (4, Self::typed_accesses),
+            (2, Self::leak),
+            (2, Self::library_call),
         ];
-        let nested: [(u32, Statement<'a>); 9] = [
+        let nested: [(u32, Statement<'a>); 10] = [
             (6, Self::conditional),
             (2, Self::switch),
             (4, |body| body.counted_loop(false)),
@@ -39,6 +42,7 @@ impl<'a> Body<'a> {
             (1, Self::retry),
             (2, Self::with_temporary),
             (4, Self::attempt),
+            (1, Self::with_jump_back),
         ];
         if self.scope.borrow().depth < 3 && !self.is_full() && self.random.chance(35) {
             self.program.recipe(&nested)(self);

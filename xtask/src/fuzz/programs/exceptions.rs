@@ -6,8 +6,10 @@ use super::body::Body;
 use super::values::Type;
 
 impl Body<'_> {
-    pub fn call_or_invoke(&self, result: &str, call: impl Display) {
-        let Some(pad) = self.scope.borrow().landing_pad else { return self.line(format_args!("{result}call {call}")) };
+    pub fn call_or_invoke(&self, result: &str, tail: &str, call: impl Display) {
+        let Some(pad) = self.scope.borrow().landing_pad else {
+            return self.line(format_args!("{result}{tail}call {call}"));
+        };
         let next = self.new_block();
         self.line(format_args!("{result}invoke {call} to {} unwind {}", self.edge(next), self.edge(pad)));
         self.enter(next);
@@ -16,7 +18,7 @@ impl Body<'_> {
     pub fn throw(&self) {
         if self.program.has_exceptions {
             let throws = self.binary("and", self.condition(), self.condition());
-            self.call_or_invoke("", format_args!("void @throw_if({throws}, {})", self.operand(Type::I32, 1)));
+            self.call_or_invoke("", "", format_args!("void @throw_if({throws}, {})", self.operand(Type::I32, 1)));
         }
     }
 

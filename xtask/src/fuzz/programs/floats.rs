@@ -21,11 +21,6 @@ impl<'a> Body<'a> {
         ])
     }
 
-    /// Whether there is a C library with all the routines that an operation may become.
-    fn has_math_library(&self) -> bool {
-        self.program.machine != Machine::Mrisc32
-    }
-
     fn float_constant(&self, ty: Type, number: f64) -> Value {
         let bits = if ty.bits == 32 { 32 } else { 64 };
         self.float_cast(Type::float(bits).with_lanes(ty.lanes).splat(number.to_bits()), ty)
@@ -64,7 +59,7 @@ impl<'a> Body<'a> {
     }
 
     fn float_arithmetic(&self, ty: Type, depth: u32) -> Option<Value> {
-        let is_remainder = self.has_math_library() && self.random.chance(3);
+        let is_remainder = self.program.is_hosted() && self.random.chance(3);
         let op = if is_remainder { "frem" } else { self.random.word_of("fadd fadd fsub fmul fmul fdiv") };
         let (x, y) = (self.value(ty, depth), self.operand(ty, depth));
         Some(if self.random.chance(25) { self.binary(op, y, x) } else { self.binary(op, x, y) })
@@ -74,7 +69,7 @@ impl<'a> Body<'a> {
         Some(
             match self.random.word_of("fneg fneg fneg fabs fabs sqrt floor ceil trunc round roundeven rint nearbyint") {
                 "fneg" => self.define(ty, format_args!("fneg {}", self.value(ty, depth))),
-                "round" | "roundeven" | "rint" | "nearbyint" if !self.has_math_library() => return None,
+                "round" | "roundeven" | "rint" | "nearbyint" if !self.program.is_hosted() => return None,
                 name => self.intrinsic(name, &[self.value(ty, depth)]),
             },
         )
@@ -114,12 +109,13 @@ impl<'a> Body<'a> {
         if self.random.chance(40) {
             return Some(self.intrinsic("fmuladd", &[(); 3].map(|()| self.small_whole_number(ty, depth))));
         }
-        self.has_math_library()
+        self.program
+            .is_hosted()
             .then(|| self.intrinsic("fma", &[self.value(ty, depth), self.operand(ty, depth), self.operand(ty, depth)]))
     }
 
     fn conversion(&self, ty: Type, depth: u32) -> Option<Value> {
-        let source = Some(self.type_with(ty.lanes)).filter(|source| source.bits <= 64 || self.has_math_library())?;
+        let source = Some(self.type_with(ty.lanes)).filter(|source| source.bits <= 64 || self.program.is_hosted())?;
         let source = self.value(source, depth);
         Some(match source.ty.kind {
             Kind::Float => self.float_cast(source, ty),
@@ -137,7 +133,7 @@ impl<'a> Body<'a> {
 
     pub fn converted_float(&self, ty: Type, depth: u32) -> Option<Value> {
         let source = Some(self.type_with(ty.lanes))
-            .filter(|source| source.kind == Kind::Float && (ty.bits <= 64 || self.has_math_library()))?;
+            .filter(|source| source.kind == Kind::Float && (ty.bits <= 64 || self.program.is_hosted()))?;
         let (x, op) = (self.value(source, depth), self.random.word_of("fptosi fptoui"));
         if self.random.chance(50) {
             return Some(self.overloaded(&format!("{op}.sat"), &[ty, source], ty, &[x]));

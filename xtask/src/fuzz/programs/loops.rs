@@ -143,9 +143,10 @@ impl Body<'_> {
     fn kernel(&self) {
         for _ in 0..1 + self.random.below(2) {
             let at = self.free_variable();
-            match self.random.below(8) {
+            match self.random.below(9) {
                 0..3 if self.variable(at).ty.lanes == 0 => self.accumulate(at),
                 3 => self.update(),
+                8 => self.typed_store(),
                 4 => self.when(self.condition(), || self.store()),
                 _ => self.store(),
             }

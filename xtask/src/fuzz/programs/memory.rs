@@ -3,7 +3,6 @@
 use super::body::Body;
 use super::values::{Type, Value};
 use super::{ARRAY_BYTES, ARRAYS};
-use crate::fuzz::configuration::Machine;
 
 #[derive(Clone, Copy)]
 pub struct Pointer {
@@ -107,7 +106,7 @@ impl Body<'_> {
             0 => self.select(self.condition(), first, second),
             1 => self.either(self.condition(), || first, || second),
             2 => self.define(first.ty, format_args!("call ptr @choose({}, {first}, {second})", self.condition())),
-            3 => self.define(first.ty, format_args!("call ptr @conceal({first})")),
+            3 => self.conceal(first),
             4 => self.cast("inttoptr", self.cast("ptrtoint", first, Type::I64), first.ty),
             5 => {
                 let slot = self.alloca("ptr", 8);
@@ -148,7 +147,7 @@ impl Body<'_> {
             // Offsets this large do not fit in an instruction.
             let gap = self.random.pick(&[2048, 4096, 9984, 33024]);
             let slot = self.alloca(format_args!("[{} x i8]", gap + room), align);
-            self.define(slot.ty, format_args!("call ptr @conceal({slot})"));
+            self.conceal(slot);
             return self.initialize(Pointer { value: self.offset(slot, gap), room, align });
         }
         self.initialize(Pointer { value: self.alloca(format_args!("[{room} x i8]"), align), room, align })
@@ -161,9 +160,9 @@ impl Body<'_> {
     /// Statements with an object that lives only as long as they run.
     pub fn with_temporary(&self) {
         let room = self.local_size();
-        let using = |value| {
+        let filled = |value| self.initialize(Pointer { value, room, align: 8 });
+        let using = |pointer: Pointer| {
             self.scoped(|| {
-                let pointer = self.initialize(Pointer { value, room, align: 8 });
                 self.scope.borrow_mut().pointers.push(pointer);
                 self.statements();
                 if self.random.chance(50) {
@@ -175,21 +174,15 @@ impl Body<'_> {
             0 => {
                 let saved = self.define(Type::POINTER, "call ptr @llvm.stacksave.p0()");
                 let size = self.with("add", self.with("and", self.value(Type::I32, 0), 63), room);
-                using(self.define(
-                    Type::POINTER,
-                    format_args!("alloca i8, {size}, align {}", self.random.pick(&[8, 16, 64])),
-                ));
+                let align = self.random.pick(&[8, 16, 64]);
+                using(filled(self.define(Type::POINTER, format_args!("alloca i8, {size}, align {align}"))));
                 self.line(format_args!("call void @llvm.stackrestore.p0({saved})"));
             }
-            1 if self.program.machine != Machine::Mrisc32 => {
-                let object = self.define(Type::POINTER, format_args!("call ptr @malloc(i64 {room})"));
-                using(object);
-                self.line(format_args!("call void @free({object})"));
-            }
+            1 | 2 if self.program.is_hosted() => self.with_heap_object(room, using),
             _ => {
                 let slot = self.alloca(format_args!("[{room} x i8]"), 8);
                 self.line(format_args!("call void @llvm.lifetime.start.p0({slot})"));
-                using(slot);
+                using(filled(slot));
                 self.line(format_args!("call void @llvm.lifetime.end.p0({slot})"));
             }
         }
@@ -201,7 +194,7 @@ impl Body<'_> {
         let slot = self.alloca(ty, 16);
         self.line(format_args!("store {}, {slot}, align 16", self.operand(ty, 0)));
         if self.random.chance(25) {
-            self.define(slot.ty, format_args!("call ptr @conceal({slot})"));
+            self.conceal(slot);
         }
         self.scope.borrow_mut().slots.push((slot, ty));
     }

@@ -9,13 +9,17 @@ mod accesses;
 mod body;
 mod calls;
 mod control;
+mod escapes;
 mod exceptions;
 mod expressions;
 mod floats;
+mod functions;
 mod idioms;
 mod integers;
+mod library;
 mod loops;
 mod memory;
+mod typed;
 mod values;
 mod vectors;
 
@@ -23,28 +27,32 @@ use std::cell::RefCell;
 use std::fmt::Write;
 use std::ops::Range;
 
+use planish_random::Random;
+
 use super::configuration::Machine;
-use super::random::Random;
 use crate::Target;
 use body::Body;
 use calls::Signature;
+use typed::TYPED_BYTES;
 use values::{Kind, Name, Role, Type, Value};
 
 /// The size of each of a program's arrays.
 const ARRAY_BYTES: u32 = 384;
-/// A program's variables are numbered: this many arrays, one that is constant, the checksum, and some scalars.
+/// A program's variables are numbered: this many arrays, one that is constant and ends with a zero, the checksum,
+/// one with types, and some scalars.
 const ARRAYS: u32 = 2;
 const TABLE: u32 = ARRAYS;
 const CHECKSUM: u32 = TABLE + 1;
+const TYPED: u32 = CHECKSUM + 1;
 
 const SHARED: &str = include_str!("shared.ll");
-const SHARED_FOR_EXCEPTIONS: &str = include_str!("exceptions.ll");
+const HOSTED: &str = include_str!("hosted.ll");
 
 /// One module, whose `main` runs the program of each seed in turn.
 pub fn module(seeds: Range<u64>, machine: Machine) -> String {
     let mut text = String::from(SHARED);
     if machine != Machine::Mrisc32 {
-        text += SHARED_FOR_EXCEPTIONS;
+        text += HOSTED;
     }
     text.extend(seeds.clone().map(|seed| Program::new(seed, machine).write()));
     let calls: String = seeds.map(|seed| format!("  call void @p{seed}()\n")).collect();
@@ -100,9 +108,18 @@ impl Program {
     }
 
     /// The variables that are only accessed as their own type.
-    fn typed_globals(&self) -> impl Iterator<Item = (Value, Type)> {
+    fn scalar_globals(&self) -> impl Iterator<Item = (Value, Type)> {
         let types = self.scalars.iter().filter(|ty| ty.kind == Kind::Int);
-        (CHECKSUM + 1..).zip(types).map(|(number, &ty)| (self.global(number), ty))
+        (TYPED + 1..).zip(types).map(|(number, &ty)| (self.global(number), ty))
+    }
+
+    /// Whether it has the whole of the C and C++ libraries.
+    fn is_hosted(&self) -> bool {
+        self.machine != Machine::Mrisc32
+    }
+
+    fn typed_variable(&self) -> Value {
+        self.global(TYPED)
     }
 
     fn global(&self, number: u32) -> Value {
@@ -123,15 +140,19 @@ impl Program {
 
     fn write(&self) -> String {
         let mut text = format!("{} = internal global i64 0, align 8\n", self.global(CHECKSUM).name);
-        for (global, ty) in self.typed_globals() {
-            let is_per_thread = self.machine != Machine::Mrisc32 && self.random.chance(10);
+        for (global, ty) in self.scalar_globals() {
+            let is_per_thread = self.is_hosted() && self.random.chance(10);
             let (kind, value) = (if is_per_thread { "thread_local" } else { "internal" }, ty.splat(self.number(ty)));
             let _ = writeln!(text, "{} = {kind} global {value}, align 16", global.name);
         }
-        for number in 0..=TABLE {
-            let kind = if number == TABLE { "constant" } else { "global" };
+        for number in (0..=TABLE).chain([TYPED]) {
+            let size = if number == TYPED { TYPED_BYTES } else { ARRAY_BYTES };
+            let (kind, contents) = match number {
+                TABLE => ("constant", self.contents(size - 1) + "\\00"),
+                _ => ("global", self.contents(size)),
+            };
             let (name, linkage) = (self.global(number).name, self.random.pick(&["internal ", "dso_local ", ""]));
-            let _ = writeln!(text, "{name} = {linkage}{kind} [{ARRAY_BYTES} x i8] c\"{}\", align 32", self.contents());
+            let _ = writeln!(text, "{name} = {linkage}{kind} [{size} x i8] c\"{contents}\", align 32");
         }
         for _ in 0..1 + self.random.below(4) {
             let (definition, signature) = Body::function(self);
@@ -142,9 +163,9 @@ impl Program {
     }
 
     /// Bytes that are interesting numbers at several widths.
-    fn contents(&self) -> String {
+    fn contents(&self, length: u32) -> String {
         let mut bytes = Vec::new();
-        while bytes.len() < ARRAY_BYTES as usize {
+        while bytes.len() < length as usize {
             let ty = self.random.pick(&self.scalars);
             let number = self.number(ty);
             let (number, size) = match ty {
@@ -155,6 +176,6 @@ impl Program {
             bytes.resize_with(bytes.len().next_multiple_of(size), || self.random.word() as u8);
             bytes.extend(&number.to_le_bytes()[..size]);
         }
-        bytes[..ARRAY_BYTES as usize].iter().map(|byte| format!("\\{byte:02X}")).collect()
+        bytes[..length as usize].iter().map(|byte| format!("\\{byte:02X}")).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use crate::fuzz::random::Random;
+use planish_random::Random;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -1,5 +1,9 @@
 //! Seeded choices. The sequence is SplitMix64's, written out here so that a seed always means the same program.
 
+#![forbid(unsafe_code)]
+
+pub mod managed;
+
 use std::cell::Cell;
 
 pub struct Random(Cell<u64>);

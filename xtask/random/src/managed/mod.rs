@@ -4,94 +4,45 @@
 //! cursor points to the second word of an object, plus a bias that may put it far outside.
 
 use std::fmt::Write;
+use std::ops::Range;
 
-pub const REF: &str = "ptr addrspace(1)";
-const HEADER: u64 = 0xa5;
+use crate::Random;
 
-/// What every program calls. `gc.alloc` and `collect` come from the harness.
-const SUPPORT: &str = r#"
-declare i32 @__gxx_personality_v0(...)
-declare ptr @__cxa_allocate_exception(i64)
-declare void @__cxa_throw(ptr, ptr, ptr)
-declare ptr @__cxa_begin_catch(ptr)
-declare void @__cxa_end_catch()
-@_ZTIl = external constant ptr
-
-define void @maybe_throw(i64 %x) noinline gc "statepoint-example" {
-  call void @collect()
-  %bit = and i64 %x, 4
-  %fails = icmp eq i64 %bit, 0
-  br i1 %fails, label %throw, label %done
-throw:
-  %exception = call ptr @__cxa_allocate_exception(i64 8)
-  call void @__cxa_throw(ptr %exception, ptr @_ZTIl, ptr null)
-  unreachable
-done:
-  ret void
-}
-
-define void @swap_in(ptr %cells) noinline gc "statepoint-example" {
-  %second = getelementptr { REF, i64, REF }, ptr %cells, i64 0, i32 2
-  %old = load REF, ptr %cells
-  call void @collect()
-  %other = load REF, ptr %second
-  store REF %old, ptr %second
-  store REF %other, ptr %cells
-  call void @collect()
-  ret void
-}
-
-define i64 @by_value(ptr byval({ REF, i64, REF }) %cells) noinline gc "statepoint-example" {
-  call void @collect()
-  %object = load REF, ptr %cells
-  %at = getelementptr i8, REF %object, i64 32
-  %word = load i64, REF %at
-  ret i64 %word
-}
-
-define i64 @variadic(i64 %x, ...) noinline {
-  call void @collect()
-  ret i64 %x
-}
-"#;
-
-pub struct Random(pub u64);
-
-impl Random {
-    pub fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        ((mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb) >> 33) as usize % limit
-    }
-}
+const REF: &str = "ptr addrspace(1)";
+/// Eight words, three references, and the tag of a live object.
+const HEADER: u64 = 8 << 32 | 3 << 8 | 0xa5;
+/// A module that defines what a program needs of a collector, for the interpreter.
+pub const WITHOUT_COLLECTOR: &str = include_str!("without_collector.ll");
 
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// Only what LLVM's explicit form can express.
     pub is_exportable: bool,
+    /// Whether there are barriers, which add one to each reference in the heap.
     pub has_barriers: bool,
 }
 
 struct Callee {
-    references: usize,
+    references: u32,
     /// How many words follow the reference that it returns.
-    words: usize,
+    words: u32,
 }
 
-struct Generator<'a> {
-    random: &'a mut Random,
+struct Generator {
+    seed: u64,
+    random: Random,
     limits: Limits,
     text: String,
     callees: Vec<Callee>,
-    next_name: usize,
-    references: usize,
+    next_name: u32,
+    references: u32,
     bias: i64,
     /// How many more calls to generated functions this one may have.
-    calls: usize,
+    calls: u32,
 }
 
-const INTEGERS: usize = 4;
-const CURSORS: usize = 3;
+const INTEGERS: u32 = 4;
+const CURSORS: u32 = 3;
 
 macro_rules! line {
     ($generator:expr, $($format:tt)*) => {{
@@ -109,11 +60,26 @@ macro_rules! value {
     }};
 }
 
-/// A module whose `i64 @run()` gives a checksum.
-pub fn program(random: &mut Random, limits: Limits) -> String {
-    let text = SUPPORT.replace("REF", REF);
+/// One module, whose `main` prints each seed and the checksum that its `i64 @pSEED()` gives. A collector must define
+/// `gc_poll_slow` and `gc_alloc_slow`, which gives zeroed bytes. Either may collect.
+pub fn module(seeds: Range<u64>, limits: Limits) -> String {
+    let mut text = String::from(include_str!("support.ll"));
+    if limits.has_barriers {
+        text += include_str!("barriers.ll");
+    }
+    text.extend(seeds.clone().map(|seed| program(seed, limits)));
+    text += "\ndefine i32 @main() {\nentry:\n";
+    text.extend(seeds.map(|seed| {
+        let print = format!("call i32 (ptr, ...) @printf(ptr @format, i64 {seed}, i64 %sum{seed})");
+        format!("  %sum{seed} = call i64 @p{seed}()\n  %count{seed} = {print}\n")
+    }));
+    text + "  ret i32 0\n}\n"
+}
+
+fn program(seed: u64, limits: Limits) -> String {
+    let (random, text, callees) = (Random::new(seed), String::new(), Vec::new());
     let mut generator =
-        Generator { random, limits, text, callees: Vec::new(), next_name: 0, references: 0, bias: 0, calls: 0 };
+        Generator { seed, random, limits, text, callees, next_name: 0, references: 0, bias: 0, calls: 0 };
     for _ in 0..1 + generator.random.below(3) {
         generator.function(false);
     }
@@ -121,7 +87,7 @@ pub fn program(random: &mut Random, limits: Limits) -> String {
     generator.text
 }
 
-impl Generator<'_> {
+impl Generator {
     fn name(&mut self, prefix: &str) -> String {
         self.next_name += 1;
         format!("{prefix}{}", self.next_name)
@@ -132,22 +98,22 @@ impl Generator<'_> {
     }
 
     fn function(&mut self, is_entry: bool) {
-        let callee = Callee { references: 1 + self.random.below(9), words: [1, 1, 4][self.random.below(3)] };
+        let callee = Callee { references: 1 + self.random.below(9), words: self.random.pick(&[1, 1, 4]) };
         let params = if is_entry { 0 } else { callee.references };
         (self.references, self.bias, self.calls) =
-            (params.max(2 + self.random.below(10)), [0, 8000, -8000][self.random.below(3)], 2);
+            (params.max(2 + self.random.below(10)), self.random.pick(&[0, 8000, -8000]), 2);
         let result = result_type(&callee);
         let head = match is_entry {
-            true => "i64 @run()".to_owned(),
+            true => format!("i64 @p{}()", self.seed),
             false => {
                 let list: String = (0..params).map(|param| format!(", {REF} %p{param}")).collect();
-                let (linkage, hint) =
-                    (["", "internal "][self.random.below(2)], ["", " noinline"][self.random.below(2)]);
-                format!("{linkage}{result} @f{}(i64 %seed{list}){hint}", self.callees.len())
+                let (linkage, hint) = (self.random.maybe(50, "internal "), self.random.maybe(50, " noinline"));
+                format!("{linkage}{result} @p{}.f{}(i64 %seed{list}){hint}", self.seed, self.callees.len())
             }
         };
         writeln!(self.text, "\ndefine {head} gc \"statepoint-example\" personality ptr @__gxx_personality_v0 {{")
             .unwrap();
+        self.start("entry");
         self.declare_variables(params, if is_entry { "7" } else { "%seed" });
         for _ in 0..4 + self.random.below(14) {
             self.statement(0);
@@ -171,7 +137,7 @@ impl Generator<'_> {
         self.callees.push(callee);
     }
 
-    fn declare_variables(&mut self, params: usize, seed: &str) {
+    fn declare_variables(&mut self, params: u32, seed: &str) {
         line!(
             self,
             "%cells = alloca {{ {REF}, i64, {REF} }}\n  %copy = alloca {{ {REF}, i64, {REF} }}\n  %row = alloca [4 x {REF}]"
@@ -192,8 +158,8 @@ impl Generator<'_> {
     }
 
     fn maybe_collect(&mut self) {
-        if self.random.below(3) != 0 {
-            line!(self, "call void @collect()");
+        if self.random.chance(67) {
+            line!(self, "call void @gc_poll_slow()");
         }
     }
 
@@ -220,8 +186,8 @@ impl Generator<'_> {
 
     /// A number below 4, or below 2.
     fn index(&mut self, mask: u32) -> String {
-        if self.random.below(2) == 0 {
-            return (self.random.below(4) as u32 & mask).to_string();
+        if self.random.chance(50) {
+            return (self.random.below(4) & mask).to_string();
         }
         let any = self.integer();
         value!(self, "and i64 {any}, {mask}")
@@ -249,14 +215,14 @@ impl Generator<'_> {
         object
     }
 
-    fn aim(&mut self, variable: usize) {
+    fn aim(&mut self, variable: u32) {
         let object = self.reference();
         let cursor = value!(self, "getelementptr i8, {REF} {object}, i64 {}", 40 + self.bias);
         line!(self, "store {REF} {cursor}, ptr %c{variable}");
     }
 
     fn condition(&mut self) -> String {
-        if self.random.below(4) == 0 {
+        if self.random.chance(25) {
             let (a, b) = (self.reference(), self.reference());
             return value!(self, "icmp ne {REF} {a}, {b}");
         }
@@ -264,7 +230,7 @@ impl Generator<'_> {
         value!(self, "icmp ult i64 {a}, {b}")
     }
 
-    fn statement(&mut self, depth: usize) {
+    fn statement(&mut self, depth: u32) {
         match self.random.below(if depth < 3 { 24 } else { 19 }) {
             0 | 1 => {
                 let object = self.allocate();
@@ -272,7 +238,7 @@ impl Generator<'_> {
             }
             2..=5 => self.access(),
             6..=9 => self.use_cursor(),
-            10 => line!(self, "call void @collect()"),
+            10 => line!(self, "call void @gc_poll_slow()"),
             11 => self.use_frame(),
             12 if !self.limits.is_exportable => self.use_vector(),
             13 if self.calls > 0 && depth < 2 && !self.callees.is_empty() => self.call(),
@@ -352,7 +318,7 @@ impl Generator<'_> {
                 let at = value!(
                     self,
                     "getelementptr i8, {REF} {cursor}, i64 {}",
-                    8 * self.random.below(3) as i64 - self.bias
+                    8 * i64::from(self.random.below(3)) - self.bias
                 );
                 let word = if kind == 3 { value!(self, "load i64, {REF} {at}") } else { self.integer() };
                 self.mix(&word);
@@ -364,7 +330,7 @@ impl Generator<'_> {
     /// References in memory that is not promoted.
     fn use_frame(&mut self) {
         let objects = [(); 4].map(|()| self.reference());
-        if self.random.below(2) == 0 {
+        if self.random.chance(50) {
             for (position, object) in objects.iter().enumerate() {
                 let at = value!(self, "getelementptr {REF}, ptr %row, i64 {position}");
                 line!(self, "store {REF} {object}, ptr {at}");
@@ -403,7 +369,7 @@ impl Generator<'_> {
         let mut vector = value!(self, "load {pair}, {REF} {at}, align 8");
         let other = self.reference();
         vector = value!(self, "insertelement {pair} {vector}, {REF} {other}, i32 {}", self.random.below(2));
-        let is_derived = !self.limits.has_barriers && self.random.below(2) == 0;
+        let is_derived = !self.limits.has_barriers && self.random.chance(50);
         if is_derived {
             vector = value!(self, "getelementptr i8, {pair} {vector}, <2 x i64> <i64 32, i64 48>");
         }
@@ -420,12 +386,12 @@ impl Generator<'_> {
 
     fn call(&mut self) {
         self.calls -= 1;
-        let number = self.random.below(self.callees.len());
+        let number = self.random.below(self.callees.len() as u32) as usize;
         let (result, words, seed) = (result_type(&self.callees[number]), self.callees[number].words, self.integer());
         let list: String =
             (0..self.callees[number].references).map(|_| format!(", {REF} {}", self.reference())).collect();
-        let bundle = ["", "", " [ \"deopt\"(i32 5) ]"][self.random.below(3)];
-        let packed = value!(self, "call {result} @f{number}(i64 {seed}{list}){bundle}");
+        let bundle = self.random.maybe(33, " [ \"deopt\"(i32 5) ]");
+        let packed = value!(self, "call {result} @p{}.f{number}(i64 {seed}{list}){bundle}", self.seed);
         self.maybe_collect();
         let (object, word) = (
             value!(self, "extractvalue {result} {packed}, 0"),
@@ -443,12 +409,12 @@ impl Generator<'_> {
                     value!(self, "call i64 (i64, ...) @variadic(i64 {word}, i64 1, i64 2, i64 3, i64 4, i64 5, i64 6)");
                 self.mix(&same);
             }
-            1 => line!(self, "call void @collect() [ \"deopt\"(i64 {word}, {REF} {object}, i32 -1) ]"),
+            1 => line!(self, "call void @gc_poll_slow() [ \"deopt\"(i64 {word}, {REF} {object}, i32 -1) ]"),
             _ => {
                 let (saved, count) = (value!(self, "call ptr @llvm.stacksave.p0()"), self.index(3));
                 let length = value!(self, "add i64 {count}, 1");
                 let words = value!(self, "alloca i64, i64 {length}");
-                line!(self, "store volatile i64 {word}, ptr {words}\n  call void @collect()");
+                line!(self, "store volatile i64 {word}, ptr {words}\n  call void @gc_poll_slow()");
                 let again = value!(self, "load volatile i64, ptr {words}");
                 line!(self, "call void @llvm.stackrestore.p0(ptr {saved})");
                 self.mix(&again);
@@ -496,13 +462,14 @@ impl Generator<'_> {
         let caught = value!(self, "landingpad {{ ptr, i32 }} catch ptr null");
         if !self.limits.is_exportable {
             let exception = value!(self, "extractvalue {{ ptr, i32 }} {caught}, 0");
-            line!(self, "call ptr @__cxa_begin_catch(ptr {exception})\n  call void @__cxa_end_catch()");
+            value!(self, "call ptr @__cxa_begin_catch(ptr {exception})");
+            line!(self, "call void @__cxa_end_catch()");
         }
         self.access();
         line!(self, "br label %{done}\n{done}:");
     }
 
-    fn repeat(&mut self, depth: usize) {
+    fn repeat(&mut self, depth: u32) {
         let [body, done] = ["body", "done"].map(|name| self.name(name));
         let turns = self.index(3);
         line!(self, "store i64 {turns}, ptr %turn{depth}\n  br label %{body}\n{body}:");
@@ -514,5 +481,5 @@ impl Generator<'_> {
 }
 
 fn result_type(callee: &Callee) -> String {
-    format!("{{ {REF}{} }}", ", i64".repeat(callee.words))
+    format!("{{ {REF}{} }}", ", i64".repeat(callee.words as usize))
 }
