@@ -1,24 +1,30 @@
 //! The shapes that the rules match, from `shapes.txt`, with holes for operations, flags and constants.
 //!
-//! A shape is in prefix form, and each word has the width that its parent wants.
+//! A line there starts with the width at which its shapes are exhausted, or with `wide` if they are only sampled. A
+//! shape is in prefix form, and each word has the type that its parent wants.
 //!
 //! | Word | Meaning |
 //! | --- | --- |
-//! | `x`, `y`, `z`; `p` | Parameters; one of one bit |
+//! | `x`, `y`, `z`; `p`; `q`, `r` | Parameters; one of one bit; pointers |
 //! | `c`, `d`, `e`; `k`, `j` | Any constants; those below the width |
 //! | `v` | `x`, `y` or any constant |
 //! | `bits`, `top`, `half`, `-k` | The width, and that less one, halved, or less `k` |
+//! | `low1`, `low2`, ... | The lower of each two fields of that many bits |
 //! | A word of [`CLASSES`] | Any of its operations, with any flags |
 //! | `bool`, `mask` | A condition, extended |
 //! | `if` | Returns early unless a condition holds |
 //! | `keep`, `it` | Names a value, and uses it again |
+//! | `gep`, `address`, `pointer` | `getelementptr` in bytes, `ptrtoint` and `inttoptr` |
+//! | `vector` | As the first word, gives each value two lanes |
+//! | `extract`, `insert`, `shuffle`, `splat` | With any lanes, and one that does not exist |
+//! | `packed` | A vector of two halves, cast to or from a scalar |
 
-use std::fmt::Write;
+use std::fmt::{self, Display, Formatter, Write};
 
-use crate::edges;
 use crate::expressions::CONDITIONS;
+use crate::{edges, wrapped};
 
-const CLASSES: [(&str, &str); 12] = [
+const CLASSES: [(&str, &str); 14] = [
     ("op", "arithmetic shift division bounded"),
     ("arithmetic", "add sub mul logic"),
     ("logic", "and or xor"),
@@ -31,77 +37,175 @@ const CLASSES: [(&str, &str); 12] = [
     ("ext", "zext sext"),
     ("join", "and or andthen orelse"),
     ("scale", "times shifted"),
+    ("merge", "or xor add"),
+    ("unset", "undef poison"),
 ];
 
-pub fn all() -> impl Iterator<Item = &'static str> {
-    include_str!("shapes.txt").split_terminator([';', '\n']).map(str::trim)
+#[derive(Clone, Copy)]
+pub struct Shape {
+    /// The width at which it is exhausted.
+    pub bits: Option<u32>,
+    pub words: &'static str,
+}
+
+pub fn all() -> impl Iterator<Item = Shape> {
+    let lines = include_str!("shapes.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    lines.map(|line| line.split_once(':').unwrap()).flat_map(|(width, shapes)| {
+        let bits = (width != "wide").then(|| width.parse().unwrap());
+        shapes.split(';').map(move |words| Shape { bits, words: words.trim() })
+    })
+}
+
+impl Shape {
+    /// Its pointers are as wide as its integers.
+    pub fn has_pointers(self) -> bool {
+        self.words.split(' ').any(|word| ["q", "pointer"].contains(&word))
+    }
+
+    /// Whether it can be sampled at this width.
+    pub fn suits(self, bits: u32) -> bool {
+        let is_possible = !self.has_pointers() || [crate::narrow::POINTER_BITS, 32, 64].contains(&bits);
+        // Only a narrow lane can be tried with every value that `undef` or `freeze` may give it.
+        let is_open = self.words.contains("unset") || self.words.contains("freeze");
+        let least = self.bits.unwrap_or(32);
+        is_possible && (least..=if is_open { least.max(3) } else { 64 }).contains(&bits)
+    }
+
+    /// `choose` gives a number below its argument.
+    pub fn instance(self, name: usize, bits: u32, choose: &mut dyn FnMut(u32) -> u32) -> String {
+        let (words, lanes) = self.words.strip_prefix("vector ").map_or((self.words, 0), |rest| (rest, 2));
+        let (params, bound, body, result) =
+            (Vec::new(), Vec::new(), String::new(), Ty { bits, lanes, is_pointer: false });
+        let mut writer = Writer { words: words.split(' '), choose, params, bound, body, result };
+        let returned = writer.next(result);
+        assert_eq!(writer.words.next(), None, "`{words}` has words left");
+        let params = Vec::from_iter(writer.params.iter().map(Operand::to_string)).join(", ");
+        format!("define {result} @f{name}({params}) {{\n{}ret {returned}\n}}\n", writer.body)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Ty {
+    bits: u32,
+    /// Zero for a scalar.
+    lanes: u32,
+    is_pointer: bool,
+}
+
+impl Ty {
+    fn ints(self, bits: u32) -> Ty {
+        Ty { bits, is_pointer: false, ..self }
+    }
+
+    fn pointers(self) -> Ty {
+        Ty { is_pointer: true, ..self }
+    }
+
+    fn with_lanes(self, lanes: u32) -> Ty {
+        Ty { lanes, ..self }
+    }
+
+    fn with_name(self, name: impl Display) -> Operand {
+        Operand { ty: self, name: name.to_string() }
+    }
+
+    fn number(self, number: impl Into<i128>) -> Operand {
+        let number = wrapped(number.into(), self.bits);
+        if self.lanes == 0 {
+            self.with_name(number)
+        } else {
+            self.with_name(format!("splat (i{} {number})", self.bits))
+        }
+    }
+
+    /// Its spelling in the name of an intrinsic.
+    fn suffix(self) -> String {
+        if self.lanes == 0 { self.to_string() } else { format!("v{}i{}", self.lanes, self.bits) }
+    }
+}
+
+impl Display for Ty {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        match self {
+            Ty { lanes: 1.., .. } => write!(f, "<{} x {}>", self.lanes, self.with_lanes(0)),
+            Ty { is_pointer: true, .. } => f.write_str("ptr"),
+            _ => write!(f, "i{}", self.bits),
+        }
+    }
+}
+
+/// It prints with its type.
+#[derive(Clone)]
+struct Operand {
+    ty: Ty,
+    name: String,
+}
+
+impl Display for Operand {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.ty, self.name)
+    }
 }
 
 struct Writer<'a> {
-    words: std::str::Split<'a, char>,
-    /// Gives a number below its argument.
-    choose: &'a mut dyn FnMut(usize) -> usize,
-    params: Vec<String>,
-    /// What each name has stood for, at each width.
-    bound: Vec<(&'a str, u32, String)>,
+    words: std::str::Split<'static, char>,
+    choose: &'a mut dyn FnMut(u32) -> u32,
+    params: Vec<Operand>,
+    /// What each name has stood for, at each type.
+    bound: Vec<(&'static str, Ty, Operand)>,
     body: String,
-    result_bits: u32,
+    result: Ty,
 }
 
-pub fn instance(shape: &str, name: usize, bits: u32, choose: &mut dyn FnMut(usize) -> usize) -> String {
-    let mut writer = Writer {
-        words: shape.split(' '),
-        choose,
-        params: Vec::new(),
-        bound: Vec::new(),
-        body: String::new(),
-        result_bits: bits,
-    };
-    let result = writer.next(bits);
-    assert_eq!(writer.words.next(), None, "`{shape}` has words left");
-    format!("define i{bits} @f{name}({}) {{\n{}ret {result}\n}}\n", writer.params.join(", "), writer.body)
-}
-
-/// The name of an operand, without its type.
-fn bare(operand: &str) -> &str {
-    operand.split_once(' ').map_or(operand, |parts| parts.1)
-}
-
-impl<'a> Writer<'a> {
+impl Writer<'_> {
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[(self.choose)(choices.len())]
+        choices[(self.choose)(choices.len() as u32) as usize]
     }
 
-    fn define(&mut self, bits: u32, text: String) -> String {
-        let name = format!("%v{}", self.body.len());
-        let _ = writeln!(self.body, "{name} = {text}");
-        format!("i{bits} {name}")
+    fn define(&mut self, ty: Ty, text: String) -> Operand {
+        let result = ty.with_name(format!("%v{}", self.body.len()));
+        let _ = writeln!(self.body, "{} = {text}", result.name);
+        result
     }
 
-    fn cast(&mut self, op: &str, operand: String, bits: u32) -> String {
-        let from: u32 = operand[1..].split(' ').next().and_then(|digits| digits.parse().ok()).unwrap();
-        if from == bits { operand } else { self.define(bits, format!("{op} {operand} to i{bits}")) }
+    /// Converts the next operand.
+    fn cast(&mut self, op: &str, from: Ty, to: Ty) -> Operand {
+        let operand = self.next(from);
+        if operand.ty == to { operand } else { self.define(to, format!("{op} {operand} to {to}")) }
     }
 
-    fn constant(&mut self, bits: u32) -> String {
-        let number = if bits <= 4 { (self.choose)(1 << bits) as i64 } else { self.pick(&edges(bits)) };
-        format!("i{bits} {number}")
+    /// The lanes of a vector may differ, or be poison.
+    fn constant(&mut self, ty: Ty) -> Operand {
+        if ty.lanes == 0 {
+            return ty.number(if ty.bits <= 4 {
+                (self.choose)(1 << ty.bits).into()
+            } else {
+                self.pick(&edges(ty.bits))
+            });
+        }
+        let (lane, first) = (ty.with_lanes(0), self.constant(ty.with_lanes(0)));
+        let [first, second] = match (self.choose)(4) {
+            0 => [first.clone(), first],
+            1 => [first, self.constant(lane)],
+            2 => [first, lane.with_name("poison")],
+            _ => [lane.with_name("poison"), first],
+        };
+        ty.with_name(format!("<{first}, {second}>"))
     }
 
-    fn named(&mut self, name: &'a str, bits: u32) -> String {
-        if let Some(known) = self.bound.iter().find(|known| (known.0, known.1) == (name, bits)) {
+    fn named(&mut self, name: &'static str, ty: Ty) -> Operand {
+        if let Some(known) = self.bound.iter().find(|known| (known.0, known.1) == (name, ty)) {
             return known.2.clone();
         }
         let operand = match name {
-            "c" | "d" | "e" => self.constant(bits),
-            "k" | "j" => format!("i{bits} {}", (self.choose)(bits as usize)),
-            _ => self.params.push_mut(format!("i{bits} %{name}{bits}")).clone(),
+            "c" | "d" | "e" => self.constant(ty),
+            "k" | "j" => ty.number((self.choose)(ty.bits)),
+            _ => self.params.push_mut(ty.with_name(format!("%{name}{}.{}", ty.bits, ty.lanes))).clone(),
         };
-        self.bound.push_mut((name, bits, operand)).2.clone()
+        self.bound.push_mut((name, ty, operand)).2.clone()
     }
 
-    /// Gives an operand with its type.
-    fn next(&mut self, bits: u32) -> String {
+    fn next(&mut self, ty: Ty) -> Operand {
         let mut word = self.words.next().expect("each operation has its operands");
         while let Some((_, members)) = CLASSES.iter().find(|class| class.0 == word) {
             word = self.pick(&Vec::from_iter(members.split(' ')));
@@ -112,88 +216,129 @@ impl<'a> Writer<'a> {
             "or" => &["", "disjoint"],
             "zext" => &["", "nneg"],
             "ctlz" | "cttz" | "abs" => &[", i1 false", ", i1 true"],
+            "gep" => &["", "nuw", "nusw", "nusw nuw", "inbounds", "inbounds nuw"],
             _ => &[""],
         });
-        self.word(word, flags, bits)
+        let made = self.leaf(word, ty).or_else(|| self.conversion(word, flags, ty));
+        let made = made.or_else(|| self.condition(word, ty)).or_else(|| self.lanes(word, ty));
+        made.unwrap_or_else(|| self.operation(word, flags, ty))
     }
 
-    fn word(&mut self, word: &'a str, flags: &str, bits: u32) -> String {
-        let number = |number: u32| format!("i{bits} {number}");
-        let call = |operands: String| format!("call i{bits} @llvm.{word}.i{bits}({operands})");
-        let text = match word {
-            "x" | "y" | "z" | "c" | "d" | "e" | "k" | "j" | "it" => return self.named(word, bits),
-            "p" => return self.named(word, 1),
-            "v" => {
-                let name = self.pick(&["x", "y", "any"]);
-                return if name == "any" { self.constant(bits) } else { self.named(name, bits) };
-            }
-            "bits" => return number(bits),
-            "top" => return number(bits - 1),
-            "half" => return number(bits / 2),
-            "-k" => return number(bits - bare(&self.named("k", bits)).parse::<u32>().unwrap()),
-            _ if let Ok(literal) = word.parse::<i64>() => {
-                return format!("i{bits} {}", literal << (64 - bits) >> (64 - bits));
-            }
+    fn leaf(&mut self, word: &'static str, ty: Ty) -> Option<Operand> {
+        Some(match word {
+            "x" | "y" | "z" | "c" | "d" | "e" | "k" | "j" | "it" => self.named(word, ty),
+            "p" => self.named(word, ty.ints(1)),
+            "q" | "r" => self.named(word, ty.pointers()),
+            "v" => match self.pick(&["x", "y", "any"]) {
+                "any" => self.constant(ty),
+                name => self.named(name, ty),
+            },
+            "null" => ty.pointers().with_name(word),
+            "undef" | "poison" => ty.with_name(word),
+            "bits" => ty.number(ty.bits),
+            "top" => ty.number(ty.bits - 1),
+            "half" => ty.number(ty.bits / 2),
+            "-k" => ty.number(i128::from(ty.bits) - self.named("k", ty).name.parse::<i128>().unwrap()),
             "keep" => {
-                let kept = self.next(bits);
-                return self.bound.push_mut(("it", bits, kept)).2.clone();
+                let kept = self.next(ty);
+                self.bound.push_mut(("it", ty, kept)).2.clone()
             }
-            "trunc" | "zext" | "sext" | "bool" | "mask" => {
-                let (op, from) = match word {
-                    "trunc" => (word, if bits == 3 { 4 } else { (2 * bits).min(64) }),
-                    "bool" => ("zext", bits),
-                    "mask" => ("sext", bits),
-                    _ => (word, if bits == 4 { 3 } else { bits.div_ceil(2) }),
-                };
-                let operand = self.next(from);
-                return self.cast(&format!("{op} {flags}"), operand, bits);
+            _ if let Some(width) = word.strip_prefix("low") => {
+                ty.number((u128::MAX / ((1 << width.parse::<u32>().unwrap()) + 1)) as i128)
             }
+            _ => ty.number(word.parse::<i64>().ok()?),
+        })
+    }
+
+    fn conversion(&mut self, word: &str, flags: &str, ty: Ty) -> Option<Operand> {
+        let op = &format!("{word} {flags}");
+        Some(match word {
+            "trunc" => self.cast(op, ty.ints(if ty.bits == 3 { 4 } else { (2 * ty.bits).min(128) }), ty),
+            "zext" | "sext" => self.cast(op, ty.ints(if ty.bits == 4 { 3 } else { ty.bits.div_ceil(2) }), ty),
+            "bool" => self.cast("zext", ty, ty),
+            "mask" => self.cast("sext", ty, ty),
+            "address" => self.cast("ptrtoint", ty, ty),
+            "pointer" => self.cast("inttoptr", ty, ty.pointers()),
+            "packed" if ty.lanes == 0 => self.cast("bitcast", ty.ints(ty.bits / 2).with_lanes(2), ty),
+            "packed" => self.cast("bitcast", ty.ints(2 * ty.bits).with_lanes(0), ty),
+            _ => return None,
+        })
+    }
+
+    fn condition(&mut self, word: &str, ty: Ty) -> Option<Operand> {
+        let truth = ty.ints(1);
+        let text = match word {
             "if" => {
-                let (condition, label) = (self.next(bits), self.body.len());
-                let early = format!("off{label}:\nret i{} 0", self.result_bits);
+                let (condition, label) = (self.next(ty), self.body.len());
+                let early = format!("off{label}:\nret {}", self.result.number(0));
                 let _ = writeln!(self.body, "br {condition}, label %on{label}, label %off{label}\n{early}\non{label}:");
-                return self.next(bits);
+                return Some(self.next(ty));
             }
-            "cmp" => {
-                let text = format!("icmp {} {}, {}", self.pick(CONDITIONS), self.next(bits), bare(&self.next(bits)));
-                return self.define(1, text);
+            "cmp" => format!("icmp {} {}, {}", self.pick(CONDITIONS), self.next(ty), self.next(ty).name),
+            "samesign" => format!("icmp samesign {} {}, {}", self.pick(CONDITIONS), self.next(ty), self.next(ty).name),
+            "not" => format!("xor {}, {}", self.next(ty), truth.number(1).name),
+            "andthen" => format!("select {}, {}, {}", self.next(ty), self.next(ty), truth.number(0)),
+            "orelse" => format!("select {}, {}, {}", self.next(ty), truth.number(1), self.next(ty)),
+            _ => return None,
+        };
+        Some(self.define(truth, text))
+    }
+
+    fn lanes(&mut self, word: &str, ty: Ty) -> Option<Operand> {
+        let (vector, lane) = (ty.with_lanes(2), ty.with_lanes(0));
+        let text = match word {
+            "extract" => format!("extractelement {}, i32 {}", self.next(vector), (self.choose)(3)),
+            "insert" => format!("insertelement {}, {}, i32 {}", self.next(vector), self.next(lane), (self.choose)(3)),
+            "shuffle" => {
+                let [first, second] = [(); 2].map(|()| self.pick(&["0", "1", "2", "3", "poison"]));
+                format!("shufflevector {}, {}, <2 x i32> <i32 {first}, i32 {second}>", self.next(ty), self.next(ty))
             }
-            "not" | "andthen" | "orelse" => {
-                let first = self.next(bits);
-                let text = match word {
-                    "not" => format!("xor {first}, true"),
-                    "andthen" => format!("select {first}, {}, i1 false", self.next(bits)),
-                    _ => format!("select {first}, i1 true, {}", self.next(bits)),
-                };
-                return self.define(1, text);
+            "splat" => {
+                let text = format!("insertelement {ty} poison, {}, i32 0", self.next(lane));
+                format!("shufflevector {}, {ty} poison, <2 x i32> zeroinitializer", self.define(ty, text))
             }
+            _ => return None,
+        };
+        Some(self.define(ty, text))
+    }
+
+    fn operation(&mut self, word: &str, flags: &str, ty: Ty) -> Operand {
+        let suffix = ty.suffix();
+        let call = |operands: String| (ty, format!("call {ty} @llvm.{word}.{suffix}({operands})"));
+        let (ty, text) = match word {
             "overflow" => {
                 let (op, pair) =
-                    (self.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]), format!("{{ i{bits}, i1 }}"));
-                let text =
-                    format!("call {pair} @llvm.{op}.with.overflow.i{bits}({}, {})", self.next(bits), self.next(bits));
-                let both = self.define(bits, text);
-                format!("zext {} to i{bits}", self.define(1, format!("extractvalue {pair} {}, 1", bare(&both))))
+                    (self.pick(&["uadd", "sadd", "usub", "ssub", "umul", "smul"]), format!("{{ {ty}, i1 }}"));
+                let text = format!("call {pair} @llvm.{op}.with.overflow.{ty}({}, {})", self.next(ty), self.next(ty));
+                let both = self.define(ty, text).name;
+                (ty, format!("zext {} to {ty}", self.define(ty.ints(1), format!("extractvalue {pair} {both}, 1"))))
             }
             "scmp" => {
                 let op = self.pick(&["scmp", "ucmp"]);
-                format!("call i{bits} @llvm.{op}.i{bits}.i{bits}({}, {})", self.next(bits), self.next(bits))
+                (ty, format!("call {ty} @llvm.{op}.{suffix}.{suffix}({}, {})", self.next(ty), self.next(ty)))
             }
-            "times" => format!("mul {}, {}", self.next(bits), bare(&self.constant(bits))),
-            "shifted" => format!("shl {}, {}", self.next(bits), (self.choose)(bits as usize)),
-            "select" => format!("select {}, {}, {}", self.next(bits), self.next(bits), self.next(bits)),
-            "bswap" if !bits.is_multiple_of(16) => return self.next(bits),
-            "ctlz" | "cttz" | "abs" | "ctpop" | "bitreverse" | "bswap" => call(self.next(bits) + flags),
-            "fshl" | "fshr" => call([(); 3].map(|()| self.next(bits)).join(", ")),
+            "times" => (ty, format!("mul {}, {}", self.next(ty), self.constant(ty).name)),
+            "shifted" => (ty, format!("shl {}, {}", self.next(ty), ty.number((self.choose)(ty.bits)).name)),
+            "gep" => (ty.pointers(), format!("getelementptr {flags} i8, {}, {}", self.next(ty), self.next(ty))),
+            "select" => {
+                let [condition, yes, no] = [(); 3].map(|()| self.next(ty));
+                (yes.ty, format!("select {condition}, {yes}, {no}"))
+            }
+            "freeze" => {
+                let operand = self.next(ty);
+                (operand.ty, format!("freeze {operand}"))
+            }
+            "bswap" if !ty.bits.is_multiple_of(16) => return self.next(ty),
+            "ctlz" | "cttz" | "abs" | "ctpop" | "bitreverse" | "bswap" => call(format!("{}{flags}", self.next(ty))),
+            "fshl" | "fshr" => call(format!("{}, {}, {}", self.next(ty), self.next(ty), self.next(ty))),
             _ if ["min", "max", ".sat"].iter().any(|end| word.ends_with(end)) => {
-                call([(); 2].map(|()| self.next(bits)).join(", "))
+                call(format!("{}, {}", self.next(ty), self.next(ty)))
             }
             _ => {
-                let left = self.next(bits);
-                let text = format!("{word} {flags} {left}, {}", bare(&self.next(bits)));
-                return self.define(if left.starts_with("i1 ") { 1 } else { bits }, text);
+                let left = self.next(ty);
+                (left.ty, format!("{word} {flags} {left}, {}", self.next(ty).name))
             }
         };
-        self.define(bits, text)
+        self.define(ty, text)
     }
 }
