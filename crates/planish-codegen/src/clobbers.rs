@@ -13,7 +13,7 @@ pub struct Untouched(IdVec<SymbolId, RegSet>);
 
 impl Untouched {
     pub fn record(&mut self, module: &Module, callee: SymbolId, registers: RegSet) {
-        if module[callee].is_bound_here() {
+        if module[callee].is_bound_here() && !module.is_opaque(callee) {
             self.0.grow(module.symbol_count(), RegSet::EMPTY);
             self.0[callee] = registers;
         }

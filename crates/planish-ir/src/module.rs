@@ -180,7 +180,13 @@ impl Module {
     /// Whether this very definition is the one that runs, so that what is inferred from it holds for its callers.
     #[inline]
     pub fn is_final(&self, id: SymbolId) -> bool {
-        self[id].linkage.is_exact() && !self.is_interposable(id)
+        self[id].linkage.is_exact() && !self.is_interposable(id) && !self.is_opaque(id)
+    }
+
+    /// Whether it is a function that its callers must treat as if it were in another module.
+    #[inline]
+    pub fn is_opaque(&self, id: SymbolId) -> bool {
+        self[id].as_function().is_some_and(|it| self.signatures[it.signature].flags.contains(crate::FnFlags::OPAQUE))
     }
 
     /// Gives a symbol a name that no other has.

@@ -165,6 +165,8 @@ bitflags::bitflags! {
         const ALLOCATES_ZEROED = 1 << 35;
         const REALLOCATES = 1 << 36;
         const FREES = 1 << 37;
+        /// `noipa`: callers learn nothing from the body, nor the body from its callers.
+        const OPAQUE = 1 << 38;
         /// `gc-leaf-function`: the collector never runs during the call.
         const GC_LEAF = 1 << 62;
         /// The call gets a record in the stack map. Set only after optimization.

@@ -16,6 +16,7 @@ mod text;
 use planish_ir::{BodyDecoder, BodySource, Function, Module, Result, SymbolId};
 
 pub use bitcode::is_bitcode;
+pub use import::check_attribute;
 pub use link::read_together;
 pub use print::{print, print_function, print_lines};
 

@@ -187,5 +187,51 @@ fn what_would_silently_not_be_done_is_named() {
         format!("define i1 @f(ptr %p) {{ %ok = call i1 @llvm.type.test(ptr %p, metadata !\"T\") {user} ret i1 %ok }}")
     };
     assert_fails(test(""), "checking control flow with `llvm.type.test` is not supported");
+    assert_fails(test("call void @llvm.assume(i1 true)"), "checking control flow");
     reprint(test("call void @llvm.assume(i1 %ok)").as_bytes()).unwrap();
+}
+
+#[test]
+fn text_and_bitcode_name_what_they_are_refused_for() {
+    let calling = |call: &str| format!("declare void @g()\ndefine void @f() {{ call {call} ret void }}");
+    let used = |global: &str| format!("{global}\n@p = global ptr @g");
+    for (text, expected) in [
+        (calling(r#"void @g() ["kcfi"(i32 1)]"#), "the operand bundle `kcfi`"),
+        (calling(r#"void @g() ["deopt"(), "mine"(metadata !"text")]"#), "the operand bundle `mine`"),
+        (calling(r#"float @llvm.sqrt(float 2.0) ["rounding"(i32 1)]"#), "the operand bundle `rounding`"),
+        (used("@g = external global i8, !absolute_symbol !{i64 0, i64 256}"), "the metadata `!absolute_symbol`"),
+        (used("@g = global i8 0, !associated !{ptr @p}"), "the metadata `!associated`"),
+        (used(r#"@g = global i8 0, section "s", !exclude !{}"#), "the metadata `!exclude`"),
+        (used("define void @g() !func_sanitize !{i32 1, i32 2} { ret void }"), "the metadata `!func_sanitize`"),
+        (used("declare !kcfi_type !{i32 1} void @g()"), "the metadata `!kcfi_type`"),
+        (calling(r#"void @g(), !pcsections !{!"s"}"#), "the metadata `!pcsections`"),
+        (used("@g = global i8 0, sanitize_memtag"), "`sanitize_memtag`"),
+        (used(r#"@g = global i8 0, partition "other""#), "a `partition`"),
+        (used(r#"@g = alias ptr, ptr @p, partition "other""#), "a `partition`"),
+        (used(r#"define void @g() partition "other" { ret void }"#), "a `partition`"),
+        (used("define void @g() prefix i8 1 { ret void }"), "prefix or prologue data"),
+        (used("$g = comdat largest\n@g = global i8 0, comdat"), "a comdat that selects the `largest`"),
+        (used(r#"define void @g() "branch-protection-pauth-lr" { ret void }"#), "`branch-protection-pauth-lr`"),
+        ("@llvm.mine = appending global [1 x i8] [i8 1]".into(), "`appending` linkage"),
+        (r#"target datalayout = "p1:32:32""#.into(), "`p1:32:32` in the data layout"),
+        (r#"target datalayout = "p:64:64:64:32""#.into(), "`p:64:64:64:32` in the data layout"),
+    ] {
+        let expected = format!("{expected} is not supported");
+        assert_fails(shell(&format!("echo '{text}' | llvm-as-22")), &expected);
+        assert_fails(text, &expected);
+    }
+    let harmless = r#"@unused = external global i8, !absolute_symbol !{i64 0, i64 256}
+        @g = global i8 0, !mine !{}, !type !{i64 0, !"T"}
+        define void @f(ptr %p) { call void @llvm.assume(i1 true) ["nonnull"(ptr %p)] ret void }"#;
+    reprint(harmless.as_bytes()).unwrap();
+    reprint(&shell(&format!("echo '{harmless}' | llvm-as-22"))).unwrap();
+}
+
+#[test]
+fn a_name_that_many_symbols_share_cannot_fill_memory() {
+    let sharing = |count: u32| {
+        shell(&format!(r#"seq {count} | sed "s/.*/@g& = global i8 0, section \"$(printf %040000d 0)\"/" | llvm-as-22"#))
+    };
+    reprint(&sharing(10)).unwrap();
+    assert_fails(sharing(1000), "its names are far larger than it is");
 }

@@ -88,3 +88,28 @@ fn promises_are_kept() {
         assert!(printed.contains(part), "`{part}` is missing from:\n{printed}");
     }
 }
+
+#[test]
+fn text_means_what_it_does_to_llvm() {
+    for text in [
+        "@g = global { i16, i16, i64, i200 } { i16 s0x0001, i16 s0x5A, i64 s0x0, i200 s0x123456789ABCDEF012 }",
+        "/*/ still a comment */ define void @g() #0 { ret void } attributes #0 = { align=256 }",
+        "define <2 x ptr> @g(ptr %p) {
+           %q = getelementptr { i8, i32 }, ptr %p, i64 1, <2 x i32> <i32 1, i32 1>  ret <2 x ptr> %q }",
+    ] {
+        let assembled = shell(&format!("echo '{text}' | llvm-as-22"));
+        let text = format!("source_filename = \"<stdin>\"\n{text}");
+        assert_eq!(reprint(text.as_bytes()).unwrap(), reprint(&assembled).unwrap());
+    }
+}
+
+#[test]
+fn rust_bitcode_keeps_the_promises_of_its_text() {
+    let source = "#[no_mangle] pub fn pick(all: [u64; 9]) -> u64 { all[3] }";
+    let [bitcode, text] = ["bc", "ir"].map(|form| {
+        let rustc =
+            format!("rustc - -O --crate-type=lib -Cno-prepopulate-passes --out-dir $folder --emit=llvm-{form}=-");
+        reprint(&shell(&format!("folder=$(mktemp -d); echo '{source}' | {rustc}; rm -r $folder"))).unwrap()
+    });
+    assert!(bitcode == text && text.contains("dead_on_return"), "{bitcode}{text}");
+}

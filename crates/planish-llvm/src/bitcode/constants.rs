@@ -3,8 +3,8 @@
 use planish_ir::{InlineAsm, Result, Type};
 
 use super::Numbering;
-use super::stream::{Cursor, Fields, damaged, signed, text};
-use crate::syntax::{Constant, ConstantKind, Instruction, Opcode, Operand, Shape, TypeId, Types};
+use super::stream::{Cursor, Fields, bytes, damaged, signed};
+use crate::syntax::{Constant, ConstantKind, Instruction, Opcode, Operand, Shape, TypeId, Types, assembly_text};
 
 const SET_TYPE: u32 = 1;
 const NULL: u32 = 2;
@@ -78,7 +78,7 @@ fn constant(code: u32, mut fields: Fields, ty: TypeId, numbering: Numbering, typ
             _ => ConstantKind::Word(fields.next()?),
         },
         AGGREGATE => ConstantKind::Aggregate(record.iter().map(|&field| numbering.operand(field)).collect()),
-        STRING => ConstantKind::Data(record.iter().map(|&byte| byte as u8).collect()),
+        STRING => ConstantKind::Data(bytes(record).into()),
         C_STRING => ConstantKind::Data(record.iter().map(|&byte| byte as u8).chain([0]).collect()),
         DATA => {
             let width = match types[ty].shape {
@@ -94,7 +94,8 @@ fn constant(code: u32, mut fields: Fields, ty: TypeId, numbering: Numbering, typ
         DSO_LOCAL_EQUIVALENT | NO_CFI => ConstantKind::Same(numbering.operand(fields.take(2)?[1])),
         INLINE_ASM => {
             let (_ty, flags) = (fields.next()?, fields.next()?);
-            let mut string = || fields.next().and_then(|len| fields.take(len)).map(|bytes| text(bytes).into());
+            let mut string =
+                || fields.next().and_then(|len| fields.take(len)).map(|text| assembly_text(&bytes(text)).into());
             ConstantKind::Asm(Box::new(InlineAsm {
                 template: string()?,
                 constraints: string()?,

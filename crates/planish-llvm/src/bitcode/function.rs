@@ -68,8 +68,15 @@ impl Bitcode<'_> {
         body.first_constant = params;
         let numbering = Numbering { type_ids: &self.type_ids, module_values: unit.constants.len() as u32 };
         let next_value = numbering.module_values + params;
-        let mut reader =
-            Reader { numbering, types: &unit.types, body, next_value, has_bundles: false, location: NodeId::NONE };
+        let mut reader = Reader {
+            numbering,
+            types: &unit.types,
+            kinds: &self.kinds,
+            body,
+            next_value,
+            has_bundles: false,
+            location: NodeId::NONE,
+        };
         let mut cursor = self.bodies[index as usize].enter(&self.info);
         loop {
             match cursor.next(record)? {
@@ -91,6 +98,7 @@ impl Bitcode<'_> {
 struct Reader<'a> {
     numbering: Numbering<'a>,
     types: &'a Types,
+    kinds: &'a metadata::Kinds,
     body: &'a mut Body,
     /// The number of the next value to be defined. Operands are relative to it.
     next_value: u32,
@@ -124,15 +132,17 @@ impl Reader<'_> {
                 while let Entry::Record(_) = cursor.next(record)? {
                     // The function's own attachments are pairs alone.
                     let (instruction, pairs) = record.split_at(record.len() % 2);
+                    let pairs = pairs.as_chunks().0;
+                    self.kinds.check(pairs)?;
                     let Some(&instruction) = instruction.first() else {
-                        let debug = pairs.as_chunks::<2>().0.iter().find(|pair| pair[0] == kind::DEBUG.into());
+                        let debug = pairs.iter().find(|pair| pair[0] == kind::DEBUG.into());
                         self.body.subprogram = debug.map_or(NodeId::NONE, |pair| NodeId(pair[1] as u32));
                         continue;
                     };
                     if instruction >= self.body.instructions.len() as u64 {
                         return Err(damaged("metadata is attached to no instruction"));
                     }
-                    for pair in pairs.as_chunks::<2>().0 {
+                    for pair in pairs {
                         self.body.attach(instruction as u32, pair[0] as u32, NodeId(pair[1] as u32));
                     }
                 }
@@ -234,10 +244,10 @@ impl Reader<'_> {
                     0 => BundleTag::Deopt,
                     2 => BundleTag::Transition,
                     5 => BundleTag::Live,
-                    _ => BundleTag::Other,
+                    other => BundleTag::Other(other as u32),
                 };
                 let start = self.body.operands.len();
-                while tag != BundleTag::Other && !fields.is_empty() {
+                while !matches!(tag, BundleTag::Other(_)) && !fields.is_empty() {
                     self.typed_value(fields)?;
                 }
                 let operands = self.body.operands.split_off(start);

@@ -1,10 +1,10 @@
 //! A block of metadata, of the module or of a function.
 
-use planish_ir::Result;
+use planish_ir::{Error, Result};
 
 use super::Numbering;
 use super::stream::{Bits, Cursor, Fields, damaged, text};
-use crate::syntax::metadata::{code, kind};
+use crate::syntax::metadata::{code, kind, refusal};
 use crate::syntax::{Metadata, NodeId, Unit};
 
 const NAME: u32 = 4;
@@ -16,7 +16,34 @@ const GLOBAL_ATTACHMENT: u32 = 36;
 const INDEX_OFFSET: u32 = 38;
 const INDEX: u32 = 39;
 
-pub fn read_module(cursor: Cursor, numbering: Numbering, unit: &mut Unit) -> Result<()> {
+/// The kinds of attachment that are refused, by this file's numbers for them.
+#[derive(Default)]
+pub struct Kinds(Vec<Option<Error>>);
+
+impl Kinds {
+    pub fn read(&mut self, mut cursor: Cursor) -> Result<()> {
+        // The kinds that LLVM knows come first.
+        const KNOWN: u64 = 256;
+        let mut record = Vec::new();
+        while cursor.next_record(&mut record)?.is_some() {
+            if let [number @ ..KNOWN, name @ ..] = &record[..]
+                && let Some(error) = refusal(&text(name))
+            {
+                self.0.resize(self.0.len().max(*number as usize + 1), None);
+                self.0[*number as usize] = Some(error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes pairs of a kind and a node.
+    #[inline]
+    pub fn check(&self, attachments: &[[u64; 2]]) -> Result<()> {
+        attachments.iter().find_map(|pair| self.0.get(pair[0] as usize)?.clone()).map_or(Ok(()), Err)
+    }
+}
+
+pub fn read_module(cursor: Cursor, numbering: Numbering, kinds: &Kinds, unit: &mut Unit) -> Result<()> {
     let mut name = String::new();
     read(cursor, &mut Vec::new(), numbering, &mut unit.metadata, |code, record| match (code, record) {
         (NAME, _) => name = text(record),
@@ -26,7 +53,9 @@ pub fn read_module(cursor: Cursor, numbering: Numbering, unit: &mut Unit) -> Res
         }
         (GLOBAL_ATTACHMENT, [global, pairs @ ..]) => {
             if let Some(global) = unit.globals.get_mut(*global as usize) {
-                let debug = pairs.as_chunks::<2>().0.iter().filter(|pair| pair[0] == kind::DEBUG.into());
+                let pairs = pairs.as_chunks().0;
+                global.refusal = global.refusal.take().or(kinds.check(pairs).err());
+                let debug = pairs.iter().filter(|pair| pair[0] == kind::DEBUG.into());
                 global.debug.extend(debug.map(|pair| NodeId(pair[1] as u32)));
             }
         }

@@ -329,5 +329,9 @@ pub fn signed(field: u64) -> u64 {
 
 /// A string with one byte in each field.
 pub fn text(fields: &[u64]) -> String {
-    String::from_utf8_lossy(&fields.iter().map(|&byte| byte as u8).collect::<Vec<_>>()).into_owned()
+    String::from_utf8_lossy(&bytes(fields)).into_owned()
+}
+
+pub fn bytes(fields: &[u64]) -> Vec<u8> {
+    fields.iter().map(|&byte| byte as u8).collect()
 }

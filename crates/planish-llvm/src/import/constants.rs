@@ -122,6 +122,7 @@ impl<'a> Constants<'a> {
                 return Err(self.not_static(operand));
             };
             offset = offset.wrapping_add(addend);
+            let symbol = self.imported.own_definition(symbol)?;
             let (_, global) =
                 self.imported.definition_of(symbol).ok_or_else(|| Error::new("its target is only declared"))?;
             match global.kind {

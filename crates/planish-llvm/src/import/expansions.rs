@@ -1,11 +1,11 @@
 //! The intrinsics that become several operations.
 
-use planish_ir::{Align, Error, Flags, FloatCond, Inst, IntCond, Kind, Op, Result, Type, Value};
+use planish_ir::{Align, Convention, Error, Flags, FloatCond, Inst, IntCond, Kind, Op, Result, Type, Value};
 
 use super::body::Importer;
 use super::constants::write_bits;
 use super::intrinsics::Intrinsic;
-use crate::syntax::{FLOAT_PREDICATES, Operand};
+use crate::syntax::{FLOAT_PREDICATES, NodeId, Operand};
 
 impl Importer<'_> {
     /// `None` if the operands do not suit the intrinsic.
@@ -30,10 +30,12 @@ impl Importer<'_> {
                     ir.add(Inst::new(op, ty, [total, lane]).with_flags(flags))
                 })
             }
-            (Intrinsic::NumberExtreme(op, _), &[left, right]) if flags.contains(Flags::NO_SIGNED_ZEROS) => {
-                ir.add(Inst::new(op, ty, [left, right]).with_flags(flags))
-            }
-            (Intrinsic::NumberExtreme(_, op), &[left, right]) => {
+            (Intrinsic::NumberExtreme(loose, exact), &[left, right]) => {
+                let op = if flags.contains(Flags::NO_SIGNED_ZEROS) { loose } else { exact };
+                // A signalling NaN must be passed over too, which `minnum` does not do on AArch64.
+                if flags.contains(Flags::NO_NANS) || op == loose && ir.module.architecture() != "aarch64" {
+                    return Some(ir.add(Inst::new(op, ty, [left, right]).with_flags(flags)));
+                }
                 let numbers = [(left, right), (right, left)].map(|(value, other)| {
                     let is_nan = ir.fcmp(FloatCond::UNO, value, value);
                     ir.select(is_nan, other, value)
@@ -43,7 +45,7 @@ impl Importer<'_> {
             (Intrinsic::VaCopy, &[to, from]) => {
                 let pointer = ir.module.ptr_type().bytes();
                 let size = match ir.module.architecture() {
-                    "x86_64" => 24,
+                    "x86_64" if ir.module.signature_of(ir.function.symbol).convention != Convention::Win64 => 24,
                     "aarch64" => 32,
                     _ => pointer,
                 };
@@ -120,7 +122,7 @@ impl Importer<'_> {
 
     fn string_operand(&self, operand: Operand) -> Option<&str> {
         let node = operand.as_node()?;
-        let inner = self.nodes.tuple(node).first().map_or(node, |&field| crate::syntax::NodeId::from_field(field));
+        let inner = self.nodes.tuple(node).first().map_or(node, |&field| NodeId::from_field(field));
         std::str::from_utf8(self.nodes.string(inner)?).ok()
     }
 

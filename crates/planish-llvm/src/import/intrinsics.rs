@@ -188,6 +188,10 @@ impl Importer<'_> {
         let result = self.types.function(call.ty)?.0;
         let ty = self.types.as_scalar(result).unwrap_or(Type::TUPLE);
         let misused = || Error::new(format_args!("`{name}` is called with the wrong types"));
+        // The bundles of an assumption are only more promises.
+        if call.has_bundles && intrinsic != Intrinsic::Plain(Op::Assume) {
+            self.drop_bundles()?;
+        }
         match (intrinsic, arguments) {
             (Intrinsic::Debug { is_declaration }, _) if ty == Type::VOID => {
                 self.debug_call(is_declaration, call, arguments);
@@ -195,7 +199,7 @@ impl Importer<'_> {
             }
             (Intrinsic::Ignored, _) if ty == Type::VOID => return Ok(Flat::Missing),
             (Intrinsic::Ignored, _) => return self.build(result, |importer, ty, _| importer.ir.function.poison(ty)),
-            (Intrinsic::TypeTest, _) if !self.is_followed_by_assumption() => {
+            (Intrinsic::TypeTest, _) if !self.is_assumed_next(call) => {
                 return Err(Error::unsupported(format_args!("checking control flow with `{name}`")));
             }
             (Intrinsic::True | Intrinsic::TypeTest, _) => {
@@ -276,13 +280,13 @@ impl Importer<'_> {
         Ok(Flat::Scalar(value))
     }
 
-    fn is_followed_by_assumption(&self) -> bool {
+    fn is_assumed_next(&self, test: &Instruction) -> bool {
         let next =
             self.body.instructions.get(self.buffers.current as usize + 1).filter(|next| next.opcode == Opcode::Call);
-        let callee = next.and_then(|call| self.constants.global(*self.body.operands_of(call).first()?));
-        callee.is_some_and(|callee| {
-            matches!(self.imported.bindings[callee as usize], Binding::Intrinsic(Intrinsic::Plain(Op::Assume)))
-        })
+        let Some(&[callee, condition]) = next.map(|call| self.body.operands_of(call)) else { return false };
+        let binding = self.constants.global(callee).map(|callee| &self.imported.bindings[callee as usize]);
+        condition == Operand::local(test.result)
+            && matches!(binding, Some(Binding::Intrinsic(Intrinsic::Plain(Op::Assume))))
     }
 
     pub fn plain(&mut self, op: Op, ty: Type, operands: &[Value], flags: Flags) -> Option<Value> {

@@ -231,7 +231,8 @@ impl Importer<'_> {
                 Shape::Array(element, _) => (current, stride) = (element, self.types[element].size),
                 Shape::Scalar(vector) if vector.is_vector() => stride = vector.lane().bytes().into(),
                 _ => {
-                    let (field, start, _) = self.types.member(current, self.field_index(index)?)?;
+                    let number = self.field_number(index, &mut pointer)?;
+                    let (field, start, _) = self.types.member(current, number)?;
                     (current, offset) = (field, offset.wrapping_add(start as i64));
                     continue;
                 }
@@ -242,16 +243,11 @@ impl Importer<'_> {
             }
             pointer = self.add_constant_offset(pointer, std::mem::take(&mut offset), flags);
             let mut index = self.scalar(index)?;
-            match (self.ir.ty(pointer), self.ir.ty(index)) {
-                (_, ty) if !ty.lane().is_int() => return Err(Error::new("an index must be an integer")),
-                (one, many) if many.is_vector() && !one.is_vector() => {
-                    pointer = self.ir.cast(Op::Splat, many.with_lane(one), pointer);
-                }
-                (many, one) if many.is_vector() && !one.is_vector() => {
-                    index = self.ir.cast(Op::Splat, many.with_lane(one), index);
-                }
-                _ => {}
+            if !self.ir.ty(index).lane().is_int() {
+                return Err(Error::new("an index must be an integer"));
             }
+            pointer = self.broadcast(pointer, self.ir.ty(index));
+            index = self.broadcast(index, self.ir.ty(pointer));
             if stride == 0 {
                 continue;
             }
@@ -268,9 +264,24 @@ impl Importer<'_> {
         Ok(self.add_constant_offset(pointer, offset, flags))
     }
 
-    fn field_index(&self, index: Operand) -> Result<u64> {
-        let of_vector = || self.shuffle_mask(index).map(|lanes| lanes[0].into());
-        self.constants.word(index).or_else(of_vector).ok_or_else(|| Error::new("a field's index must be a constant"))
+    /// Gives a scalar as many lanes as `shape`, if that is a vector.
+    #[inline]
+    fn broadcast(&mut self, value: Value, shape: Type) -> Value {
+        match shape.is_vector() && !self.ir.ty(value).is_vector() {
+            true => self.ir.cast(Op::Splat, shape.with_lane(self.ir.ty(value)), value),
+            false => value,
+        }
+    }
+
+    /// An index that is a vector has the number in every lane, and makes `pointer` a vector too.
+    #[inline]
+    fn field_number(&mut self, index: Operand, pointer: &mut Value) -> Result<u64> {
+        if let Some(number) = self.constants.word(index) {
+            return Ok(number);
+        }
+        let lanes = self.shuffle_mask(index).ok_or_else(|| Error::new("a field's index must be a constant"))?;
+        *pointer = self.broadcast(*pointer, Type::I32.vector(lanes.len() as u32));
+        Ok(lanes[0].into())
     }
 
     #[inline]

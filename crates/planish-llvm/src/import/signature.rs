@@ -109,6 +109,9 @@ pub fn signature(unit: &Unit, ty: TypeId, list: ListId, convention: u16) -> Resu
             _ => {}
         }
     }
+    if signature.flags.contains(FnFlags::PROTECT_STACK) && super::requests::protects_small_buffers(unit, list) {
+        signature.flags = (signature.flags - FnFlags::PROTECT_STACK) | FnFlags::PROTECT_STACK_STRONG;
+    }
     Ok(signature)
 }
 
@@ -180,6 +183,8 @@ pub fn with_attributes(unit: &Unit, mut param: Param, list: ListId, place: u32) 
             Attribute::Int(ALIGN, bytes) if is_pointer => param.align = Align::of(bytes.max(1)),
             Attribute::Int(ALIGN_STACK, bytes) if !is_pointer => param.align = Align::of(bytes.max(1)),
             Attribute::Int(DEREFERENCEABLE, bytes) if is_pointer => param.dereferenceable = bytes,
+            // Since LLVM 23 it says how many bytes are dead.
+            Attribute::Int(DEAD_ON_RETURN, u64::MAX) => param.flags |= ParamFlags::DEAD_ON_RETURN,
             Attribute::Int(CAPTURES, bits) => {
                 // The low half tells what the result captures, and the high half what anything else does.
                 param.flags.set(ParamFlags::NO_RETAIN, bits & 0xc0 == 0);

@@ -68,11 +68,7 @@ impl Importer<'_> {
                 BundleTag::Deopt => ParamFlags::DEOPT,
                 BundleTag::Transition => ParamFlags::TRANSITION,
                 BundleTag::Live => ParamFlags::GC_LIVE,
-                BundleTag::Other => {
-                    return Err(Error::unsupported(
-                        "an operand bundle other than `deopt`, `gc-transition` and `gc-live`",
-                    ));
-                }
+                BundleTag::Other(number) => return Err(self.unknown_bundle(number)),
             };
             site.has_deopt |= tag == BundleTag::Deopt;
             site.has_transition |= tag == BundleTag::Transition;
@@ -82,6 +78,19 @@ impl Importer<'_> {
         }
         signature.site = Some(site);
         Ok(self.ir.module.signatures.intern(&signature))
+    }
+
+    /// For a call that becomes operations, which are never safepoints.
+    pub fn drop_bundles(&self) -> Result<()> {
+        self.body.bundles_of(self.buffers.current).try_for_each(|(tag, _)| match tag {
+            BundleTag::Other(number) => Err(self.unknown_bundle(number)),
+            _ => Ok(()),
+        })
+    }
+
+    fn unknown_bundle(&self, number: u32) -> Error {
+        let name = self.imported.unit.bundle_names.get(number as usize).map_or("", String::as_str);
+        Error::unsupported(format_args!("the operand bundle `{}`", name.escape_debug()))
     }
 
     pub fn statepoint_part(

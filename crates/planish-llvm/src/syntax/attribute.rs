@@ -50,8 +50,9 @@ pub const MEMORY: u32 = 86;
 pub const RANGE: u32 = 92;
 pub const CAPTURES: u32 = 102;
 pub const DEAD_ON_RETURN: u32 = 103;
-/// LLVM 23's `noipa`. What a later attribute means is not known, so it is refused.
-pub const LAST_KNOWN: u32 = 109;
+const NO_IPA: u32 = 109;
+/// As of LLVM 23. What a later attribute means is not known, so it is refused.
+pub const LAST_KNOWN: u32 = NO_IPA;
 
 /// In the top byte of a `memory` attribute, says that `errno` has bits of its own.
 pub const MEMORY_WITH_ERRNO: u64 = 1 << 56;
@@ -92,6 +93,7 @@ pub const FUNCTION_FLAGS: &[(u32, &str, FnFlags)] = &[
     (71, "nocallback", FnFlags::NO_CALLBACK),
     (72, "hot", FnFlags::HOT),
     (83, "presplitcoroutine", FnFlags::PRESPLIT_COROUTINE),
+    (NO_IPA, "noipa", FnFlags::OPAQUE),
 ];
 
 /// The same for a parameter or result. An entry comes before those whose flags are among its own.
@@ -135,6 +137,7 @@ pub const REFUSED: &[(u32, &str)] = &[
     (84, "fn_ret_thunk_extern"),
     (93, "sanitize_numerical_stability"),
     (96, "sanitize_realtime"),
+    (97, "sanitize_realtime_blocking"),
     (101, "sanitize_type"),
     (104, "sanitize_alloc_token"),
 ];

@@ -150,7 +150,8 @@ pub enum BundleTag {
     Deopt,
     Transition,
     Live,
-    Other,
+    /// By its position among the unit's names of bundles.
+    Other(u32),
 }
 
 #[derive(Default)]

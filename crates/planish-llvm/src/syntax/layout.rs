@@ -31,16 +31,22 @@ impl DataLayout {
         let mut layout = DataLayout { text: text.to_owned(), ..DataLayout::default() };
         for part in text.split('-') {
             let malformed = || Error::new(format_args!("malformed `{part}` in the data layout"));
+            let unsupported = || Error::unsupported(format_args!("`{part}` in the data layout"));
             let mut numbers = part.get(1..).unwrap_or_default().split(':').map(|number| number.parse::<u32>().ok());
             let mut number = || numbers.next().flatten().ok_or_else(malformed);
             match part.bytes().next() {
                 Some(b'E') => return Err(Error::unsupported("a big-endian data layout")),
                 Some(b'a') if part.split(':').nth(1).is_some_and(|bits| !matches!(bits, "0" | "8")) => {
-                    return Err(Error::unsupported(format_args!("`{part}` in the data layout")));
+                    return Err(unsupported());
                 }
-                Some(b'p') if number().unwrap_or(0) == 0 => {
-                    layout.pointer_bits = number()?;
-                    layout.pointer = Align::of(u64::from(number()? / 8).max(1));
+                Some(b'p') if let space @ (0 | 1) = number().unwrap_or(0) => {
+                    let (bits, align) = (number()?, Align::of(u64::from(number()? / 8).max(1)));
+                    let (_preferred, index_bits) = (number(), number().unwrap_or(bits));
+                    // A collected reference is laid out as any other pointer.
+                    if index_bits != bits || space == 1 && (bits, align) != (layout.pointer_bits, layout.pointer) {
+                        return Err(unsupported());
+                    }
+                    (layout.pointer_bits, layout.pointer) = (bits, align);
                 }
                 Some(kind @ (b'i' | b'f' | b'v')) => {
                     layout.entries.push((kind, number()?, Align::of(u64::from(number()? / 8).max(1))));

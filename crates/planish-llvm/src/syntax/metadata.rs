@@ -1,6 +1,6 @@
 //! Metadata, as bitcode's records: a code and numbers. A field that refers to a node is its id plus 1, or 0.
 
-use planish_ir::define_id;
+use planish_ir::{Error, define_id};
 
 use super::Operand;
 
@@ -26,6 +26,21 @@ pub mod kind {
     pub const UNPREDICTABLE: u32 = 15;
     pub const ALIGN: u32 = 17;
     pub const NOUNDEF: u32 = 29;
+}
+
+/// The error for a kind of attachment that changes the object file, or that a check at run time relies on. The other
+/// kinds that LLVM knows are promises and hints, and it too ignores those that it does not know.
+pub fn refusal(kind: &str) -> Option<Error> {
+    const REFUSED: [&str; 7] = [
+        "absolute_symbol",
+        "associated",
+        "elf_section_properties",
+        "exclude",
+        "func_sanitize",
+        "kcfi_type",
+        "pcsections",
+    ];
+    REFUSED.contains(&kind).then(|| Error::unsupported(format_args!("the metadata `!{kind}`")))
 }
 
 /// The codes of nodes.

@@ -9,7 +9,8 @@ mod layout;
 pub mod metadata;
 mod types;
 
-use planish_ir::{AddressUse, Align, Comdat, InlineAsm, Linkage, TlsModel, Visibility};
+use planish_ir::{AddressUse, Align, Comdat, Error, InlineAsm, Linkage, TlsModel, Visibility};
+use rustc_hash::FxHashMap;
 
 pub use attribute::{Attribute, AttributeTables, ListId};
 pub use body::*;
@@ -33,8 +34,15 @@ pub struct Unit {
     pub constants: Vec<Constant>,
     pub metadata: Metadata,
     pub named_metadata: Vec<(String, Vec<NodeId>)>,
+    /// What [`BundleTag::Other`] counts.
+    pub bundle_names: Vec<String>,
+    /// The globals whose definitions have lost to those of other units, in order.
+    pub displaced: Vec<u32>,
+    /// For some of those, a local global that has the definition instead, for aliases.
+    pub copies: FxHashMap<u32, u32>,
 }
 
+#[derive(Clone)]
 pub struct Global {
     /// Empty if it is only numbered.
     pub name: String,
@@ -57,6 +65,8 @@ pub struct Global {
     pub debug: Vec<NodeId>,
     /// Where it starts, in a module that is text.
     pub position: Option<u32>,
+    /// Something that it asks for, and that we do not do.
+    pub refusal: Option<Error>,
 }
 
 impl Global {
@@ -77,10 +87,47 @@ impl Global {
             attributes: ListId::NONE,
             debug: Vec::new(),
             position: None,
+            refusal: None,
         }
+    }
+
+    /// Its name without the marker that turns off mangling.
+    pub fn object_name(&self) -> &str {
+        self.name.strip_prefix('\x01').unwrap_or(&self.name)
+    }
+
+    pub fn is_definition(&self) -> bool {
+        match &self.kind {
+            GlobalKind::Variable { initializer, .. } => initializer.is_some(),
+            GlobalKind::Function(header) => header.body.is_some(),
+            GlobalKind::Alias(_) | GlobalKind::IFunc(_) => true,
+        }
+    }
+
+    pub fn refuse(&mut self, request: &str) {
+        self.refusal = Some(Error::unsupported(request));
     }
 }
 
+/// What a global may ask for in either form, and be refused.
+pub mod request {
+    pub const PREFIX_DATA: &str = "prefix or prologue data";
+    pub const PARTITION: &str = "a `partition`";
+    pub const TAGGING: &str = "`sanitize_memtag`";
+    pub const LARGEST: &str = "a comdat that selects the `largest`";
+}
+
+/// Assembly as text. A byte that is not UTF-8 can only be in a string or a comment, where its escape means the same.
+pub fn assembly_text(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03o}")));
+    }
+    text
+}
+
+#[derive(Clone)]
 pub enum GlobalKind {
     Variable { is_constant: bool, externally_initialized: bool, initializer: Option<Operand> },
     Function(FunctionHeader),
@@ -88,14 +135,13 @@ pub enum GlobalKind {
     IFunc(Operand),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct FunctionHeader {
     pub convention: u16,
     /// Which of the module's bodies is this function's.
     pub body: Option<u32>,
     pub personality: Option<Operand>,
     pub gc: Option<Box<str>>,
-    pub has_prefix_or_prologue: bool,
 }
 
 pub struct Constant {

@@ -1,6 +1,6 @@
 //! Attributes, their numbered groups, and calling conventions.
 
-use planish_ir::{Error, Result};
+use planish_ir::{Align, Error, Result};
 use rustc_hash::FxHashMap;
 
 use super::lexer::Kind;
@@ -13,9 +13,8 @@ const IGNORED: &[&str] = &[
     "allocalign", "allocsize", "argmemonly", "byref", "coro_elide_safe", "coro_only_destroy_when_complete",
     "denormal_fpenv", "dereferenceable_or_null", "disable_sanitizer_instrumentation", "flatten", "hybrid_patchable",
     "inaccessiblemem_or_argmemonly", "inaccessiblememonly", "initializes", "jumptable", "nocreateundeforpoison",
-    "nodivergencesource", "noext", "nofpclass", "nofreeobj", "noipa", "nooutline", "noprofile",
-    "nosanitize_bounds", "nosanitize_coverage", "optdebug", "optforfuzzing", "sanitize_realtime_blocking",
-    "skipprofile", "vscale_range",
+    "nodivergencesource", "noext", "nofpclass", "nooutline", "noprofile",
+    "nosanitize_bounds", "nosanitize_coverage", "optdebug", "optforfuzzing", "skipprofile", "vscale_range",
 ];
 
 /// The attributes with an argument that we read.
@@ -85,6 +84,21 @@ impl Parser<'_> {
         if self.eat("}") { Ok(()) } else { Err(self.expected("an attribute")) }
     }
 
+    /// A numbered group may hold a function's alignment, which belongs to its header.
+    pub(super) fn apply_grouped_alignments(&mut self) {
+        let tables = &self.unit.attributes;
+        let alignment = |list| {
+            tables.at(list, FUNCTION_PLACE).find_map(|attribute| match *attribute {
+                Attribute::Int(ALIGN, bytes) => Some(Align::of(bytes)),
+                _ => None,
+            })
+        };
+        let mut known = FxHashMap::default();
+        for global in self.unit.globals.iter_mut().filter(|global| global.align.is_none()) {
+            global.align = *known.entry(global.attributes).or_insert_with(|| alignment(global.attributes));
+        }
+    }
+
     /// Adds the attributes at hand, if there are any, to `list`.
     pub(super) fn attributes_at(&mut self, place: u32, list: &mut List) -> Result<()> {
         loop {
@@ -134,7 +148,8 @@ impl Parser<'_> {
 
     fn attribute(&mut self, code: u32) -> Result<Option<Attribute>> {
         let number = match code {
-            ALIGN | ALIGN_STACK | DEREFERENCEABLE if self.word() == "(" => self.parenthesized(Self::number)?,
+            DEREFERENCEABLE => self.parenthesized(Self::number)?,
+            ALIGN | ALIGN_STACK if self.word() == "(" => self.parenthesized(Self::alignment)?.bytes(),
             ALIGN | ALIGN_STACK => {
                 self.eat("=");
                 self.alignment()?.bytes()

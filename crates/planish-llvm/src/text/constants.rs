@@ -32,6 +32,13 @@ fn wide_integer(text: &str, bits: u32) -> Option<Vec<u8>> {
             (*byte, carry) = (carry as u8, carry >> 8);
         }
     }
+    // The sign of a signed hexadecimal number is its highest one.
+    if text.starts_with('s')
+        && let Some(top) = bytes.iter().rposition(|&byte| byte != 0)
+    {
+        bytes[top] |= u8::MAX << bytes[top].ilog2();
+        bytes[top + 1..].fill(u8::MAX);
+    }
     (!digits.is_empty()).then_some(bytes)
 }
 
@@ -250,7 +257,7 @@ impl Parser<'_> {
         self.advance();
         let [has_side_effects, aligns_stack, intel_dialect, can_unwind] =
             ["sideeffect", "alignstack", "inteldialect", "unwind"].map(|mark| self.eat(mark));
-        let (template, (), constraints) = (self.string()?.into(), self.expect(",")?, self.string()?.into());
+        let (template, (), constraints) = (self.assembly()?.into(), self.expect(",")?, self.string()?.into());
         Ok(InlineAsm { template, constraints, has_side_effects, aligns_stack, intel_dialect, can_unwind })
     }
 }

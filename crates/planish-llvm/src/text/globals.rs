@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 use super::lexer::{Kind, Name, Token};
 use super::{Names, Parser};
 use crate::syntax::attribute::FUNCTION_PLACE;
-use crate::syntax::metadata::kind;
+
 use crate::syntax::{
-    Constant, ConstantKind, DataLayout, FunctionHeader, Global, GlobalKind, LINKAGES, Operand, Shape, TypeId,
+    Constant, ConstantKind, DataLayout, FunctionHeader, Global, GlobalKind, LINKAGES, Operand, Shape, TypeId, request,
 };
 
 #[derive(Default)]
@@ -85,7 +85,7 @@ impl<'a> Parser<'a> {
     fn module_assembly(&mut self) -> Result<()> {
         self.skip_arguments()?;
         loop {
-            let line = self.string()?;
+            let line = self.assembly()?;
             self.unit.assembly += &line;
             if !self.unit.assembly.is_empty() && !self.unit.assembly.ends_with('\n') {
                 self.unit.assembly.push('\n');
@@ -100,12 +100,10 @@ impl<'a> Parser<'a> {
     fn resolve(&mut self) -> Result<()> {
         for (token, ty) in std::mem::take(&mut self.globals.intrinsic_calls) {
             if self.globals.names.entries[&token.name()].1.is_some() {
-                self.add_global(
-                    token,
-                    Global::new(String::new(), ty, GlobalKind::Function(FunctionHeader::default())),
-                )?;
+                self.add_global(token, Global { ty, ..Self::blank_global() })?;
             }
         }
+        self.apply_grouped_alignments();
         self.globals.names.check('@', self.source)?;
         self.globals.comdats.check('$', self.source)?;
         self.nodes.numbered.check('!', self.source)?;
@@ -161,15 +159,21 @@ impl<'a> Parser<'a> {
             self.globals.comdats.define('$', name.clone(), || Self::new_comdat(&mut self.unit.comdats, &name))?;
         self.expect("=")?;
         self.expect("comdat")?;
-        let selection = self.one_of(&["nodeduplicate", "any", "exactmatch", "largest", "samesize"]);
+        if self.word() == "largest" {
+            return Err(Error::unsupported(request::LARGEST));
+        }
+        let selection = self.one_of(&["nodeduplicate", "any", "exactmatch", "samesize"]);
         self.unit.comdats[index as usize].deduplicate =
             selection.ok_or_else(|| self.expected("a kind of comdat"))? != 0;
         Ok(())
     }
 
-    /// The words that start any global. Also tells whether they state a declaration's linkage.
-    fn binding(&mut self) -> Result<(Global, bool)> {
-        let mut global = Global::new(String::new(), TypeId::NONE, GlobalKind::Function(FunctionHeader::default()));
+    fn blank_global() -> Global {
+        Global::new(String::new(), TypeId::NONE, GlobalKind::Function(FunctionHeader::default()))
+    }
+
+    /// The words that start any global. Tells whether they state a declaration's linkage.
+    fn binding(&mut self, global: &mut Global) -> Result<bool> {
         let mut is_declared = false;
         loop {
             match self.word() {
@@ -192,7 +196,7 @@ impl<'a> Parser<'a> {
                     global.linkage = Some(linkage);
                     is_declared = matches!(linkage, Linkage::External | Linkage::ExternWeak);
                 }
-                _ => return Ok((global, is_declared)),
+                _ => return Ok(is_declared),
             }
             self.advance();
         }
@@ -208,8 +212,7 @@ impl<'a> Parser<'a> {
 
     /// Parses one of the details that follow a variable or a function's parameters, if that is next.
     fn trailing_detail(&mut self, name: Token<'a>, global: &mut Global) -> Result<bool> {
-        let sanitizer_marks =
-            ["no_sanitize_address", "no_sanitize_hwaddress", "sanitize_address_dyninit", "sanitize_memtag"];
+        let idle_marks = ["no_sanitize_address", "no_sanitize_hwaddress", "sanitize_address_dyninit"];
         match self.one_of(&["section", "align", "comdat", "partition", "code_model"]) {
             Some(0) => global.section = Some(self.string()?.into_boxed_str()).filter(|name| !name.is_empty()),
             Some(1) => global.align = Some(self.alignment()?),
@@ -219,11 +222,13 @@ impl<'a> Parser<'a> {
                 global.comdat =
                     Some(self.globals.comdats.refer(name, || Self::new_comdat(&mut self.unit.comdats, &name.name())));
             }
+            Some(3) => self.string().map(|_| global.refuse(request::PARTITION))?,
             Some(_) => _ = self.string()?,
+            None if self.eat("sanitize_memtag") => global.refuse(request::TAGGING),
             None if self.token.kind == Kind::Named(b'!') && self.peek().text != "=" => {
-                global.debug.extend(self.attachment()?.filter(|found| found.0 == kind::DEBUG).map(|found| found.1));
+                self.global_attachment(global)?
             }
-            None => return Ok(self.one_of(&sanitizer_marks).is_some()),
+            None => return Ok(self.one_of(&idle_marks).is_some()),
         }
         Ok(true)
     }
@@ -232,7 +237,8 @@ impl<'a> Parser<'a> {
     fn data_global(&mut self) -> Result<()> {
         let name = self.advance();
         self.expect("=")?;
-        let (mut global, is_declared) = self.binding()?;
+        let mut global = Self::blank_global();
+        let is_declared = self.binding(&mut global)?;
         self.address_details(&mut global)?;
         let externally_initialized = self.eat("externally_initialized");
         let which = self.one_of(&["global", "constant", "alias", "ifunc"]);
@@ -266,10 +272,13 @@ impl<'a> Parser<'a> {
 
     fn function_global(&mut self) -> Result<()> {
         let is_defined = self.advance().text == "define";
+        let mut global = Self::blank_global();
         while self.token.kind == Kind::Named(b'!') {
-            self.attachment()?;
+            self.global_attachment(&mut global)?;
         }
-        let (mut global, _) = self.binding()?;
+        // What describes a declaration is not written.
+        global.debug.clear();
+        self.binding(&mut global)?;
         let (mut header, mut list) =
             (FunctionHeader { convention: self.convention()?, ..Default::default() }, Vec::new());
         self.attributes_at(0, &mut list)?;
@@ -295,7 +304,7 @@ impl<'a> Parser<'a> {
                 Some(0) => header.gc = Some(self.string()?.into()),
                 Some(1) => header.personality = Some(self.typed_constant()?),
                 Some(4) => self.skip_arguments()?,
-                Some(_) => header.has_prefix_or_prologue = self.typed_constant().map(|_| true)?,
+                Some(_) => self.typed_constant().map(|_| global.refuse(request::PREFIX_DATA))?,
                 None if self.trailing_detail(name, &mut global)? => {}
                 None => break,
             }

@@ -375,11 +375,15 @@ impl Parser<'_> {
         if self.eat("[") {
             new.has_bundles = true;
             self.list("]", |parser| {
-                let tag = match &*parser.string()? {
+                let name = parser.string()?;
+                let tag = match &*name {
                     "deopt" => BundleTag::Deopt,
                     "gc-transition" => BundleTag::Transition,
                     "gc-live" => BundleTag::Live,
-                    _ => BundleTag::Other,
+                    _ => {
+                        parser.unit.bundle_names.push(name);
+                        BundleTag::Other(parser.unit.bundle_names.len() as u32 - 1)
+                    }
                 };
                 parser.expect("(")?;
                 let mut operands = Vec::new();

@@ -93,9 +93,10 @@ impl<'a> Lexer<'a> {
         Lexer { text, position: 0 }
     }
 
-    fn skip_past(&mut self, end: &str) {
-        let rest = &self.text[self.position..];
-        self.position += rest.find(end).map_or(rest.len(), |at| at + end.len());
+    /// From its `/*` on.
+    fn skip_comment(&mut self) {
+        let inside = &self.text[self.position + 2..];
+        self.position += 2 + inside.find("*/").map_or(inside.len(), |at| at + 2);
     }
 
     pub fn skip_line(&mut self) {
@@ -121,7 +122,7 @@ impl<'a> Lexer<'a> {
             match bytes.get(self.position) {
                 Some(b' ' | b'\t' | b'\n' | b'\r' | b'\x0c') => self.position += 1,
                 Some(b';') => self.skip_line(),
-                Some(b'/') if bytes.get(self.position + 1) == Some(&b'*') => self.skip_past("*/"),
+                Some(b'/') if bytes.get(self.position + 1) == Some(&b'*') => self.skip_comment(),
                 // Joining files leaves byte order marks inside.
                 Some(0xef) if bytes[self.position..].starts_with(b"\xef\xbb\xbf") => self.position += 3,
                 Some(&first) => break first,

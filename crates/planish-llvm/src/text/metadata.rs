@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 
 use super::lexer::Kind;
 use super::{Names, Parser};
-use crate::syntax::NodeId;
-use crate::syntax::metadata::{code, kind};
+use crate::syntax::metadata::{code, kind, refusal};
+use crate::syntax::{Global, NodeId};
 
 #[derive(Default)]
 pub struct Tables<'a> {
@@ -79,6 +79,17 @@ impl Parser<'_> {
         Ok(fields)
     }
 
+    /// An attachment of a global. One that is refused matters only if the global does.
+    pub(super) fn global_attachment(&mut self, global: &mut Global) -> Result<()> {
+        if let Some(error) = refusal(self.token.text) {
+            global.refusal = Some(error);
+            self.advance();
+            return self.node().map(drop);
+        }
+        global.debug.extend(self.attachment()?.filter(|found| found.0 == kind::DEBUG).map(|found| found.1));
+        Ok(())
+    }
+
     /// `!kind !node`. Gives nothing for a kind that we do not read.
     pub(super) fn attachment(&mut self) -> Result<Option<(u32, NodeId)>> {
         let (name, node) = (self.take(Kind::Named(b'!'), "an attachment")?.text, self.node()?);
@@ -94,7 +105,7 @@ impl Parser<'_> {
             "unpredictable" => kind::UNPREDICTABLE,
             "align" => kind::ALIGN,
             "noundef" => kind::NOUNDEF,
-            _ => return Ok(None),
+            _ => return refusal(name).map_or(Ok(None), Err),
         };
         Ok(Some((kind, node)))
     }

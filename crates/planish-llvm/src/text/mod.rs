@@ -188,6 +188,10 @@ impl<'a> Parser<'a> {
         Ok(String::from_utf8_lossy(&self.take(Kind::String, "a string")?.bytes()).into_owned())
     }
 
+    fn assembly(&mut self) -> Result<String> {
+        Ok(crate::syntax::assembly_text(&self.take(Kind::String, "a string")?.bytes()))
+    }
+
     fn number(&mut self) -> Result<u64> {
         let number = self.word().parse().map_err(|_| self.expected("a number"))?;
         self.advance();

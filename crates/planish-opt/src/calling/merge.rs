@@ -93,7 +93,7 @@ pub fn merge_identical(program: &mut Program, session: &Session) {
         let (symbol, f) = (&module[id], program.body(id)?);
         let is_plain =
             symbol.linkage.is_local() && symbol.comdat.is_none() && symbol.section.is_none() && !symbol.is_root();
-        (is_plain && cx.optimizes(f) && !cx.is_managed(f) && f.labels.is_empty())
+        (is_plain && cx.optimizes(f) && !cx.is_managed(f) && f.labels.is_empty() && !module.is_opaque(id))
             .then(|| (id, f.direct_calls().map(|(_, callee)| callee).collect()))
     };
     let members: Vec<_> = module.symbol_ids().into_iter().filter_map(member).collect();

@@ -94,7 +94,7 @@ pub fn may_gain(cx: Context, f: &Function, usage: &Usage) -> bool {
 /// Why a function must keep its convention, whatever its body does with its arguments.
 fn obstacle(cx: Context, f: &Function, usage: &Usage) -> Option<&'static str> {
     let (symbol, signature) = (&cx.module[f.symbol], cx.signature(f));
-    let special = FnFlags::RETURNS_TWICE | FnFlags::ALLOCATES | FnFlags::REALLOCATES | FnFlags::FREES;
+    let special = FnFlags::OPAQUE | FnFlags::RETURNS_TWICE | FnFlags::ALLOCATES | FnFlags::REALLOCATES | FnFlags::FREES;
     let is_special = signature.flags.intersects(special)
         || !matches!(signature.convention, Convention::C | Convention::Fast)
         || signature.params.iter().any(|param| param.flags.intersects(ParamFlags::NEST | ParamFlags::IN_REGISTER))

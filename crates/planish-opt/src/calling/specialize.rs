@@ -124,6 +124,7 @@ fn hot_parameters(program: &Program, cx: Context) -> IdVec<SymbolId, u64> {
         (symbol.is_bound_here() || symbol.linkage.is_odr())
             && f.value_count() <= MAX_SIZE
             && f.labels.is_empty()
+            && !cx.module.is_opaque(f.symbol)
             && cx.optimizes(f)
             && !cx.prefers_size(f)
             && can_move_body(cx, f)

@@ -16,7 +16,7 @@ pub fn held_symbols(module: &Module, live: impl Iterator<Item = SymbolId>) -> Id
     for id in live {
         let symbol = &module[id];
         let is_mentioned = || !mentioned.is_empty() && words(&symbol.name).all(|word| mentioned.contains(word));
-        if !symbol.linkage.is_local() || symbol.keep != Keep::IfUsed || is_mentioned() {
+        if !symbol.linkage.is_local() || symbol.keep != Keep::IfUsed || module.is_opaque(id) || is_mentioned() {
             held.insert(id);
         }
         held.extend(symbol.references());
