@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZero;
 use std::path::PathBuf;
 
@@ -8,6 +8,7 @@ use clap::{Args, Parser, ValueEnum};
 use planish::{FramePointer, Level, Options, RelocationModel};
 
 use crate::monitor::Monitor;
+use crate::source::{self, FrontEnd, Source};
 
 /// A fast optimizing compiler for LLVM IR
 #[derive(Parser)]
@@ -37,7 +38,7 @@ pub enum Command {
     Cargo { words: Vec<OsString> },
     /// Check that modules are well formed
     Verify {
-        /// Bitcode, textual IR, or `-` for standard input
+        /// Bitcode, textual IR, a C, C++ or Rust source file, or `-` for standard input
         #[arg(required = true)]
         inputs: Vec<PathBuf>,
     },
@@ -131,7 +132,7 @@ pub struct Compile {
 
 #[derive(Args)]
 pub struct Run {
-    /// Bitcode, textual IR, a C or C++ source file, or `-` for standard input
+    /// Bitcode, textual IR, a C, C++ or Rust source file, or `-` for standard input; several are one program
     #[arg(required = true)]
     pub inputs: Vec<PathBuf>,
     /// Run the optimized IR in the reference interpreter, which stops at undefined behaviour
@@ -279,9 +280,23 @@ impl Settings {
             unkept_return_slots: self.assume_unkept_return_slots.as_deref(),
             verify_each: self.verify_each,
             fuel: self.fuel,
+            warnings: Some(&crate::warn),
             monitor: monitor.is_needed().then_some(monitor),
             ..Options::default()
         }
+    }
+}
+
+impl Run {
+    pub fn sources(&self) -> planish::Result<Vec<Source>> {
+        let (level, target) = (self.settings.level(), self.target.as_deref());
+        source::read_all(&self.inputs, FrontEnd { level, target, ..FrontEnd::default() })
+    }
+
+    /// The program's name, and then its arguments.
+    pub fn words(&self) -> Vec<&[u8]> {
+        let words = [self.inputs[0].as_os_str()].into_iter().chain(self.arguments.iter().map(AsRef::as_ref));
+        words.map(OsStr::as_encoded_bytes).collect()
     }
 }
 

@@ -7,17 +7,18 @@ use std::sync::{Mutex, PoisonError};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, ValueEnum};
-use planish::{Emit, Error, Note, Options, Remark, RemarkKind, Result, SourcePlace};
+use planish::{Emit, Note, Options, Remark, RemarkKind, Result, SourcePlace};
 use serde_json::{Value, json};
 
 use crate::arguments::Settings;
+use crate::excerpts::{Sources, printable, relative};
 use crate::files;
 use crate::monitor::Monitor;
-use crate::source::{FrontEnd, Source};
+use crate::source::{self, FrontEnd};
 
 #[derive(Args)]
 pub struct Explain {
-    /// Bitcode, textual IR, or C, C++ or Rust source; several are one program.
+    /// Bitcode, textual IR, or C, C++ or Rust source; several are one program
     #[arg(required = true)]
     inputs: Vec<PathBuf>,
     /// Take each input by itself, as a build without link-time optimization does.
@@ -26,6 +27,7 @@ pub struct Explain {
     /// Assume that only these symbols are visible outside the program.
     #[arg(long, value_name = "SYMBOL", value_delimiter = ',')]
     export: Option<Vec<String>>,
+    /// How to print them
     #[arg(long, default_value = "text")]
     format: Format,
     /// Only the functions whose name contains this.
@@ -92,9 +94,8 @@ pub fn run(arguments: &Explain) -> Result<()> {
             wants_debug_information: true,
             ..FrontEnd::default()
         };
-        let read = |path: &PathBuf| Source::read_with(path, front_end);
-        let sources = paths.iter().map(read).collect::<Result<Vec<_>>>()?;
-        planish::compile(sources.iter().map(Source::input).collect::<Vec<_>>(), Emit::LlvmIr, &options)?;
+        let sources = source::read_all(paths, front_end)?;
+        planish::compile(source::inputs(&sources), Emit::LlvmIr, &options)?;
     }
     monitor.finish();
     let is_wanted = |remark: &Remark| {
@@ -114,27 +115,24 @@ pub fn run(arguments: &Explain) -> Result<()> {
     };
     let remarks: Vec<_> =
         remarks.sorted().into_iter().filter(is_wanted).take(arguments.top.unwrap_or(usize::MAX)).collect();
-    files::write("-".as_ref(), render(&remarks, arguments.format).as_bytes())
-        .map_err(|error| Error::new(format_args!("cannot write: {error}")))
+    files::print(render(&remarks, arguments.format).as_bytes())
 }
 
 pub fn render(remarks: &[Remark], format: Format) -> String {
     match format {
-        Format::Text => remarks.iter().map(text).collect::<Vec<_>>().join("\n"),
+        Format::Text => {
+            let mut sources = Sources::default();
+            remarks.iter().map(|remark| text(remark, &mut sources)).collect::<Vec<_>>().join("\n")
+        }
         Format::Json => format!("{:#}\n", Value::from_iter(remarks.iter().map(to_json))),
         Format::Yaml => remarks.iter().map(yaml).collect(),
     }
 }
 
-/// Keeps a name or a line of source from steering the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
-}
-
 fn position(SourcePlace { file, line, column }: &SourcePlace) -> String {
     let position = if *column == 0 { line.to_string() } else { format!("{line}:{column}") };
-    let shown = std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file);
-    format!("{}:{position}", printable(&shown.to_string_lossy()))
+
+    format!("{}:{position}", printable(&relative(file).to_string_lossy()))
 }
 
 /// A remark as a C compiler prints it, for editors and build logs.
@@ -150,22 +148,22 @@ pub fn diagnostic(remark: &Remark) -> String {
     [line("remark", &remark.summary, &flag)].into_iter().chain(notes).chain(fixes).collect()
 }
 
-fn excerpt(place: &SourcePlace) -> String {
+fn excerpt(place: &SourcePlace, sources: &mut Sources) -> String {
     let (SourcePlace { file, line, column }, mut excerpt) = (place, format!("      --> {}\n", position(place)));
-    let contents = file.is_file().then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
-    let source = contents.split(|&byte| byte == b'\n').nth((*line as usize).wrapping_sub(1));
+    let source = sources.lines(file).get((*line as usize).wrapping_sub(1));
     if let Some(source) = source.filter(|source| !source.is_empty()) {
-        let _ = writeln!(excerpt, "{line:>6} | {}", printable(&String::from_utf8_lossy(source)).trim_end());
+        let _ = writeln!(excerpt, "{line:>6} | {}", printable(source).trim_end());
         if let Some(before) = source.get(..(*column as usize).wrapping_sub(1)) {
-            let _ = writeln!(excerpt, "       | {}^", " ".repeat(String::from_utf8_lossy(before).chars().count()));
+            let _ = writeln!(excerpt, "       | {}^", " ".repeat(before.chars().count()));
         }
     }
     excerpt
 }
 
-fn text(remark: &Remark) -> String {
-    let line = |label: &str, note: &Note| {
-        format!("{label}: {}\n{}", printable(&note.text), note.place.as_ref().map(excerpt).unwrap_or_default())
+fn text(remark: &Remark, sources: &mut Sources) -> String {
+    let mut line = |label: &str, note: &Note| {
+        let excerpt = note.place.as_ref().map(|place| excerpt(place, sources));
+        format!("{label}: {}\n{}", printable(&note.text), excerpt.unwrap_or_default())
     };
     let heading = line(&format!("{} in `{}`", remark.kind.name(), printable(&remark.function)), &remark.summary);
     let notes = remark.notes.iter().map(|note| line("  note", note));

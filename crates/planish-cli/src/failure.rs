@@ -117,3 +117,34 @@ pub fn save_inputs(inputs: &[Input]) -> planish::Result<()> {
         crate::files::save(&folder.join(format!("{stem}-{hash:08x}.{extension}")), input.bytes)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The report ends its process, so this test runs itself again to be the one that fails.
+    #[test]
+    fn an_internal_error_says_where_it_happened_and_leaves_nothing() {
+        const IS_CHILD: &str = "PLANISH_TEST_CHILD";
+        if std::env::var_os(IS_CHILD).is_some() {
+            std::panic::set_hook(Box::new(report_panic));
+            let _folder = Scratch::new().unwrap();
+            let bytes = b"define void @callee() { ret void } define void @caller() { call void @callee() ret void }";
+            // The inliner makes a remark in the middle of its work.
+            let options = planish::Options { remarks: Some(&|_| panic!("a planted fault")), ..Default::default() };
+            planish::compile(Input { name: "input.ll", bytes }, planish::Emit::Object, &options).unwrap();
+            return;
+        }
+        let temporary = tempfile::tempdir().unwrap();
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        let output = child.arg("an_internal_error").env(IS_CHILD, "").env("TMPDIR", temporary.path()).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(70), "{message}");
+        assert!(
+            message.starts_with("internal error in `inline`, on the function `caller`: a planted fault"),
+            "{message}"
+        );
+        assert!(message.contains("PLANISH_SAVE_INPUTS set to a folder"), "{message}");
+        assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
+    }
+}

@@ -9,6 +9,7 @@ macro_rules! tell {
 
 mod arguments;
 mod driver;
+mod excerpts;
 mod explain;
 mod explore;
 mod failure;
@@ -29,6 +30,10 @@ use arguments::{Command, Compile, Output, Run};
 use monitor::Monitor;
 use planish::{Emit, Level, Result};
 use source::{FrontEnd, Source};
+
+fn warn(warning: planish::Error) {
+    tell!("warning: {warning}\n");
+}
 
 fn main() -> ExitCode {
     heap::prepare();
@@ -55,18 +60,10 @@ fn main() -> ExitCode {
     status
 }
 
-fn read_all(paths: &[PathBuf], level: Level) -> Result<Vec<Source>> {
-    paths.iter().map(|path| Source::read(path, level)).collect()
-}
-
-fn inputs_of(sources: &[Source]) -> Vec<planish::Input<'_>> {
-    sources.iter().map(Source::input).collect()
-}
-
 fn compile(arguments: &Compile) -> Result<()> {
     let (level, target) = (arguments.settings.level(), arguments.target.as_deref());
     let front_end = FrontEnd { level, target, flags: &arguments.front_end_flags, ..FrontEnd::default() };
-    let sources = arguments.inputs.iter().map(|path| Source::read_with(path, front_end)).collect::<Result<Vec<_>>>()?;
+    let sources = source::read_all(&arguments.inputs, front_end)?;
     let monitor = Monitor::new(&arguments.settings);
     let emit = match arguments.emit {
         Output::Obj | Output::Null => Emit::Object,
@@ -75,7 +72,7 @@ fn compile(arguments: &Compile) -> Result<()> {
     };
     let exports: Option<Vec<_>> = arguments.export.as_ref().map(|names| names.iter().map(String::as_str).collect());
     let options = planish::Options { exports: exports.as_deref(), ..arguments.options(&monitor) };
-    let output = planish::compile(inputs_of(&sources), emit, &options)?;
+    let output = planish::compile(source::inputs(&sources), emit, &options)?;
     monitor.finish();
     let path = match (&arguments.output, arguments.inputs[0].file_name()) {
         _ if arguments.emit == Output::Null => return Ok(()),
@@ -88,31 +85,33 @@ fn compile(arguments: &Compile) -> Result<()> {
 }
 
 fn run(arguments: Run) -> Result<()> {
-    let sources = read_all(&arguments.inputs, arguments.settings.level())?;
+    let sources = arguments.sources()?;
     let monitor = Monitor::new(&arguments.settings);
     arguments.inputs.iter().try_for_each(|input| source::load_runtime(input))?;
     let jit = planish::Jit::new();
     if arguments.perf_map {
         jit.write_perf_map()?;
     }
-    let words = [arguments.inputs[0].as_os_str()].into_iter().chain(arguments.arguments.iter().map(AsRef::as_ref));
-    let words = words.filter_map(|word| CString::new(word.as_encoded_bytes()).ok()).collect();
+    let words = arguments.words().into_iter().filter_map(|word| CString::new(word).ok()).collect();
     // SAFETY: the user asked for this program to be run.
-    Err(unsafe { jit.run(inputs_of(&sources), &arguments.settings.options(&monitor), words, || monitor.finish()) })
+    Err(unsafe { jit.run(source::inputs(&sources), &arguments.settings.options(&monitor), words, || monitor.finish()) })
 }
 
 fn interpret(arguments: &Run) -> Result<()> {
-    let sources = read_all(&arguments.inputs, arguments.settings.level())?;
+    let sources = arguments.sources()?;
     let monitor = Monitor::new(&arguments.settings);
-    let words = [arguments.inputs[0].as_os_str()].into_iter().chain(arguments.arguments.iter().map(AsRef::as_ref));
-    let words: Vec<_> = words.map(std::ffi::OsStr::as_encoded_bytes).collect();
+    let words = arguments.words();
     let options = arguments.settings.options(&monitor);
-    let status =
-        planish::interpret(inputs_of(&sources), &options, &words, [&mut std::io::stdout(), &mut std::io::stderr()])?;
+    let status = planish::interpret(
+        source::inputs(&sources),
+        &options,
+        &words,
+        [&mut std::io::stdout(), &mut std::io::stderr()],
+    )?;
     monitor.finish();
     std::process::exit(status)
 }
 
 fn verify(input: &Path) -> Result<()> {
-    planish::verify(Source::read(input, Level::O0)?.input())
+    planish::verify(Source::read(input, FrontEnd { level: Level::O0, ..FrontEnd::default() })?.input())
 }

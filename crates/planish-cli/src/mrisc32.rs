@@ -4,11 +4,11 @@ use std::process::Command;
 
 use planish::mrisc32::{self, Console, FileKind, runtime};
 use planish::{Emit, Error, Input, Options, Result};
-use tempfile::TempDir;
 
 use crate::arguments::Run;
+use crate::failure::Scratch;
 use crate::monitor::Monitor;
-use crate::source::{FrontEnd, Source};
+use crate::source::{self, FrontEnd, Source};
 
 const TRIPLE: &str = "mrisc32";
 
@@ -21,8 +21,8 @@ fn cannot_write(error: std::io::Error) -> Error {
 }
 
 /// Makes clang describe a program for MRISC32. It needs the folder, which has the library's headers, while it runs.
-pub fn aim(clang: &mut Command) -> Result<TempDir> {
-    let folder = tempfile::tempdir().map_err(cannot_write)?;
+pub fn aim(clang: &mut Command) -> Result<Scratch> {
+    let folder = Scratch::new()?;
     for name in runtime::HEADER_NAMES {
         std::fs::write(folder.path().join(name), runtime::HEADER).map_err(cannot_write)?;
     }
@@ -32,18 +32,17 @@ pub fn aim(clang: &mut Command) -> Result<TempDir> {
 }
 
 pub fn run(arguments: &Run) -> Result<()> {
-    let front_end = FrontEnd { level: arguments.settings.level(), target: Some(TRIPLE), ..FrontEnd::default() };
-    let sources = arguments.inputs.iter().map(|path| Source::read_with(path, front_end)).collect::<Result<Vec<_>>>()?;
-    let inputs: Vec<_> = sources.iter().map(Source::input).collect();
+    let sources = arguments.sources()?;
+    let inputs = source::inputs(&sources);
     let executable = match inputs[..] {
         [only] if mrisc32::file_kind(only.bytes) == Some(FileKind::Executable) => only.bytes.to_vec(),
         _ => build(inputs, arguments)?,
     };
     if let Some(path) = &arguments.save {
+        crate::files::protect_inputs(path, &arguments.inputs)?;
         crate::files::save(path, &executable)?;
     }
-    let words = [arguments.inputs[0].as_os_str()].into_iter().chain(arguments.arguments.iter().map(AsRef::as_ref));
-    let words: Vec<_> = words.map(std::ffi::OsStr::as_encoded_bytes).collect();
+    let words = arguments.words();
     let console =
         Console { input: &mut std::io::stdin(), output: &mut std::io::stdout(), errors: &mut std::io::stderr() };
     std::process::exit(mrisc32::emulate(&executable, &words, console)?.status)
@@ -74,10 +73,10 @@ fn build(inputs: Vec<Input>, arguments: &Run) -> Result<Vec<u8>> {
 
 /// The part of the library that defines `names`.
 fn library(names: &[&str]) -> Result<Vec<u8>> {
-    let folder = tempfile::tempdir().map_err(cannot_write)?;
+    let folder = Scratch::new()?;
     let (path, flags) = (folder.path().join("library.c"), ["-ffreestanding".to_owned()]);
     std::fs::write(&path, runtime::LIBRARY).map_err(cannot_write)?;
-    let source = Source::read_with(&path, FrontEnd { target: Some(TRIPLE), flags: &flags, ..FrontEnd::default() })?;
+    let source = Source::read(&path, FrontEnd { target: Some(TRIPLE), flags: &flags, ..FrontEnd::default() })?;
     let options = Options { target: Some(TRIPLE), exports: Some(names), ..Options::default() };
     planish::compile(source.input(), Emit::Object, &options)
 }

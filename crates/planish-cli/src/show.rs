@@ -1,6 +1,5 @@
 //! `planish show`: assembly between the source lines that it came from.
 
-use std::collections::HashMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +9,7 @@ use planish::listing::{self, Line, Listing, display_name};
 use planish::{Error, Options, Result};
 
 use crate::arguments::Settings;
+use crate::excerpts::{Sources, printable, relative, same_file};
 use crate::files;
 use crate::monitor::Monitor;
 use crate::source::{FrontEnd, Source};
@@ -43,7 +43,7 @@ pub struct Show {
 pub fn run(arguments: &Show) -> Result<()> {
     let target = arguments.target.as_deref();
     let front_end = FrontEnd::for_reading(arguments.settings.level(), target, &arguments.front_end_flags);
-    let source = Source::read_with(&arguments.input, front_end)?;
+    let source = Source::read(&arguments.input, front_end)?;
     let monitor = Monitor::new(&arguments.settings);
     let listings = listing::assembly(source.input(), &Options { target, ..arguments.settings.options(&monitor) })?;
     monitor.finish();
@@ -67,11 +67,6 @@ fn own<'a>(listings: &'a [Listing], input: &Path) -> Vec<&'a Listing> {
     let is_own = |listing: &&Listing| listing.source.as_ref().is_some_and(|(file, _)| is_input(file));
     let origins: std::collections::HashSet<_> = listings.iter().filter(is_own).map(|it| &it.origin).collect();
     listings.iter().filter(|listing| origins.is_empty() || origins.contains(&listing.origin)).collect()
-}
-
-pub fn same_file(input: &Path) -> impl Fn(&Path) -> bool + use<> {
-    let input = input.canonicalize().ok();
-    move |file| input.as_ref().is_some_and(|it| it.file_name() == file.file_name() && file.canonicalize().ok() == input)
 }
 
 /// A name without the arguments of its templates.
@@ -116,29 +111,6 @@ fn named<'a>(listings: &'a [Listing], wanted: &str) -> Result<Vec<&'a Listing>> 
     }))
 }
 
-/// Keeps a name or a line of source from steering the terminal.
-fn printable(text: &str) -> String {
-    text.replace('\t', "    ").replace(char::is_control, " ")
-}
-
-/// The lines of each source file that has been asked for.
-#[derive(Default)]
-pub struct Sources(HashMap<PathBuf, Vec<String>>);
-
-impl Sources {
-    /// Empty if the file cannot be read.
-    pub fn lines(&mut self, file: &Path) -> &[String] {
-        self.0.entry(file.to_owned()).or_insert_with(|| {
-            let bytes = file.is_file().then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
-            String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(str::to_owned).collect()
-        })
-    }
-}
-
-pub fn relative(file: &Path) -> &Path {
-    std::env::current_dir().ok().and_then(|here| file.strip_prefix(here).ok()).unwrap_or(file)
-}
-
 fn render(listing: &Listing, sources: &mut Sources) -> String {
     let place = listing.source.as_ref().map(|(file, line)| format!("{}:{line}, ", relative(file).display()));
     let (name, place) = (printable(&display_name(&listing.symbol)), printable(&place.unwrap_or_default()));
@@ -147,7 +119,10 @@ fn render(listing: &Listing, sources: &mut Sources) -> String {
     let mut shown = 0;
     for line in &listing.lines {
         if line.source_line != 0 && std::mem::replace(&mut shown, line.source_line) != line.source_line {
-            let code = source.get(shown as usize - 1).map(|code| printable(code.trim())).unwrap_or_default();
+            let code = source
+                .get(shown as usize - 1)
+                .map(|code| printable(&code.trim().replace('\t', "    ")))
+                .unwrap_or_default();
             let _ = writeln!(text, "{FAINT}{shown:>6} |{FAINT:#} {SOURCE}{code}{SOURCE:#}");
         }
         let _ = match line.is_label {
@@ -163,19 +138,19 @@ fn instruction(line: &Line) -> String {
     let mut position = end.min(line.names.first().map_or(end, |name| name.start));
     let (mut text, width) = (String::new(), if position < line.text.len() { 7 } else { 0 });
     let _ = write!(text, "{MNEMONIC}{:width$}{MNEMONIC:#}", printable(&line.text[..position]));
-    let plain = |part: &str| part.replace(char::is_control, " ");
+
     for name in &line.names {
         let _ = write!(
             text,
             "{}{NAME}{}{NAME:#}",
-            plain(&line.text[position..name.start]),
-            plain(&line.text[name.clone()])
+            printable(&line.text[position..name.start]),
+            printable(&line.text[name.clone()])
         );
         position = name.end;
     }
-    text += &plain(&line.text[position..]);
+    text += &printable(&line.text[position..]);
     if let Some(comment) = &line.comment {
-        let _ = write!(text, "  {FAINT}; {}{FAINT:#}", plain(comment));
+        let _ = write!(text, "  {FAINT}; {}{FAINT:#}", printable(comment));
     }
     if let Some(references) = &line.references {
         let live = if references.is_empty() { "no references".to_owned() } else { references.join(", ") };

@@ -3,10 +3,13 @@
 use std::ffi::{CString, OsString};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use planish::{Error, Input, Level, Result};
+
+/// Those of C and C++ source files.
+pub const C_EXTENSIONS: [&str; 13] = ["c", "i", "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "C++", "ii"];
 
 pub struct Source {
     name: String,
@@ -35,20 +38,21 @@ impl<'a> FrontEnd<'a> {
         FrontEnd { level, target, flags, wants_debug_information: true, wants_every_function: true, is_quiet: false }
     }
 
+    /// To a front end, a processor alone would be one without an operating system.
+    fn triple(&self) -> Option<String> {
+        self.target.map(|triple| if triple.contains('-') { triple.to_owned() } else { format!("{triple}-linux-gnu") })
+    }
+
     fn level(&self) -> String {
         format!("{:?}", self.level).split_off(1)
     }
 }
 
 impl Source {
-    pub fn read(path: &Path, level: Level) -> Result<Source> {
-        Source::read_with(path, FrontEnd { level, ..FrontEnd::default() })
-    }
-
-    pub fn read_with(path: &Path, front_end: FrontEnd) -> Result<Source> {
+    pub fn read(path: &Path, front_end: FrontEnd) -> Result<Source> {
         let name = if path == "-" { "<stdin>".to_owned() } else { path.display().to_string() };
         let (bytes, is_ir) = match path.extension().and_then(|extension| extension.to_str()) {
-            Some("c" | "i" | "cc" | "cp" | "cpp" | "cxx" | "c++" | "C" | "ii") => (clang(path, front_end), false),
+            Some(extension) if C_EXTENSIONS.contains(&extension) => (clang(path, front_end), false),
             Some("rs") => (rustc(path, front_end), false),
             _ => (read_file(path).map_err(|error| Error::new(format_args!("cannot read: {error}"))), true),
         };
@@ -66,6 +70,14 @@ impl Source {
     }
 }
 
+pub fn read_all(paths: &[PathBuf], front_end: FrontEnd) -> Result<Vec<Source>> {
+    paths.iter().map(|path| Source::read(path, front_end)).collect()
+}
+
+pub fn inputs(sources: &[Source]) -> Vec<Input<'_>> {
+    sources.iter().map(Source::input).collect()
+}
+
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     if path != "-" {
         return std::fs::read(path);
@@ -80,8 +92,8 @@ fn clang(path: &Path, front_end: FrontEnd) -> Result<Vec<u8>> {
     clang.arg(format!("-O{}", front_end.level())).args(front_end.wants_debug_information.then_some("-g"));
     let _headers = match front_end.target {
         Some(triple) if crate::mrisc32::is_named_by(triple) => Some(crate::mrisc32::aim(&mut clang)?),
-        other => {
-            clang.args(other.map(|triple| format!("--target={triple}")));
+        _ => {
+            clang.args(front_end.triple().map(|triple| format!("--target={triple}")));
             None
         }
     };
@@ -90,22 +102,33 @@ fn clang(path: &Path, front_end: FrontEnd) -> Result<Vec<u8>> {
     output_of(clang.arg(path), front_end.is_quiet)
 }
 
+fn has_main(rust: &str) -> bool {
+    let header = regex_lite::Regex::new(r"\bfn\s+main\s*\(\s*\)").expect("the pattern is valid");
+    rust.lines().any(|line| header.find(line).is_some_and(|found| !line[..found.start()].contains("//")))
+}
+
 /// A file that has a `main` is a program, which expects the standard library as a shared one.
 fn rustc(path: &Path, front_end: FrontEnd) -> Result<Vec<u8>> {
-    let is_program = std::fs::read_to_string(path).is_ok_and(|text| text.contains("fn main("));
+    let is_program = std::fs::read_to_string(path).is_ok_and(|text| has_main(&text));
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().replace(|c: char| !c.is_alphanumeric(), "_");
     let mut rustc = Command::new("rustc");
-    rustc
-        .arg(format!("-Copt-level={}", front_end.level()))
-        .args(["--crate-type", if is_program { "bin" } else { "lib" }]);
+    let defaults =
+        [("--crate-type", if is_program { "bin" } else { "lib" }), ("--crate-name", &name), ("--edition", "2024")];
+    for (option, value) in defaults {
+        if !front_end.flags.iter().any(|flag| flag.starts_with(option)) {
+            rustc.args([option, value]);
+        }
+    }
+    rustc.arg(format!("-Copt-level={}", front_end.level()));
     rustc.args(front_end.wants_debug_information.then_some("-g"));
     rustc.args(front_end.wants_every_function.then_some("-Clink-dead-code"));
-    rustc.args(front_end.target.map(|triple| match triple.split_once("-linux") {
+    rustc.args(front_end.triple().map(|triple| match triple.split_once("-linux") {
         Some((processor @ ("x86_64" | "aarch64"), system)) => format!("--target={processor}-unknown-linux{system}"),
         Some(("riscv64", system)) => format!("--target=riscv64gc-unknown-linux{system}"),
         _ => format!("--target={triple}"),
     }));
     rustc.args(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "-Cprefer-dynamic"]).args(front_end.flags);
-    rustc.args((!front_end.flags.iter().any(|flag| flag.starts_with("--edition"))).then_some("--edition=2024"));
+
     // rustc leaves its temporary files beside its output.
     let folder = crate::failure::Scratch::new()?;
     output_of(rustc.args(["--emit=llvm-bc=-", "--out-dir"]).arg(folder.path()).arg("--").arg(path), front_end.is_quiet)

@@ -178,3 +178,13 @@ fn a_failing_front_end_or_assembler_leaves_nothing() {
     let script = "for input in bad.*; do TMPDIR=$HERE/tmp planish compile $input || echo $?; done; ls -A . tmp";
     assert_eq!(Project::new(&files).run(script), "1\n1\n1\n.:\nbad.c\nbad.ll\nbad.rs\ntmp\n\ntmp:\nkept\n");
 }
+
+#[test]
+fn a_misspelt_export_or_feature_is_named() {
+    let said = |flags: &str| planish(".", &format!("compile - -o /dev/null {flags}"), ECHO).stderr;
+    assert_eq!(text(&said("--export main,mian")), "warning: there is no `mian` to export\n");
+    assert_eq!(
+        text(&said("--features +fma,avx2")),
+        "error: <stdin>: the feature `avx2` needs a `+` or a `-` before it\n"
+    );
+}

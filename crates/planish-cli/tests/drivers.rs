@@ -257,3 +257,47 @@ fn saves_the_modules_that_it_compiles() {
     let script = "mkdir saved; PLANISH_SAVE_INPUTS=saved planish-cc -O2 -c main.c twice.c; planish run saved/*.bc";
     assert_eq!(project(&[]).run(script), "42\n");
 }
+
+#[test]
+fn a_call_that_is_left_of_a_forbidden_function_is_reported() {
+    let source = r#"__attribute__((error("too large"))) void overflow(void);
+        __attribute__((warning("not checked"))) void risky(void);
+        static inline __attribute__((always_inline)) void check(int n) { if (__builtin_constant_p(n) && n > 8) overflow(); }
+        void known(void) { check(SIZE); }
+        void unknown(int n) { check(n); risky(); }"#;
+    let project = Project::new(&[("checked.c", source)]);
+    let said = |flags: &str| project.run(&format!("rm -f *.o; planish-cc {flags} -c checked.c 2>&1 || ls"));
+    let warning =
+        "warning: in function `unknown`: `risky` is called, though it is declared with a warning: not checked\n";
+    assert_eq!([said("-O0 -DSIZE=8"), said("-O2 -DSIZE=8"), said("-O2 -DSIZE=8 -w")], [warning, warning, ""]);
+    let error = "in function `known`: `overflow` is called, though it is declared with an error: too large";
+    assert_eq!(said("-O2 -DSIZE=9"), format!("error: checked.c: {error}\nchecked.c\n"));
+}
+
+#[test]
+fn a_source_file_needs_no_particular_name_or_style() {
+    let project = Project::new(&[
+        ("my-tool.v2.rs", "fn main () { print!(\"ran\") }"),
+        ("library.rs", "// There is no fn main() here.\n#[unsafe(no_mangle)] pub fn only() {}"),
+        ("OLD.CPP", "int old() { return 1; }"),
+    ]);
+    assert_eq!(project.run("planish run my-tool.v2.rs"), "ran");
+    assert_has(&project.run("planish compile library.rs; nm library.o"), &["T only"]);
+    assert_has(&project.run("planish compile OLD.CPP --target riscv64; readelf -h OLD.o"), &["RISC-V", "double-float"]);
+}
+
+#[test]
+fn flags_apply_to_an_input_that_is_ir() {
+    let project =
+        Project::new(&[("count.ll", "@n = global i32 0\ndefine i32 @count() { %n = load i32, ptr @n ret i32 %n }")]);
+    for flag in ["--target=", "-target "] {
+        assert_has(
+            &project.run(&format!("planish-cc {flag}aarch64-linux-gnu -c count.ll; readelf -h count.o")),
+            &["AArch64"],
+        );
+    }
+    assert_has(
+        &project.run("planish-cc -fPIC -shared count.ll -o count.so; readelf -r count.so"),
+        &["GLOB_DAT", " n + 0"],
+    );
+}

@@ -82,3 +82,72 @@ fn a_split_function_keeps_its_name_in_a_debugger() {
     );
     assert_has(&session, &["#0 ", "blend (", "main (", "#0 ", "blend (", "mix (", "main ("]);
 }
+
+#[test]
+fn an_alias_keeps_its_own_definition_when_that_loses_its_name() {
+    let template = "template <class T> struct Box { T value; Box(); };
+        template <class T> Box<T>::Box() : value(7) {}";
+    let project = Project::new(&[
+        ("implicit.cpp", &format!("{template} struct Derived : Box<int> {{}}; int seven() {{ return Derived().value; }}")),
+        ("explicit.cpp", &format!("{template} template struct Box<int>; int again() {{ return Box<int>().value; }}")),
+        (
+            "weak.c",
+            "__attribute__((weak)) int choice(void) { return 1; } int fallback(void) __attribute__((alias(\"choice\")));
+             __attribute__((weak)) int level = 3; extern int usual __attribute__((alias(\"level\")));
+             int chosen(void) { return choice() + level; }",
+        ),
+        (
+            "main.cpp",
+            "extern \"C\" { int choice() { return 20; } int level = 40, fallback(), chosen(), printf(const char *, ...);
+                            extern int usual; }
+             int seven(), again();
+             int main() { printf(\"%d %d %d %d %d\\n\", seven(), again(), fallback(), usual, chosen()); }",
+        ),
+    ]);
+    for inputs in ["implicit.cpp explicit.cpp weak.c main.cpp", "main.cpp weak.c explicit.cpp implicit.cpp"] {
+        let script = format!("planish compile {inputs} -o p.o; cc p.o -o p; ./p; planish run -O0 {inputs}");
+        assert_eq!(project.run(&script), "7 7 1 3 60\n".repeat(2));
+    }
+}
+
+#[test]
+fn one_module_does_not_take_away_what_another_needs() {
+    let project = Project::new(&[
+        ("reader.ll", "@shared = external constant i32\ndefine ptr @address() { ret ptr @shared }"),
+        ("writer.ll", "@shared = external global i32\ndefine void @set() { store i32 1, ptr @shared ret void }"),
+        (
+            "signed.ll",
+            "define void @f(ptr %g) \"sign-return-address\"=\"all\" { call void %g() call void %g() ret void }",
+        ),
+    ]);
+    assert_has(&project.run("planish compile reader.ll writer.ll --emit llvm-ir"), &["external global", "store i32 1"]);
+    for inputs in ["signed.ll reader.ll", "reader.ll signed.ll"] {
+        let object = format!("planish compile {inputs} --target aarch64-linux-gnu -o p.o; llvm-objdump-22 -d p.o");
+        assert_has(&project.run(&object), &["paciasp", "autiasp"]);
+    }
+}
+
+#[test]
+fn the_linker_keeps_the_symbols_that_its_options_name() {
+    let project = Project::new(&[
+        ("start.c", "void wanted(void) {} void begin(void) { asm volatile(\"syscall\" :: \"a\"(60), \"D\"(42)); }"),
+        ("scripted.c", "int level = 7; void _start(void) {}"),
+        ("script", "SECTIONS { .text : { *(.text*) } .data : { *(.data*) } } other = level;"),
+    ]);
+    let link = "planish-cc -O2 -flto -nostdlib -static -o p";
+    assert_has(
+        &project.run(&format!("{link} start.c -Wl,-ebegin -uwanted; ./p || echo $?; nm p")),
+        &["42", "T wanted"],
+    );
+    assert_has(&project.run(&format!("{link} scripted.c -Wl,-Tscript; nm p")), &["D level", "D other"]);
+}
+
+#[test]
+fn nothing_is_learnt_across_a_noipa_function() {
+    let module = "define internal i32 @hidden(i32 %x, i32 %unused) noinline noipa { %y = mul i32 %x, 3 ret i32 %y }
+        define void @user() { call i32 @hidden(i32 5, i32 6) ret void }";
+    let project = Project::new(&[("opaque.ll", module), ("open.ll", &module.replace("noipa", ""))]);
+    let optimized = |name| project.run(&format!("planish compile {name} --export user --emit llvm-ir"));
+    assert_has(&optimized("opaque.ll"), &["mul i32 %", "call i32 @hidden(i32 5, i32 6)"]);
+    assert!(!optimized("open.ll").contains("@hidden"));
+}

@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 
-use planish_ir::{Keep, Linkage, Module, Visibility};
+use planish_ir::{Error, Keep, Linkage, Module, Visibility};
+
+use crate::Options;
 
 /// Whether the optimizer or a back end may call a routine of this name where the input does not.
 fn is_runtime_routine(name: &str) -> bool {
     const ROUTINES: &str = "memcpy memmove memset memcmp bcmp memchr strlen strchr strcpy puts putchar fputs fputc fwrite \
-        malloc calloc _Unwind_Resume __stack_chk_fail __tls_get_addr";
+        malloc calloc _Unwind_Resume __stack_chk_fail __stack_chk_guard __tls_get_addr __clear_cache \
+        __riscv_flush_icache __llvm_deoptimize";
     const MATH: &str = "acos asin atan atan2 ceil cos cosh exp exp10 exp2 floor fma fmod frexp ldexp llrint llround log \
         log10 log2 lrint lround nearbyint pow rint round roundeven sin sinh sqrt tan tanh trunc";
     const FAMILIES: [&str; 4] = ["__atomic_", "__fix", "__float", "__powi"];
@@ -19,7 +22,14 @@ fn is_runtime_routine(name: &str) -> bool {
         || FAMILIES.iter().any(|family| name.starts_with(family))
 }
 
-pub(crate) fn keep_only(module: &mut Module, exports: &[&str]) {
+pub(crate) fn keep_only(module: &mut Module, options: &Options) {
+    let Some(exports) = options.exports else { return };
+    if let Some(warn) = options.warnings {
+        let is_unknown = |name: &&&str| module.find(name).is_none() && !module.assembly.contains(**name);
+        for name in exports.iter().filter(is_unknown) {
+            warn(Error::new(format_args!("there is no `{name}` to export")));
+        }
+    }
     let assembly = module.assembly.clone();
     let in_assembly = assembly.split(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.' | '$')));
     let exports: HashSet<&str> =

@@ -28,6 +28,7 @@ mod assembler;
 pub mod build;
 mod collect;
 mod exports;
+mod forbidden;
 mod generate;
 mod interpret;
 mod jit;
@@ -107,7 +108,7 @@ impl<'a> Unit<'a> {
             )?,
             Unit::Built(module) => module.into_parts()?,
         };
-        options.exports.into_iter().for_each(|exports| exports::keep_only(&mut module, exports));
+        exports::keep_only(&mut module, options);
         Ok((module, source))
     }
 }
@@ -154,6 +155,7 @@ fn write(
     }
 
     let (Program { module, bodies, .. }, live) = generate::drop_unneeded(program);
+    forbidden::check_calls(&module, bodies.iter().flatten().map(AsRef::as_ref), options)?;
     let (functions, needs_assembler) = generate::functions(target, &module, bodies, emit, options, backends)?;
     timed(options, "write", || {
         let mut layout = Layout::new(target.architecture(), &module, &live, &functions, options.for_layout())?;
@@ -176,5 +178,5 @@ fn timed<T>(options: &Options, phase: &'static str, work: impl FnOnce() -> T) ->
 }
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/embedding.md")]
+#[doc = include_str!("../embedding.md")]
 struct Manual;

@@ -87,6 +87,8 @@ pub struct Options<'a> {
     /// Assumes that no callee keeps the address of its return slot, if that is of one of the standard library's smart
     /// pointers or vectors, or of a type in this comma-separated list. `all` is every type.
     pub unkept_return_slots: Option<&'a str>,
+    /// Hears of each export that does not exist, and each call left of a function with GCC's `warning` attribute.
+    pub warnings: Option<&'a (dyn Fn(planish_ir::Error) + Sync)>,
     /// Gets the optimizer's remarks, from any thread.
     pub remarks: Option<&'a (dyn Fn(planish_opt::Remark) + Sync)>,
     /// Leaves out the remarks about escapes, whose costs take several times as long to find as compiling does.

@@ -13,7 +13,7 @@ use crate::{FramePointer, Options};
 compile_error!("enable the feature of at least one target");
 
 /// What a module without a triple is for. An empty one means x86-64.
-const HOST_TRIPLE: &str = cfg_select! {
+pub(crate) const HOST_TRIPLE: &str = cfg_select! {
     target_arch = "aarch64" => "aarch64-unknown-linux-gnu",
     target_arch = "riscv64" => "riscv64-unknown-linux-gnu",
     _ => "",
@@ -53,6 +53,10 @@ impl Target {
         }
         if let Some(cpu) = options.cpu.filter(|cpu| !target.knows_cpu(cpu)) {
             return Err(Error::unsupported(format_args!("the processor `{cpu}`")));
+        }
+        let mut features = options.features.into_iter().flat_map(|list| list.split(','));
+        if let Some(feature) = features.find(|feature| !feature.is_empty() && !feature.starts_with(['+', '-'])) {
+            return Err(Error::new(format_args!("the feature `{feature}` needs a `+` or a `-` before it")));
         }
         module.flags.relocation_model = options.relocation_model.unwrap_or(module.flags.relocation_model);
         if options.cpu.is_some() || options.features.is_some() || options.frame_pointer.is_some() {

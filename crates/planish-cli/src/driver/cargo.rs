@@ -21,6 +21,7 @@ pub fn main(mut words: Vec<OsString>) -> Result {
         Some(b"planish") => subcommand(words.split_off(1)),
         Some([b'-' | b'@', ..]) if rustc::is_linking() => rustc::link(words),
         Some([first, ..]) if *first != b'-' => rustc::wrap(words),
+        Some(b"-V" | b"--version") => subcommand(words),
         _ => subcommand(Vec::new()),
     }
 }

@@ -151,7 +151,7 @@ impl Driver {
         let compile = |options: planish::Options| {
             self.jobs.compile(planish::Input { name: &name, bytes: &bitcode }, emit, options)
         };
-        write(output, &line.remarks.serve(line.options, &record, compile)?)
+        write(output, &line.remarks.serve(line.options_for(input.kind), &record, compile)?)
     }
 }
 

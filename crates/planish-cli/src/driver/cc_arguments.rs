@@ -12,8 +12,8 @@ const WITH_VALUE: &[&str] = &[
     "-Xpreprocessor", "--config", "--define-macro", "--include", "--include-directory", "--library-directory", "--param",
     "--serialize-diagnostics", "--sysroot", "-cxx-isystem", "-dumpdir", "-e", "-fdebug-compilation-dir", "-idirafter",
     "-imacros", "-imultilib", "-include", "-include-pch", "-iprefix", "-iquote", "-isysroot", "-isystem",
-    "-isystem-after", "-ivfsoverlay", "-iwithprefix", "-iwithprefixbefore", "-iwithsysroot", "-l", "-resource-dir",
-    "-rpath", "-serialize-diagnostics", "-target", "-u", "-working-directory", "-z",
+    "-isystem-after", "-ivfsoverlay", "-iwithprefix", "-iwithprefixbefore", "-iwithsysroot", "-l",
+    "-mllvm", "-resource-dir", "-rpath", "-serialize-diagnostics", "-target", "-u", "-working-directory", "-z",
 ];
 
 /// The starts of the flags that would change the program, or add an output, in a way that we do not implement.
@@ -83,9 +83,7 @@ fn kind_of(path: &Path, language: Option<&OsStr>) -> Kind {
         (Some(language), _) if language.ends_with("-header") => Kind::Header,
         (None, Some("h" | "hh" | "hpp" | "hxx" | "H")) => Kind::Header,
         (Some(_), _) => Kind::Source,
-        (None, Some("c" | "i" | "C" | "cc" | "CC" | "cp" | "cpp" | "CPP" | "cxx" | "CXX" | "c++" | "C++" | "ii")) => {
-            Kind::Source
-        }
+        (None, Some(extension)) if crate::source::C_EXTENSIONS.contains(&extension) => Kind::Source,
         (None, Some("cppm" | "ccm" | "cxxm" | "c++m" | "pcm" | "m" | "mi" | "mm" | "mii" | "M" | "cl" | "cu")) => {
             Kind::Source
         }
@@ -100,7 +98,7 @@ impl CommandLine {
             output: None,
             inputs: Vec::new(),
             flags: Vec::new(),
-            options: Options { level: Level::O0, ..Options::default() },
+            options: Options { level: Level::O0, warnings: Some(&crate::warn), ..Options::default() },
             remarks: Default::default(),
             emits_ir: false,
             writes_dependencies: false,
@@ -155,7 +153,7 @@ impl CommandLine {
                 _ if text.starts_with("-flto") || matches!(&*text, "-ffat-lto-objects" | "-fwhole-program-vtables") => {
                 }
                 "-march=native" => {
-                    line.flags.push("-march=x86-64".into());
+                    line.flags.extend(cfg!(target_arch = "x86_64").then(|| "-march=x86-64".into()));
                     line.flags.extend(planish::native_features().map(|name| format!("-m{name}").into()));
                 }
                 _ => {
@@ -181,6 +179,7 @@ impl CommandLine {
                 options.relocation_model = Some(RelocationModel::Static)
             }
             "-fpic" | "-fPIC" | "-fpie" | "-fPIE" => options.relocation_model = None,
+            "-w" | "-Wno-attribute-warning" | "-Wno-everything" => options.warnings = None,
             "-emit-llvm" => self.emits_ir = true,
             "-MD" | "-MMD" => self.writes_dependencies = true,
             _ if flag.starts_with("-Wp,-MD,") || flag.starts_with("-Wp,-MMD,") => {
@@ -193,6 +192,23 @@ impl CommandLine {
             }
             _ => {}
         }
+    }
+
+    /// What clang writes into the IR that it makes from source must be told to us for an input that is IR already.
+    pub fn options_for(&self, kind: Kind) -> Options<'_> {
+        let mut options: Options = self.options;
+        let mut flags = self.flags.iter().filter(|_| kind == Kind::Ir).filter_map(|flag| flag.to_str());
+        while let Some(flag) = flags.next() {
+            match flag {
+                "-target" => options.target = flags.next(),
+                _ if let Some(triple) = flag.strip_prefix("--target=") => options.target = Some(triple),
+                "-fpic" | "-fPIC" => {
+                    options.relocation_model = self.options.relocation_model.or(Some(RelocationModel::Pic))
+                }
+                _ => {}
+            }
+        }
+        options
     }
 
     /// Fails if a flag asks for something of the code that we would not give it.

@@ -4,34 +4,30 @@
 //! first link shows which of them the program needs, and what the rest of it refers to. Those modules are then
 //! compiled as one, and the program is linked again with the result in their place.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
 use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectSymbol};
+use object::{Endianness, Object, ObjectSymbol, ReadRef};
 use planish::{Emit, Input, Level, Options};
 
 use super::{Jobs, Result, add_words, cannot, output_of, run_with_words, write};
 
-/// Options with which the linker itself changes what a name means, or leaves the program unfinished.
-const UNSUITABLE: [&str; 10] = [
-    "-r",
-    "-i",
-    "--relocatable",
-    "-wrap",
-    "--wrap",
-    "--defsym",
-    "-T",
-    "--script",
-    "--allow-multiple-definition",
-    "muldefs",
-];
+/// Whether a linker's option changes what a name means, or leaves the program unfinished.
+fn is_unsuitable(token: &str) -> bool {
+    const LONG: [&str; 7] = ["Ur", "allow-multiple-definition", "defsym", "relocatable", "script", "wrap", "zmuldefs"];
+    matches!(token, "-r" | "-i" | "muldefs")
+        || token.starts_with("-T")
+        || token.starts_with('-') && LONG.contains(&token.trim_start_matches('-'))
+}
 
 /// An object that the linker took, from a file or from an archive.
 struct Loaded {
+    /// Its own, or its archive.
+    file: String,
     name: String,
     bytes: Vec<u8>,
     is_ambiguous: bool,
@@ -43,7 +39,7 @@ pub fn link(linker: &dyn Fn() -> Command, words: &[OsString], folder: &Path, job
     let tokens: Vec<&str> = texts.iter().flat_map(|text| text.split([',', '='])).collect();
     let output = texts.iter().rposition(|text| text == "-o").and_then(|position| words.get(position + 1));
     let output = output.map_or(Path::new("a.out"), Path::new);
-    if tokens.iter().any(|token| UNSUITABLE.contains(token)) || output.metadata().is_ok_and(|file| !file.is_file()) {
+    if tokens.iter().any(|token| is_unsuitable(token)) || output.metadata().is_ok_and(|file| !file.is_file()) {
         return run_with_words(&mut linker(), words, folder);
     }
 
@@ -68,18 +64,17 @@ impl Link<'_> {
         let (whole, native): (Vec<_>, Vec<_>) = loaded
             .into_iter()
             .partition(|object| !object.is_ambiguous && planish::attached_input(&object.bytes).is_some());
-        let names_module = |text: &str| {
-            whole.iter().any(|object| {
-                object.name.strip_prefix(text).is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
-            })
-        };
+        let files: HashSet<_> = whole.iter().map(|object| &*object.file).collect();
+        let names: HashSet<_> = whole.iter().map(|object| &*object.name).collect();
         let first = words
             .iter()
             .map(|word| word.to_string_lossy())
-            .position(|text| text.starts_with("-l") || names_module(&text));
+            .position(|text| text.starts_with("-l") || files.contains(&*text));
         let Some(first) = first.filter(|_| !whole.is_empty()) else { return Ok(()) };
         let program = std::fs::read(output).map_err(cannot("read", output))?;
-        let mut exports = tokens;
+        // The entry point, or a symbol that must be defined, may be joined to its option.
+        let joined = tokens.iter().filter_map(|token| token.strip_prefix("-e").or(token.strip_prefix("-u")));
+        let mut exports: Vec<_> = joined.chain(tokens.iter().copied()).collect();
         for file in native.iter().filter_map(|object| ElfFile64::<Endianness>::parse(&*object.bytes).ok()) {
             exports.extend(file.symbols().filter(ObjectSymbol::is_global).filter_map(|symbol| symbol.name().ok()));
         }
@@ -94,18 +89,20 @@ impl Link<'_> {
         let level = if options.level == Level::O0 { Level::O2 } else { options.level };
         let progress = crate::progress::Progress::new();
         let monitor = progress.as_ref().map(|progress| progress as _);
-        let options = Options { level, exports: Some(&exports), keeps_input: false, monitor, ..options };
+        // Each module's warnings were given when it was compiled.
+        let options =
+            Options { level, exports: Some(&exports), keeps_input: false, warnings: None, monitor, ..options };
         let combined = folder.join("combined.o");
         write(&combined, &jobs.compile(inputs.collect::<Vec<_>>(), Emit::Object, options)?)?;
         drop(progress);
 
         let mut replaced = words.to_vec();
         replaced.insert(first, combined.into());
-        replaced.retain(|word| !whole.iter().any(|object| *word == *object.name));
+        replaced.retain(|word| word.to_str().is_none_or(|text| !names.contains(text)));
         // `--whole-archive` takes a member even so, and then only the first link is right.
         replaced.push("-Wl,--allow-multiple-definition".into());
         let loaded = traced_link(linker, &replaced, folder)?;
-        match loaded.iter().any(|object| whole.iter().any(|other| other.name == object.name)) {
+        match loaded.iter().any(|object| names.contains(&*object.name)) {
             true => run_with_words(&mut linker(), words, folder),
             false => Ok(()),
         }
@@ -115,8 +112,9 @@ impl Link<'_> {
 /// Links, and gives the objects that went into the program.
 fn traced_link(linker: &dyn Fn() -> Command, words: &[OsString], folder: &Path) -> Result<Vec<Loaded>> {
     let trace = output_of(add_words(&mut linker(), words, folder)?.arg("-Wl,--trace,--trace"))?;
+    let trace = String::from_utf8_lossy(&trace);
     let (mut loaded, mut archives) = (Vec::<Loaded>::new(), HashMap::new());
-    for line in String::from_utf8_lossy(&trace).lines() {
+    for line in trace.lines() {
         // GNU ld writes `(archive)member`, and the others `archive(member)`.
         let member = match (line.strip_prefix('('), line.strip_suffix(')')) {
             _ if Path::new(line).is_file() => None,
@@ -132,27 +130,51 @@ fn traced_link(linker: &dyn Fn() -> Command, words: &[OsString], folder: &Path) 
             let is_library =
                 line.ends_with(".a") || line.ends_with(".rlib") || line.ends_with(".so") || line.contains(".so.");
             let bytes = (!is_library).then(|| std::fs::read(line).ok()).flatten().filter(is_object);
-            loaded.extend(bytes.map(|bytes| Loaded { name: line.to_owned(), bytes, is_ambiguous: false }));
+            loaded.extend(bytes.map(|bytes| Loaded {
+                file: line.to_owned(),
+                name: line.to_owned(),
+                bytes,
+                is_ambiguous: false,
+            }));
             continue;
         };
-        let name = format!("{path}({member})");
-        if loaded.iter().any(|object| object.name == name) {
-            continue;
-        }
-        let archive: &Vec<u8> =
-            archives.entry(path.to_owned()).or_insert_with(|| std::fs::read(path).unwrap_or_default());
-        let members = ArchiveFile::parse(&**archive).into_iter().flat_map(|archive| archive.members()).flatten();
-        let contents: Vec<_> = members
-            .filter(|candidate| candidate.name() == member.as_bytes())
-            .map(|member| match member.is_thin() {
-                true => std::fs::read(Path::new(path).with_file_name(&*String::from_utf8_lossy(member.name())))
-                    .unwrap_or_default(),
-                false => member.data(&**archive).unwrap_or_default().to_vec(),
-            })
-            .collect();
+        let archive = archives.entry(path).or_insert_with(|| Archive::read(path));
+        let contents = archive.take(member);
         // Of several members with one name, the trace does not tell which was taken, so all stay as they are.
-        let is_ambiguous = contents.len() > 1;
-        loaded.extend(contents.into_iter().map(|bytes| Loaded { name: name.clone(), bytes, is_ambiguous }));
+        let (name, is_ambiguous) = (format!("{path}({member})"), contents.len() > 1);
+        loaded.extend(contents.into_iter().map(|bytes| Loaded {
+            file: path.to_owned(),
+            name: name.clone(),
+            bytes,
+            is_ambiguous,
+        }));
     }
     Ok(loaded)
+}
+
+/// An archive, whose members that have not been taken yet are found by name. One that cannot be read has none.
+struct Archive<'a> {
+    path: &'a Path,
+    bytes: Vec<u8>,
+    /// The offset and size of each, unless it is a file of its own.
+    members: HashMap<Vec<u8>, Vec<Option<(u64, u64)>>>,
+}
+
+impl<'a> Archive<'a> {
+    fn read(path: &'a str) -> Self {
+        let (bytes, mut members) = (std::fs::read(path).unwrap_or_default(), HashMap::<_, Vec<_>>::new());
+        for member in ArchiveFile::parse(&*bytes).into_iter().flat_map(|archive| archive.members()).flatten() {
+            members.entry(member.name().to_vec()).or_default().push((!member.is_thin()).then(|| member.file_range()));
+        }
+        Archive { path: Path::new(path), bytes, members }
+    }
+
+    /// The contents of each member with this name.
+    fn take(&mut self, name: &str) -> Vec<Vec<u8>> {
+        let contents = |range| match range {
+            Some((offset, size)) => self.bytes.read_bytes_at(offset, size).unwrap_or_default().to_vec(),
+            None => std::fs::read(self.path.with_file_name(name)).unwrap_or_default(),
+        };
+        self.members.remove(name.as_bytes()).into_iter().flatten().map(contents).collect()
+    }
 }

@@ -76,7 +76,9 @@ pub fn find_clang() -> planish::Result<PathBuf> {
     let names = [22, 23, 21, 20, 19, 18, 17, 16].map(|version| format!("clang-{version}"));
     let mut candidates =
         names.iter().map(String::as_str).chain(["clang"]).flat_map(|name| folders.iter().map(move |it| it.join(name)));
-    (std::env::var_os("PLANISH_CLANG").map(PathBuf::from))
+    std::env::var_os("PLANISH_CLANG")
+        .filter(|name| !name.is_empty())
+        .map(PathBuf::from)
         .or_else(|| candidates.find(|path| path.is_file()))
         .ok_or_else(|| {
             Error::new("C and C++ need clang 16 or newer as their front end; install it, or set PLANISH_CLANG")

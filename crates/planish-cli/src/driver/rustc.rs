@@ -29,8 +29,9 @@ struct Invocation {
     extra_filename: String,
     folder: Option<PathBuf>,
     crate_types: Vec<String>,
-    /// It writes no library or program.
-    only_inspects: bool,
+    /// What `--emit` asks for.
+    outputs: Vec<String>,
+    only_prints: bool,
     level: String,
     /// The program that it is part of is optimized as a whole.
     has_lto: bool,
@@ -61,8 +62,10 @@ impl Invocation {
                 ("--crate-name", _) => all.name = Some(setting),
                 ("--crate-type", _) => all.crate_types.extend(setting.split(',').map(str::to_owned)),
                 ("--out-dir", _) => all.folder = Some(value.into()),
-                ("--emit", _) => all.only_inspects |= !setting.contains("link"),
-                ("--print", _) => all.only_inspects = true,
+                ("--emit", _) => {
+                    all.outputs.extend(setting.split(',').filter_map(|it| it.split('=').next()).map(str::to_owned))
+                }
+                ("--print", _) => all.only_prints = true,
                 ("-O", _) => all.level = "3".to_owned(),
                 ("-C" | "--codegen", (key, value)) => match key {
                     "extra-filename" => value.clone_into(&mut all.extra_filename),
@@ -81,6 +84,11 @@ impl Invocation {
             all.words.extend(own);
         }
         Ok(all)
+    }
+
+    /// Whether it writes a library or a program.
+    fn builds(&self) -> bool {
+        !self.only_prints && (self.outputs.is_empty() || self.outputs.iter().any(|kind| kind == "link"))
     }
 }
 
@@ -122,9 +130,13 @@ pub fn wrap(words: Vec<OsString>) -> Result {
         }
     }
     let invocation = Invocation::parse(&expanded)?;
-    let (Some(name), Some(folder), false) = (&invocation.name, &invocation.folder, invocation.only_inspects) else {
+    let (Some(name), Some(folder), true) = (&invocation.name, &invocation.folder, invocation.builds()) else {
         return become_program(rustc.args(&words[1..]));
     };
+    // Only LLVM could write these.
+    if let Some(kind) = invocation.outputs.iter().find(|&kind| kind == "asm" || kind == "obj") {
+        return Err(Error::unsupported(format_args!("`--emit {kind}`")).into());
+    }
     let options = Options { keeps_input: invocation.has_lto, ..options(&invocation.level) };
     rustc.env(LTO, if invocation.has_lto { "1" } else { "" });
     let mut linker = OsString::from("-Clinker=");

@@ -18,10 +18,10 @@ use planish::{Note, Options, Remark, RemarkKind, Result};
 use serde_json::{Value, json};
 
 use crate::arguments::Settings;
+use crate::excerpts::{Sources, relative, same_file};
 use crate::explain::Remarks;
 use crate::files;
 use crate::monitor::Monitor;
-use crate::show::{Sources, relative, same_file};
 use crate::source::{FrontEnd, Source};
 use passes::{History, Recorder};
 
@@ -77,7 +77,7 @@ fn by_origin(listings: Vec<Listing>) -> HashMap<String, Vec<Listing>> {
 pub fn run(arguments: &Explore) -> Result<()> {
     let target = arguments.target.as_deref();
     let front_end = FrontEnd::for_reading(arguments.settings.level(), target, &arguments.front_end_flags);
-    let source = Source::read_with(&arguments.input, front_end)?;
+    let source = Source::read(&arguments.input, front_end)?;
     let monitor = Monitor::new(&arguments.settings);
     let (recorder, remarks) = (Recorder::new(&monitor), Remarks::default());
     let sink = |remark| remarks.add(remark);
@@ -98,7 +98,7 @@ pub fn run(arguments: &Explore) -> Result<()> {
         let front_end = FrontEnd { target: Some(triple), is_quiet: true, ..front_end };
         let own = match source.is_ir() {
             true => None,
-            false => Some(Source::read_with(&arguments.input, front_end).map_err(|error| error.to_string())?),
+            false => Some(Source::read(&arguments.input, front_end).map_err(|error| error.to_string())?),
         };
         let source = own.as_ref().unwrap_or(&source);
         let options = Options { target: Some(triple), cpu: None, features: None, monitor: None, ..options };

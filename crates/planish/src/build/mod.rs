@@ -61,6 +61,7 @@ use planish_ir::{self as ir, Align, BodyDecoder, BodySource, IdVec, SymbolId, Sy
 pub use planish_ir::{FloatCond, IntCond, Ordering, Rmw};
 pub use types::{Signature, Type};
 
+use crate::target::HOST_TRIPLE;
 use crate::{Emit, Error, Options, Result, Unit};
 
 /// The most bytes of one variable or slot, and the most that one may be aligned to.
@@ -132,9 +133,9 @@ fn check_extent(bytes: u64, align: u32) -> Result<Align> {
 }
 
 impl Module {
-    /// An empty module for x86-64. `name` is what errors and debuggers call it.
+    /// An empty module for this machine. `name` is what errors and debuggers call it.
     pub fn new(name: &str) -> Module {
-        Module::for_target(name, "x86_64-unknown-linux-gnu")
+        Module::for_target(name, if HOST_TRIPLE.is_empty() { "x86_64-unknown-linux-gnu" } else { HOST_TRIPLE })
     }
 
     /// An empty module for a target triple, which decides how wide a pointer is.
@@ -220,6 +221,9 @@ impl Module {
     pub fn set_attribute(&self, function: Symbol, key: &str, value: &str) {
         let state = &mut *self.state.borrow_mut();
         match self.id_of(function).map(|id| (id, state.ir[id].as_function().map(|function| function.attributes))) {
+            Ok(_) if let Err(error) = planish_llvm::check_attribute(key, value) => {
+                state.mistake.get_or_insert(located(error, Location::caller()));
+            }
             Ok((id, Some(old))) => {
                 let others = state.ir.attributes[old].0.iter().filter(|(name, _)| **name != *key).cloned();
                 let mut all: Vec<_> = others.chain([(key.into(), value.into())]).collect();
