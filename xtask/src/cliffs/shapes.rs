@@ -7,6 +7,7 @@ pub const SHAPES: &[Shape] = &[
     ("blocks", 100_000, blocks),
     ("guards", 50_000, guards),
     ("straight", 100_000, straight),
+    ("atomics", 50_000, atomics),
     ("switch", 50_000, switch),
     ("interpreter", 5_000, interpreter),
     ("live", 10_000, live),
@@ -68,6 +69,12 @@ fn straight(count: usize) -> String {
              %v{next} = mul i64 %v{i}, %l{i}\nstore i64 %v{next}, ptr %a{i}\n"
         )
     });
+    function(&[steps, format!("ret i64 %v{count}\n")])
+}
+
+/// Operations in one block that each become a loop.
+fn atomics(count: usize) -> String {
+    let steps = each(count, |i, next| format!("%v{next} = atomicrmw nand ptr %p, i64 %v{i} seq_cst\n"));
     function(&[steps, format!("ret i64 %v{count}\n")])
 }
 

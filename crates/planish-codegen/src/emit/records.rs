@@ -14,7 +14,7 @@ pub struct Records {
     /// The slots that hold references.
     root_slots: Option<Vec<Value>>,
     /// The number of the list of roots for each of the allocator's lists, and for each list by its contents.
-    by_span: FxHashMap<u32, u32>,
+    by_span: FxHashMap<Option<u32>, u32>,
     by_contents: FxHashMap<Vec<(Spot, Spot)>, u32>,
 }
 
@@ -101,8 +101,8 @@ impl<Payload> Emitting<'_, Payload> {
 
     /// The number of the list with the allocator's `roots`, and the references in slots other than `listed`.
     fn root_list(&mut self, roots: Span, listed: &[Value]) -> u32 {
-        let is_shareable = listed.is_empty() && roots.count() != 0;
-        if let Some(&known) = self.at.records.by_span.get(&roots.start).filter(|_| is_shareable) {
+        let (is_shareable, key) = (listed.is_empty(), (roots.count() != 0).then_some(roots.start));
+        if let Some(&known) = self.at.records.by_span.get(&key).filter(|_| is_shareable) {
             return known;
         }
         let slots = self.at.records.root_slots.take().unwrap_or_else(|| {
@@ -127,7 +127,7 @@ impl<Payload> Emitting<'_, Payload> {
             records.map.root_lists.push(list.clone());
             records.map.root_lists.len() as u32 - 1
         });
-        records.by_span.extend(is_shareable.then_some((roots.start, number)));
+        records.by_span.extend(is_shareable.then_some((key, number)));
         number
     }
 

@@ -141,9 +141,31 @@ impl Legalizer {
         if !target.has_x87() && function.values().any(|value| function.ty(value).lane() == Type::F80) {
             return Err(Error::unsupported("`x86_fp80` on a target other than x86-64"));
         }
-        self.cfg.compute(function);
+        cut_long_blocks(&mut lowering.ir);
+        self.cfg.compute(lowering.ir.function);
         let signature = lowering.rewrite(&self.cfg, signature);
         lowering.error.map_or(Ok(signature), Err)
+    }
+}
+
+/// A rewrite that branches moves the rest of its block, which would take a time of the square of the block's length.
+fn cut_long_blocks(ir: &mut Builder) {
+    const LENGTH: usize = 4096;
+    if ir.function.value_count() <= LENGTH {
+        return;
+    }
+    for block in ir.function.blocks() {
+        let function = &*ir.function;
+        // What follows a tuple or a tail call stays with it.
+        let is_free = |&value: &Value| {
+            !matches!(function[value].op, Op::Phi | Op::LandingPad | Op::Extract | Op::LifetimeEnd | Op::Return)
+        };
+        let cuts: Vec<Value> = function.insts(block).filter(is_free).step_by(LENGTH).skip(1).collect();
+        for first in cuts.into_iter().rev() {
+            let rest = ir.function.split_block(first);
+            ir.move_to_end(block);
+            ir.jump(rest);
+        }
     }
 }
 

@@ -24,7 +24,11 @@ fn keep_promises(params: &[Param], data: Vec<Datum>) -> Step<Vec<Datum>> {
     }
     let promise = |param: &Param| Promise {
         range: param.range,
-        align: if param.flags.contains(ParamFlags::BY_VALUE) { Align::ONE } else { param.align },
+        align: if param.ty.is_pointer() && !param.flags.contains(ParamFlags::BY_VALUE) {
+            param.align
+        } else {
+            Align::ONE
+        },
         nonnull: param.flags.contains(ParamFlags::NONNULL),
         noundef: param.flags.contains(ParamFlags::NOUNDEF),
     };

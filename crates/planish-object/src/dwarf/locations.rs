@@ -151,7 +151,7 @@ impl<'a> Locator<'a> {
     }
 
     /// Gives `add` the places of a value within a span, in order. Where two copies are live, neither can be trusted.
-    fn places(&mut self, id: u32, span: &Span, mut add: impl FnMut(u32, u32, Origin)) {
+    fn places(&mut self, id: u32, span: Range<u32>, mut add: impl FnMut(u32, u32, Origin)) {
         let (all, mut found) = (self.tracked(id), SmallVec::<(u32, u32, Tracked, Origin), 4>::new());
         let is_single = all.iter().all(|it| it.1 == all[0].1);
         for &(_, tracked) in all.iter().take(if is_single { 1 } else { self.steps_left }) {
@@ -189,9 +189,9 @@ impl<'a> Locator<'a> {
         }
         self.steps_left -= spans.len();
         let own = stretches.len();
-        for span in spans {
-            let changes = &part.changes[..part.changes.partition_point(|change| change.0 <= span.time)];
-            let Some((_, Some(binding))) = changes.last() else { continue };
+        let changes_by = |span: &Span| part.changes.partition_point(|change| change.0 <= span.time);
+        for run in spans.chunk_by(|a, b| a.end == b.start && changes_by(a) == changes_by(b)) {
+            let Some((_, Some(binding))) = part.changes[..changes_by(&run[0])].last() else { continue };
             let add = |start: u32, end: u32, origin: Origin| match stretches[own..].last_mut() {
                 _ if start >= end => {}
                 Some(last)
@@ -202,7 +202,7 @@ impl<'a> Locator<'a> {
                 }
                 _ => stretches.push(Stretch { start, end, origin, binding }),
             };
-            self.places(first + binding.value, span, add);
+            self.places(first + binding.value, run[0].start..run[run.len() - 1].end, add);
         }
     }
 
