@@ -30,10 +30,14 @@ const fn row<const N: usize>(first: u8) -> [Reg; N] {
 const INTEGERS: [Reg; 8] = row(0);
 const VECTORS: [Reg; 8] = row(32);
 const PRIVATE_INTEGERS: [u8; 13] = [0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12, 13, 14];
-const UNPRESERVING_INTEGERS: [u8; 22] =
-    [20, 21, 22, 23, 24, 25, 26, 27, 28, 0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12, 13, 14];
+/// The last is that of a `nest` parameter.
+const UNPRESERVING_INTEGERS: [u8; 24] =
+    [20, 21, 22, 23, 24, 25, 26, 27, 28, 0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12, 13, 14, 9, 15];
 const RETURN_SLOT: Reg = Reg(8);
 const NEST: Reg = Reg(15);
+/// Where the descriptor of a thread-local variable, and the routine that it names, must be.
+pub const DESCRIPTOR: Reg = Reg(0);
+pub const DESCRIPTOR_ROUTINE: Reg = Reg(1);
 /// How many registers of each class can hold results.
 pub const RESULTS: usize = 8;
 
@@ -77,7 +81,10 @@ pub fn place(signature: &Signature) -> Placement {
     }));
     let integers: &[Reg] = match signature.convention {
         Convention::Private => &PRIVATE_INTEGERS.map(Reg),
-        Convention::PreserveNone if signature.variadic_after.is_none() => &UNPRESERVING_INTEGERS.map(Reg),
+        Convention::PreserveNone if signature.variadic_after.is_none() => {
+            let has_nest = signature.params.iter().any(|param| param.flags.contains(ParamFlags::NEST));
+            &UNPRESERVING_INTEGERS.map(Reg)[..UNPRESERVING_INTEGERS.len() - usize::from(has_nest)]
+        }
         _ => &INTEGERS,
     };
     argument_groups(signature).for_each(|group| place_group(&mut placement, group, integers));
@@ -148,10 +155,21 @@ pub fn start_va_list(s: &mut Selector, list: Value) {
 /// A list has the next argument on the stack, the ends of the two save areas, and a negative offset into each.
 pub fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
     let (list, ty) = (function[value].args[0], function.ty(value));
-    let (area_field, offset_field, step) = if Aarch64::class_of(ty) == Class::Int { (8, 24, 8) } else { (16, 28, 16) };
+    let (area_field, offset_field, step) = if Aarch64::class_of(ty) == Class::Int {
+        (8, 24, i64::from(ty.bytes().next_multiple_of(8)))
+    } else {
+        (16, 28, 16)
+    };
     let mut ir = Builder::before(module, function, value);
     let (area_field, offset_field) = (ir.offset(list, area_field), ir.offset(list, offset_field));
     let (area, offset) = (ir.load(module.ptr_type(), area_field, Align(3)), ir.load(Type::I32, offset_field, Align(2)));
+    // A pair of words starts in an even register.
+    let offset = if ty == Type::I128 {
+        let padded = ir.op_int(Op::Add, offset, 15);
+        ir.op_int(Op::And, padded, -16)
+    } else {
+        offset
+    };
     let is_saved = ir.icmp_int(IntCond::Slt, offset, 0);
     let wide_offset = ir.cast(Op::SExt, Type::I64, offset);
     let saved = ir.op(Op::PtrAdd, [area, wide_offset]);

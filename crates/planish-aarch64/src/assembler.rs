@@ -1,13 +1,13 @@
 //! Writes instructions, and the sequences that stand for one step of the machine IR.
 
 use object::elf;
-use planish_codegen::risc::{Access, Assemble, Callee, Form, Memory, Registers, spell_symbol};
+use planish_codegen::risc::{Access, Assemble, Callee, Form, Memory, Registers, spell_symbol, text_before_target};
 use planish_codegen::{Anchor, Class, CodeBuffer, HoleEncoding, PAGE_BYTES, Reg, RegSet};
 use planish_ir::{Align, Module, Place, SymbolId, TlsModel};
 use planish_object::{Piece, RelocationKind, Target};
 
-use crate::abi::{MACHINE, SCRATCH, SECOND_SCRATCH, SP, ZERO};
-use crate::forms::{self, FULL, WIDE};
+use crate::abi::{DESCRIPTOR_ROUTINE, MACHINE, SCRATCH, SECOND_SCRATCH, SP, ZERO};
+use crate::forms::{self, AFTER_LOADS, FULL, WIDE};
 use crate::merge::{Recent, Rewrite, Transfer, Window, pair_bits, single_bits};
 use crate::select::Cond;
 use crate::{Aarch64, Code, Features, immediates, listing};
@@ -21,7 +21,9 @@ const UXTX: u32 = 3 << 13;
 // The hints of branch protection, which do nothing on a processor without it.
 const XPACLRI: u32 = 7;
 const PACIASP: u32 = 25;
+const PACIBSP: u32 = 27;
 const AUTIASP: u32 = 29;
+const AUTIBSP: u32 = 31;
 const BTI_C: u32 = 34;
 const BTI_J: u32 = 36;
 
@@ -30,6 +32,7 @@ pub struct Assembler {
     buffer: CodeBuffer,
     window: Window,
     protects_branches: bool,
+    signs_with_b_key: bool,
     /// The comparison that the flags come from, while its registers are unchanged.
     compared: Option<(u32, RegSet)>,
 }
@@ -167,16 +170,20 @@ impl Assembler {
                 part(&forms::ADRP, &[to], (elf::R_AARCH64_TLSIE_ADR_GOTTPREL_PAGE21, ":gottprel:"));
                 part(&forms::ACCESS_SYMBOL, &[to, to], (elf::R_AARCH64_TLSIE_LD64_GOTTPREL_LO12_NC, ":gottprel_lo12:"));
             }
-            // Linkers know this sequence, whose result is in `x0`. The descriptor's routine changes no other register.
+            // Linkers know this sequence, registers and all. The descriptor's routine changes none but `x0`.
             TlsModel::GeneralDynamic | TlsModel::LocalDynamic => {
                 part(&forms::ADRP, &[to], (elf::R_AARCH64_TLSDESC_ADR_PAGE21, ":tlsdesc:"));
-                part(&forms::ACCESS_SYMBOL, &[SCRATCH, to], (elf::R_AARCH64_TLSDESC_LD64_LO12, ":tlsdesc_lo12:"));
+                part(
+                    &forms::ACCESS_SYMBOL,
+                    &[DESCRIPTOR_ROUTINE, to],
+                    (elf::R_AARCH64_TLSDESC_LD64_LO12, ":tlsdesc_lo12:"),
+                );
                 part(&forms::ADD_SYMBOL, &[to, to], (elf::R_AARCH64_TLSDESC_ADD_LO12, ":tlsdesc_lo12:"));
                 if self.buffer.wants_listing {
                     self.buffer.list(spell_symbol(".tlsdesccall\t", target, 0, ""));
                 }
                 self.buffer.relocate(RelocationKind::Elf(elf::R_AARCH64_TLSDESC_CALL.0), target, 0);
-                self.emit_alone(&forms::BLR, &[SCRATCH], 0);
+                self.emit_alone(&forms::BLR, &[DESCRIPTOR_ROUTINE], 0);
             }
         }
         self.emit(&forms::READ_THREAD, &[SCRATCH], 0);
@@ -199,7 +206,36 @@ impl Assembler {
             &[SECOND_SCRATCH, new, address],
             size << 30,
         );
+        self.retry_from(start);
+    }
+
+    /// Goes back to `start` if an exclusive store has failed.
+    fn retry_from(&mut self, start: u32) {
         self.skip(&forms::CBNZ, SECOND_SCRATCH, 0, -((self.buffer.offset() - start) as i32) / 4);
+    }
+
+    /// Only a store that succeeds proves that both words were read at once, so words that differ are written back.
+    fn exchange_pair(&mut self, [low, high, address, expected_low, expected_high, new_low, new_high]: Registers) {
+        let start = self.buffer.offset();
+        let store = |asm: &mut Self, low: Reg, high: Reg| {
+            asm.emit_alone(&forms::STLXP, &[SECOND_SCRATCH, low, high, address], 0);
+            asm.retry_from(start);
+        };
+        self.emit_alone(&forms::LDAXP, &[low, high, address], 0);
+        self.emit_alone(&forms::CMP, &[low, expected_low], WIDE);
+        self.emit_alone(&forms::CCMP, &[high, expected_high], WIDE | Cond::EQ.field());
+        self.skip(&forms::B_COND, ZERO, Cond::NE.0, 4);
+        store(self, new_low, new_high);
+        self.skip(&forms::B, ZERO, 0, 3);
+        store(self, low, high);
+    }
+
+    /// The first load keeps the pair's from passing an earlier store that releases.
+    fn load_pair(&mut self, [low, high, address, ..]: Registers) {
+        let words = pair_bits(Access::load(8), low, 0).expect("a pair reaches its own base");
+        self.emit_alone(&forms::LDAR, &[SCRATCH, address], 3 << 30);
+        self.emit_alone(&forms::PAIR, &[low, high, address], words);
+        self.emit_alone(&forms::DMB, &[], AFTER_LOADS);
     }
 }
 
@@ -211,7 +247,8 @@ impl Assemble<Aarch64> for Assembler {
         &mut self.buffer
     }
 
-    fn start(&mut self, module: &Module, _: Features) {
+    fn start(&mut self, module: &Module, features: Features) {
+        self.signs_with_b_key = features.contains(Features::B_KEY);
         self.protects_branches = module.flags.protect_branches;
     }
 
@@ -220,7 +257,9 @@ impl Assemble<Aarch64> for Assembler {
     }
 
     fn sign_return_address(&mut self, is_signing: bool) {
-        self.hint(if is_signing { PACIASP } else { AUTIASP });
+        let [sign, check] = if self.signs_with_b_key { [PACIBSP, AUTIBSP] } else { [PACIASP, AUTIASP] };
+        self.buffer.out.signs_with_b_key = self.signs_with_b_key;
+        self.hint(if is_signing { sign } else { check });
     }
 
     #[inline]
@@ -273,6 +312,8 @@ impl Assemble<Aarch64> for Assembler {
                     })
                 })
             }
+            Code::ExchangePair => self.exchange_pair(registers),
+            Code::LoadPair => self.load_pair(registers),
             Code::CompareExchange { acquires, releases } => {
                 self.exclusively([first, second], extra, [acquires, releases], |asm| {
                     asm.emit(&forms::CMP, &[first, third], size);
@@ -447,7 +488,7 @@ impl Assemble<Aarch64> for Assembler {
 
     fn call(&mut self, callee: Callee, is_tail: bool) {
         let reg = match callee {
-            Callee::Symbol(symbol, _) => {
+            Callee::Symbol(symbol) => {
                 let (form, kind) =
                     if is_tail { (&forms::B, elf::R_AARCH64_JUMP26) } else { (&forms::BL, elf::R_AARCH64_CALL26) };
                 self.barrier();
@@ -522,10 +563,7 @@ impl HoleEncoding for Assembler {
     }
 
     fn spell_branch(condition: u32, bytes: u32) -> [String; 2] {
-        let start = |condition: u32| match &listing::instruction(branch_form(condition).0, condition, &[])[0] {
-            Piece::Text(text) => text.clone(),
-            _ => String::new(),
-        };
+        let start = |condition: u32| text_before_target(listing::instruction(branch_form(condition).0, condition, &[]));
         let before = match bytes {
             _ if condition == Self::ALWAYS => "b\t".into(),
             4 => start(condition),

@@ -10,6 +10,10 @@ bitflags::bitflags! {
         const LSE = 1;
         /// Vector registers are for floats alone.
         const NO_NEON = 2;
+        /// Armv8.4 loads an aligned pair of words atomically.
+        const LSE2 = 4;
+        /// No extension: return addresses are to be signed with the second key.
+        const B_KEY = 8;
     }
 }
 
@@ -20,17 +24,23 @@ impl Features {
         for entry in attributes.features() {
             match entry {
                 "+lse" | "-lse" => features.set(Features::LSE, entry == "+lse"),
+                "+lse2" | "-lse2" => features.set(Features::LSE2, entry == "+lse2"),
+                "+v8.1a" | "+v8.2a" | "+v8.3a" => features |= Features::LSE,
                 "+neon" | "-neon" => features.set(Features::NO_NEON, entry == "-neon"),
-                _ if entry.starts_with("+v8.") || entry.starts_with("+v9") => features |= Features::LSE,
+                _ if entry.starts_with("+v8.") || entry.starts_with("+v9") => {
+                    features |= Features::LSE | Features::LSE2
+                }
                 _ => {}
             }
         }
+        features.set(Features::B_KEY, attributes.get("sign-return-address-key") == Some("b_key"));
         features
     }
 
     /// Whether a function with the attributes `caller` may run the code of one with `callee`.
     pub fn covers(caller: &Attributes, callee: &Attributes) -> bool {
-        (Features::of(caller) ^ Features::NO_NEON).contains(Features::of(callee) ^ Features::NO_NEON)
+        let [caller, callee] = [caller, callee].map(|it| (Features::of(it) ^ Features::NO_NEON) - Features::B_KEY);
+        caller.contains(callee)
     }
 
     /// `None` for a name that is not of an AArch64 processor.

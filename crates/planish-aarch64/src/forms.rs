@@ -15,6 +15,9 @@
 pub const WIDE: u32 = 1 << 31;
 /// Makes a vector instruction work on 128 bits, or on the upper half of its narrow operands.
 pub const FULL: u32 = 1 << 30;
+/// The operands of a barrier between threads that orders what follows after earlier loads, and after all accesses.
+pub const AFTER_LOADS: u32 = 9 << 8;
+pub const AFTER_ALL: u32 = 11 << 8;
 
 planish_codegen::forms! {
     ADD = 0x0b00_0000 "add {r0}, {r5}, {r16}{shift}";
@@ -119,6 +122,8 @@ planish_codegen::forms! {
     LDAXR = 0x085f_fc00 "ldaxr{size} {t0}, [{p5}]";
     STXR = 0x0800_7c00 "stxr{size} {w16}, {t0}, [{p5}]";
     STLXR = 0x0800_fc00 "stlxr{size} {w16}, {t0}, [{p5}]";
+    LDAXP = 0xc87f_8000 "ldaxp {x0}, {x10}, [{p5}]";
+    STLXP = 0xc820_8000 "stlxp {w16}, {x0}, {x10}, [{p5}]";
     CAS = 0x08a0_7c00 "cas{compared}{size} {t16}, {t0}, [{p5}]";
     LDADD = 0x3820_0000 "ldadd{order}{size} {t16}, {t0}, [{p5}]";
     LDCLR = 0x3820_1000 "ldclr{order}{size} {t16}, {t0}, [{p5}]";

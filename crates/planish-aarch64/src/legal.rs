@@ -1,9 +1,9 @@
 //! What the selector takes; the legalizer rewrites everything else.
 
-use planish_codegen::Class;
-use planish_codegen::legalize::{Legality, Lowering};
-use planish_codegen::risc::{Isa, is_lock_free, is_shared_intrinsic};
-use planish_ir::{Convention, Flags, Function, Inst, Module, Op, Param, Rmw, Type, Value};
+use planish_codegen::legalize::{Legality, Lowering, PairAtomics};
+use planish_codegen::risc::Isa;
+use planish_codegen::{Class, is_single_access, source_type};
+use planish_ir::{Convention, Function, Inst, Module, Op, Param, Rmw, Type, Value, machine_intrinsic};
 
 use crate::{Aarch64, Features, abi, select};
 
@@ -14,12 +14,10 @@ impl Legality for Features {
 
     fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool {
         use Op::*;
-        let ty = inst.ty;
-        let Some(&first) = operands.first() else { return true };
-        let from = function.ty(if inst.op == Store { operands[1] } else { first });
+        let (ty, Some(from)) = (inst.ty, source_type(function, inst, operands)) else { return true };
         if inst.op.is_call() {
-            let name = module[function[first].symbol()].intrinsic().unwrap_or_default();
-            return is_shared_intrinsic(name) || select::is_intrinsic(name, function, ty, &operands[1..]);
+            let name = module[function[operands[0]].symbol()].intrinsic().unwrap_or_default();
+            return machine_intrinsic(name).is_some() || select::is_intrinsic(name, function, ty, &operands[1..]);
         }
         if ty.is_vector() || from.is_vector() {
             return select::takes_vector(module, function, inst, from);
@@ -27,12 +25,11 @@ impl Legality for Features {
         let is_hardware = |ty: Type| matches!(ty, Type::F32 | Type::F64);
         let is_whole = from.bits() >= 32;
         match inst.op {
-            Load | Store if ty == Type::F80 || from == Type::F80 => false,
-            Load => !inst.flags.intersects(Flags::ORDERING) || is_lock_free(ty, inst),
-            Store => !inst.flags.intersects(Flags::ORDERING) || is_lock_free(from, inst),
-            CompareExchange => is_lock_free(ty, inst),
+            Load => is_single_access(ty, inst),
+            Store => is_single_access(from, inst),
+            CompareExchange => is_single_access(ty, inst),
             AtomicRmw => {
-                is_lock_free(ty, inst)
+                is_single_access(ty, inst)
                     && matches!(inst.rmw(), Rmw::Exchange | Rmw::Add | Rmw::Sub | Rmw::And | Rmw::Or | Rmw::Xor)
             }
             Switch => from != Type::I1,
@@ -56,8 +53,8 @@ impl Legality for Features {
         }
     }
 
-    fn selects_if_unused(&self, _: &Inst) -> bool {
-        false
+    fn pair_atomics(&self) -> PairAtomics {
+        if self.contains(Features::LSE2) { PairAtomics::ExchangeAndLoad } else { PairAtomics::Exchange }
     }
 
     fn returns_in_registers(&self, _: Convention, results: &[Param]) -> bool {

@@ -47,6 +47,10 @@ pub enum Code {
     Update { form: Option<&'static Form>, acquires: bool, releases: bool },
     /// Old value, address, expected, new.
     CompareExchange { acquires: bool, releases: bool },
+    /// The same on two words, for which each value has two registers.
+    ExchangePair,
+    /// Both words, address.
+    LoadPair,
 }
 
 impl Isa for Aarch64 {
@@ -85,8 +89,8 @@ impl Isa for Aarch64 {
     }
 
     /// Other compilers leave the upper half of the register undefined.
-    fn received_extension(convention: Convention, param: &Param) -> Extension {
-        if convention == Convention::Private { Self::sent_extension(param) } else { Extension::empty() }
+    fn promised_extension(_: &Param) -> Extension {
+        Extension::empty()
     }
 
     fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16> {

@@ -2,9 +2,14 @@
 //!
 //! Each seed is a batch of small programs, one to a namespace. `PLANISH_SEEDS=FIRST..END` runs other seeds.
 
+#[expect(dead_code)]
+mod common;
+
 use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
+
+use common::Project;
 
 const PROGRAMS: usize = 100;
 const FUNCTIONS: usize = 4;
@@ -213,4 +218,50 @@ fn random_signatures_agree_with_gcc() {
     let split: usize = (first.parse().unwrap()..end.parse().unwrap()).map(check).sum();
     println!("{split} functions were split");
     assert!(split > 0);
+}
+
+/// Builds `library` as a shared library, and gives what `main` prints with it. Functions are bound lazily.
+fn with_library(target: &str, [library, main]: [(&str, &str); 2]) -> String {
+    let (flag, [library_name, main_name]) = (format!("--target={target}-linux-gnu"), [library.0, main.0]);
+    let runner = if target == "x86_64" { String::new() } else { format!("qemu-{target} -L /usr/{target}-linux-gnu") };
+    Project::new(&[library, main]).run(&format!(
+        "planish-cc {flag} -O2 -fPIC -c {library_name} -o library.o; planish-cc {flag} -O2 -c {main_name} -o main.o
+        clang-22 {flag} -fuse-ld=lld -shared library.o -o library.so
+        clang-22 {flag} -fuse-ld=lld -Wl,-z,lazy main.o ./library.so -o main; {runner} ./main"
+    ))
+}
+
+#[test]
+fn the_dynamic_linker_changes_no_register_that_a_convention_counts_on() {
+    let library = "__attribute__((preserve_none)) long sum(long a, long b, long c, long d, long e, long f, long g, long h,
+        long i, long j, long k, long l, long m, long n, long o, long p, long q, long r, long s, long t, long u, long v)";
+    let body = "{ return a + b + c + d + e + f + g + h + i + j + k + l + m + n + o + p + q + r + s + t + u + v; }";
+    let main = format!(
+        "int printf(const char *, ...); {library};
+        int main() {{ printf(\"%ld\", sum(1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22)); }}"
+    );
+    for target in ["x86_64", "aarch64"] {
+        assert_eq!(with_library(target, [("a.c", &format!("{library} {body}")), ("b.c", &main)]), "253", "on {target}");
+    }
+}
+
+#[test]
+fn a_shared_library_holds_the_distance_to_another_s_function() {
+    let library = r#"
+        declare i32 @puts(ptr)
+        @table = hidden constant i32 trunc (i64 sub (i64 ptrtoint (ptr dso_local_equivalent @puts to i64),
+                                                     i64 ptrtoint (ptr @table to i64)) to i32)
+        define void @greet(ptr %text) {
+          %distance = load volatile i32, ptr @table
+          %function = getelementptr i8, ptr @table, i32 %distance
+          call i32 %function(ptr %text)
+          ret void
+        }
+        !llvm.module.flags = !{!0}
+        !0 = !{i32 8, !"PIC Level", i32 2}"#;
+    let main = r#"void greet(const char *); int main() { greet("hello"); }"#;
+    for target in ["x86_64", "aarch64", "riscv64"] {
+        let library = format!("target triple = \"{target}-linux-gnu\"{library}");
+        assert_eq!(with_library(target, [("a.ll", &library), ("b.c", main)]), "hello\n", "on {target}");
+    }
 }

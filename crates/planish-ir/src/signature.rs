@@ -114,6 +114,8 @@ bitflags::bitflags! {
         /// No address that is stored in the memory behind the pointer outlives the call, or is moved within it. LLVM
         /// has no such attribute; the optimizer infers it.
         const HIDES_CONTENTS = 1 << 22;
+        /// This and the next vector are the halves of one register. Set only by legalization.
+        const LOW_HALF = 1 << 28;
         /// Not an argument, but an operand of the `deopt`, `gc-transition` or `gc-live` bundle.
         const DEOPT = 1 << 29;
         const TRANSITION = 1 << 30;

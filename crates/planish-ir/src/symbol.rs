@@ -100,6 +100,24 @@ impl Symbol {
     }
 }
 
+/// Which of the intrinsics that every target selects by itself `name` is, if any. They are known by how their names start.
+pub fn machine_intrinsic(name: &str) -> Option<&'static str> {
+    const STARTS: [&str; 11] = [
+        "trap",
+        "debugtrap",
+        "ubsantrap",
+        "prefetch",
+        "frameaddress",
+        "returnaddress",
+        "eh.typeid.for",
+        "eh.dwarf.cfa",
+        "eh.unwind.init",
+        "experimental.stackmap",
+        "experimental.patchpoint",
+    ];
+    STARTS.into_iter().find(|start| name.starts_with(start))
+}
+
 /// The name without the suffixes that spell the types of an overloaded intrinsic.
 pub fn stem(mut name: &str) -> &str {
     let is_type = |suffix: &str| {

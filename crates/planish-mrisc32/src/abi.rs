@@ -81,8 +81,8 @@ impl Isa for Mrisc32 {
         placement
     }
 
-    fn preserved(convention: Convention) -> RegSet {
-        if convention == Convention::PreserveNone { FP.into() } else { PRESERVED }
+    fn preserved(_: Convention) -> RegSet {
+        PRESERVED
     }
 
     fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16> {

@@ -194,7 +194,7 @@ impl Assemble<Mrisc32> for Assembler {
     fn call(&mut self, callee: Callee, is_tail: bool) {
         let (op, name) = if is_tail { (Op::J, "b\t") } else { (Op::Jl, "bl\t") };
         match callee {
-            Callee::Symbol(symbol, _) => {
+            Callee::Symbol(symbol) => {
                 let (word, target) = (Instruction::new(op, PC, Z, 0).encode(), Target::Place(Place::Symbol(symbol)));
                 self.relocated(word, relocation::PCREL_21X4, (target, 0), || [name.to_owned(), String::new()]);
             }

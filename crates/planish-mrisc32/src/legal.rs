@@ -1,8 +1,8 @@
 //! What the selector takes; the legalizer rewrites everything else.
 
 use planish_codegen::legalize::{Legality, Lowering, known_alignment};
-use planish_codegen::risc::is_shared_intrinsic;
-use planish_ir::{Convention, Function, Inst, Module, Op, Param, Type, Value};
+use planish_codegen::source_type;
+use planish_ir::{Convention, Function, Inst, Module, Op, Param, Type, Value, machine_intrinsic};
 
 #[derive(Clone, Copy, Default)]
 pub struct Legal;
@@ -18,10 +18,11 @@ impl Legality for Legal {
 
     fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool {
         use Op::*;
-        let Some(&first) = operands.first() else { return true };
-        let (ty, from) = (inst.ty, function.ty(if inst.op == Store { operands[1] } else { first }));
+        let (ty, Some(from)) = (inst.ty, source_type(function, inst, operands)) else { return true };
         match inst.op {
-            Call | Invoke | AsmGoto => module[function[first].symbol()].intrinsic().is_some_and(is_shared_intrinsic),
+            Call | Invoke | AsmGoto => {
+                module[function[operands[0]].symbol()].intrinsic().and_then(machine_intrinsic).is_some()
+            }
             Load => known_alignment(module, function, inst).bytes() >= ty.bytes().into(),
             Store => known_alignment(module, function, inst).bytes() >= from.bytes().into(),
             Add | Sub | Mul | Shl | LShr | AShr | UMin | UMax | SMin | SMax | Abs | Switch => from != Type::I1,
@@ -38,10 +39,6 @@ impl Legality for Legal {
             AtomicRmw | CompareExchange | MemCopy | MemMove | MemSet | Assume => false,
             op => !op.is_pure(),
         }
-    }
-
-    fn selects_if_unused(&self, _: &Inst) -> bool {
-        false
     }
 
     fn returns_in_registers(&self, convention: Convention, results: &[Param]) -> bool {

@@ -123,7 +123,6 @@ impl Architecture {
             FixupKind::Absolute(size) => sized(&self.facts().absolute, size)?,
             FixupKind::Relative(size) => sized(&self.facts().relative, size)?,
             FixupKind::Code(Elf(number)) => elf::RelocationType(number),
-            FixupKind::Code(Absolute64) => elf::R_X86_64_64,
             FixupKind::Code(Relative32) => elf::R_X86_64_PC32,
             FixupKind::Code(TlsModuleOffset32) => elf::R_X86_64_DTPOFF32,
             FixupKind::Code(Call32) => elf::R_X86_64_PLT32,

@@ -10,7 +10,7 @@ use crate::frames::{INDIRECT_RELATIVE, RELATIVE};
 use crate::layout::{
     Address, Binding, Code, Contents, Definition, Fixup, FixupKind, Item, ItemId, Layout, NameId, NameKind, SectionId,
 };
-use crate::{Piece, Unwind};
+use crate::{Architecture, Piece, Unwind};
 
 /// A name, in quotes unless it is a plain identifier.
 struct Quoted<'a>(&'a str, &'a str);
@@ -104,7 +104,7 @@ impl Display for Writer<'_> {
         if !layout.module.assembly.is_empty() {
             writeln!(f, "\t.text\n{}", crate::for_gnu_assembler(&layout.module.assembly))?;
         }
-        if !layout.module.assembly.is_empty() || layout.architecture != crate::Architecture::X86_64 {
+        if !layout.module.assembly.is_empty() || layout.architecture != Architecture::X86_64 {
             writeln!(f, "{}", layout.architecture.facts().preamble)?;
         }
         for (id, section) in layout.sections.entries() {
@@ -198,6 +198,9 @@ impl Writer<'_> {
             Visibility::Hidden => writeln!(f, "\t.hidden\t{text}")?,
             Visibility::Protected => writeln!(f, "\t.protected\t{text}")?,
         }
+        if self.layout.has_variant_convention(name) {
+            writeln!(f, "\t.variant_pcs\t{text}")?;
+        }
         let kind = match name.kind {
             _ if name.definition == Definition::Elsewhere => return Ok(()),
             NameKind::Function => "function",
@@ -249,7 +252,11 @@ impl Writer<'_> {
     fn code(&self, f: &mut fmt::Formatter<'_>, id: ItemId, code: &Code) -> fmt::Result {
         let has_frame_entry = self.layout.needs_frame_entry(code);
         if has_frame_entry {
-            writeln!(f, "\t.cfi_startproc")?;
+            writeln!(
+                f,
+                "\t.cfi_startproc{}",
+                if code.function.signs_with_b_key { "\n\t.cfi_b_key_frame" } else { "" }
+            )?;
         }
         if let Some((personality, table)) = code.handler {
             writeln!(f, "\t.cfi_personality {INDIRECT_RELATIVE},{}", self.name(personality))?;
@@ -299,22 +306,30 @@ impl Writer<'_> {
     }
 
     fn field(&self, f: &mut fmt::Formatter<'_>, item: &Item, fixup: &Fixup) -> fmt::Result {
-        // RISC-V's assemblers relocate each end of a difference alone, and a shared library's function then counts as 0.
-        if self.layout.architecture == crate::Architecture::Riscv64
-            && fixup.kind.size() == 4
-            && self.layout.locate(fixup.target).is_none()
+        let size = fixup.kind.size();
+        let uses_plt = matches!(self.layout.relative_kind(fixup.target, size), FixupKind::Code(_));
+        let is_imported = self.layout.locate(fixup.target).is_none();
+        let relocation = match self.layout.architecture {
+            Architecture::Aarch64 if uses_plt => Some("R_AARCH64_PLT32"),
+            Architecture::Riscv64 if uses_plt => Some("R_RISCV_PLT32"),
+            // Its assemblers relocate each end of a difference alone, and a shared library's function then counts as 0.
+            Architecture::Riscv64 if size == 4 && is_imported => Some("R_RISCV_32_PCREL"),
+            _ => None,
+        };
+        if let Some(relocation) = relocation
             && let Some((section, base)) = fixup.base.and_then(|base| self.layout.locate(base))
             && section == item.section
         {
             let addend = fixup.addend + (item.offset + fixup.offset) as i64 - base;
-            return writeln!(f, "\t.reloc\t.,R_RISCV_32_PCREL,{}{addend:+}\n\t.long\t0", self.address(fixup.target));
+            return writeln!(f, "\t.reloc\t.,{relocation},{}{addend:+}\n\t.long\t0", self.address(fixup.target));
         }
-        let directive = ["byte", "short", "long", "quad"][fixup.kind.size().ilog2() as usize];
+        let directive = ["byte", "short", "long", "quad"][size.ilog2() as usize];
         write!(f, "\t.{directive}\t{}", self.address(fixup.target))?;
-        let is_imported_function = self.layout.locate(fixup.target).is_none()
-            && matches!(self.layout.relative_kind(fixup.target, fixup.kind.size()), FixupKind::Code(_));
+
         match (fixup.base, fixup.kind) {
-            (Some(base), _) => write!(f, "{}-{}", if is_imported_function { "@PLT" } else { "" }, self.address(base))?,
+            (Some(base), _) => {
+                write!(f, "{}-{}", if is_imported && uses_plt { "@PLT" } else { "" }, self.address(base))?
+            }
             (None, FixupKind::Relative(_)) => f.write_str("-.")?,
             (None, FixupKind::Code(crate::RelocationKind::TlsModuleOffset32)) => f.write_str("@dtpoff")?,
             (None, _) => {}

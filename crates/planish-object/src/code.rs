@@ -18,6 +18,8 @@ pub struct CompiledFunction {
     pub labels: Vec<(u32, u32)>,
     /// How the frame changes; each step takes effect at its offset.
     pub unwind: Vec<(u32, Unwind)>,
+    /// On AArch64, the signature of its return address is made with the B key.
+    pub signs_with_b_key: bool,
     /// Empty unless the function has landing pads. Then it has every call that may unwind, in order.
     pub call_sites: Vec<CallSite>,
     pub landing_pads: Vec<LandingPad>,
@@ -62,7 +64,6 @@ pub enum Target {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationKind {
-    Absolute64,
     Relative32,
     /// A call or jump, through the PLT if need be.
     Call32,

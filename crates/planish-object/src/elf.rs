@@ -7,11 +7,11 @@ use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHead
 use object::{LittleEndian, elf};
 use planish_ir::{Error, Id, IdVec, Result, Visibility};
 
-use crate::RelocationKind;
 use crate::layout::{
     Address, Binding, Contents, Definition, Fixup, FixupKind, GroupId, ItemId, Layout, Name, NameId, NameKind,
     SectionId, SectionKey,
 };
+use crate::{Architecture, RelocationKind};
 
 /// What a relocation refers to, before the symbols are numbered.
 #[derive(Clone, Copy)]
@@ -187,7 +187,7 @@ impl Writer<'_> {
         let (section, key) = (&layout.sections[id], &layout.sections[id].key);
         let header = SectionHeader {
             sh_name: self.string(&[RELOCATION_PREFIX, &key.name]) + RELOCATION_PREFIX.len() as u32,
-            sh_type: section_type(key.contents),
+            sh_type: section_type(key.contents, layout.architecture),
             sh_flags: section_flags(key),
             sh_addralign: section.align.bytes(),
             sh_entsize: key.contents.merged_unit().unwrap_or(0).into(),
@@ -257,7 +257,7 @@ impl Writer<'_> {
             kind,
             FixupKind::Absolute(_)
                 | FixupKind::Relative(_)
-                | FixupKind::Code(RelocationKind::Absolute64 | RelocationKind::Relative32 | RelocationKind::Call32)
+                | FixupKind::Code(RelocationKind::Relative32 | RelocationKind::Call32)
         );
         let home = layout.locate(target);
         // Linkers find a merged string by its offset from the section, which an addend of code would spoil.
@@ -304,6 +304,9 @@ impl Writer<'_> {
         let layout = self.layout;
         let file = self.string(&[&layout.module.source_file.replace('\0', "")]);
         self.push_symbol(Sym { st_shndx: elf::SHN_ABS, ..local_symbol(file, elf::STT_FILE, None, 0) });
+        if layout.architecture == Architecture::Aarch64 {
+            self.add_mapping_symbols();
+        }
         let label_name = if self.labels.is_empty() { 0 } else { self.string(&[".L0 "]) };
         let named = |binding| layout.names.entries().filter(move |(_, name)| name.binding == binding);
         for referent in named(Binding::Local).map(|(id, _)| Referent::Name(id)).chain(used) {
@@ -341,6 +344,18 @@ impl Writer<'_> {
         (local_count, signatures)
     }
 
+    /// Marks where instructions and data start among code. Linkers work around processors' errata only in the former.
+    fn add_mapping_symbols(&mut self) {
+        let (layout, names) = (self.layout, ["$d", "$x"].map(|name| self.string(&[name])));
+        let is_code = |item: ItemId| layout.functions.get(item).is_some();
+        for (id, section) in layout.sections.entries().filter(|(_, section)| section.key.contents == Contents::Code) {
+            for run in section.items.chunk_by(|&left, &right| is_code(left) == is_code(right)) {
+                let (name, offset) = (names[usize::from(is_code(run[0]))], layout.items[run[0]].offset);
+                self.push_symbol(local_symbol(name, elf::STT_NOTYPE, Some(self.section_index(id)), offset));
+            }
+        }
+    }
+
     fn push_symbol(&mut self, symbol: Sym) -> u32 {
         self.symbols.push(symbol);
         self.symbols.len() as u32
@@ -364,6 +379,11 @@ impl Writer<'_> {
             Visibility::Hidden => elf::STV_HIDDEN,
             Visibility::Protected => elf::STV_PROTECTED,
         };
+        let other = if self.layout.has_variant_convention(name) {
+            elf::STO_AARCH64_VARIANT_PCS
+        } else {
+            elf::SymbolOther::default()
+        };
         let (section, st_shndx, st_value) = match name.definition {
             Definition::Elsewhere => (None, elf::SHN_UNDEF, 0),
             Definition::Common(align) => (None, elf::SHN_COMMON, align.bytes()),
@@ -376,7 +396,7 @@ impl Writer<'_> {
             section,
             st_name: self.string(&[if name.binding == Binding::Private { ".L" } else { "" }, &name.text]),
             st_info: elf::SymbolInfo::new(binding, kind),
-            st_other: elf::SymbolOther::default().with_visibility(visibility),
+            st_other: other.with_visibility(visibility),
             st_shndx,
             st_value,
             st_size: name.size,
@@ -392,8 +412,9 @@ fn local_symbol(st_name: u32, kind: elf::SymbolType, section: Option<u32>, st_va
     Sym { section, st_name, st_info, st_other, st_shndx: elf::SHN_UNDEF, st_value, st_size: 0 }
 }
 
-fn section_type(contents: Contents) -> elf::SectionType {
+fn section_type(contents: Contents, architecture: Architecture) -> elf::SectionType {
     match contents {
+        Contents::Frames if architecture == Architecture::X86_64 => elf::SHT_X86_64_UNWIND,
         Contents::Zeroes | Contents::ThreadZeroes => elf::SHT_NOBITS,
         Contents::PreinitArray => elf::SHT_PREINIT_ARRAY,
         Contents::InitArray => elf::SHT_INIT_ARRAY,

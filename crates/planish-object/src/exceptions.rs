@@ -15,7 +15,7 @@ impl Layout<'_> {
         if !self.architecture.has_relative_data()
             && self.functions.iter().any(|it| !it.function.landing_pads.is_empty())
         {
-            return Err(planish_ir::Error::unsupported("exception handling on this target"));
+            return Err(Error::unsupported("exception handling on this target"));
         }
         let (mut personalities, mut types) = (FxHashMap::default(), FxHashMap::default());
         for item in self.functions.ids() {
@@ -55,6 +55,7 @@ impl Layout<'_> {
             self.add_pointer(SectionKey { group, ..SectionKey::new(format!(".data.{text}"), Contents::Data) }, target);
         let name = self.names.push(Name {
             text: text.into(),
+            symbol: SymbolId::NONE,
             binding: if is_shared { Binding::Weak } else { Binding::Local },
             kind: NameKind::Variable,
             visibility: Visibility::Hidden,

@@ -37,13 +37,14 @@ impl Layout<'_> {
     pub(crate) fn add_frames(&mut self) {
         let rules = self.architecture.facts().frame_rules;
         let mut frames = Frames { bytes: Vec::new(), fixups: Vec::new(), data_alignment: rules.data_alignment };
-        let mut common_entries: FxHashMap<Option<NameId>, usize> = FxHashMap::default();
+        let mut common_entries: FxHashMap<(Option<NameId>, bool), usize> = FxHashMap::default();
         for (item, code) in self.functions.entries().filter(|(_, code)| self.needs_frame_entry(code)) {
             let personality = code.handler.map(|(personality, _)| personality);
-            let common = *common_entries.entry(personality).or_insert_with(|| {
+            let common = *common_entries.entry((personality, code.function.signs_with_b_key)).or_insert_with(|| {
                 frames.entry(|frames| {
                     frames.bytes.extend([0, 0, 0, 0, 1]);
-                    frames.bytes.extend(if personality.is_some() { &b"zPLR\0"[..] } else { b"zR\0" });
+                    frames.bytes.extend(if personality.is_some() { &b"zPLR"[..] } else { b"zR" });
+                    frames.bytes.extend(if code.function.signs_with_b_key { &b"B\0"[..] } else { b"\0" });
                     push_unsigned(&mut frames.bytes, 1);
                     push_signed(&mut frames.bytes, rules.data_alignment.into());
                     frames.bytes.push(rules.return_address);

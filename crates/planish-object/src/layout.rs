@@ -6,7 +6,8 @@
 use std::borrow::Cow;
 
 use planish_ir::{
-    Align, ComdatId, Error, IdSet, IdVec, Module, Place, RelocationModel, Result, SymbolId, Visibility, define_id,
+    Align, ComdatId, Convention, Error, IdSet, IdVec, Module, Place, RelocationModel, Result, SymbolId, Visibility,
+    define_id,
 };
 use rustc_hash::FxHashMap;
 
@@ -176,7 +177,6 @@ impl FixupKind {
     pub fn size(self) -> u8 {
         match self {
             FixupKind::Absolute(size) | FixupKind::Relative(size) => size,
-            FixupKind::Code(RelocationKind::Absolute64) => 8,
             FixupKind::Code(_) => 4,
         }
     }
@@ -207,6 +207,8 @@ impl Fixup {
 /// An entry of the symbol table.
 pub(crate) struct Name<'a> {
     pub text: Cow<'a, str>,
+    /// `SymbolId::NONE` for a name that the layout has made up.
+    pub symbol: SymbolId,
     pub binding: Binding,
     pub kind: NameKind,
     pub visibility: Visibility,
@@ -384,17 +386,30 @@ impl<'a> Layout<'a> {
 
     /// How to store the distance to `target`. A function of another library is near only by its PLT entry.
     pub(crate) fn relative_kind(&self, target: Address, size: u8) -> FixupKind {
-        match target {
-            Address::Name(name)
-                if size == 4
-                    && self.architecture == Architecture::X86_64
-                    && self.names[name].kind == NameKind::Function
-                    && !self.names[name].is_local() =>
-            {
-                FixupKind::Code(RelocationKind::Call32)
-            }
-            _ => FixupKind::Relative(size),
-        }
+        let Address::Name(name) = target else { return FixupKind::Relative(size) };
+        let name = &self.names[name];
+        // GNU ld lacks the relocation on the other targets, so there it is used only where nothing else can work.
+        let is_preemptible =
+            || self.module.flags.relocation_model == RelocationModel::Pic && !self.module[name.symbol].binds_locally();
+        FixupKind::Code(match self.architecture {
+            _ if size != 4 || name.kind != NameKind::Function || name.is_local() => return FixupKind::Relative(size),
+            Architecture::X86_64 => RelocationKind::Call32,
+            Architecture::Aarch64 if is_preemptible() => RelocationKind::Elf(object::elf::R_AARCH64_PLT32.0),
+            Architecture::Riscv64 if is_preemptible() => RelocationKind::Elf(object::elf::R_RISCV_PLT32.0),
+            _ => return FixupKind::Relative(size),
+        })
+    }
+
+    /// Whether a function must be marked so that the dynamic linker changes no register on the way to it.
+    pub(crate) fn has_variant_convention(&self, name: &Name) -> bool {
+        self.architecture == Architecture::Aarch64
+            && name.kind == NameKind::Function
+            && self.module[name.symbol].as_function().is_some_and(|function| {
+                matches!(
+                    self.module.signatures[function.signature].convention,
+                    Convention::PreserveMost | Convention::PreserveNone
+                )
+            })
     }
 
     /// Says that the stack need not be executable, and which control-flow protections the code supports.

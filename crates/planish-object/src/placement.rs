@@ -231,8 +231,15 @@ impl<'a> Layout<'a> {
             (Internal, _) => Binding::Local,
             (Private, _) => Binding::Private,
         };
-        let name =
-            Name { text: Cow::Borrowed(&symbol.name), binding, kind, visibility: symbol.visibility, definition, size };
+        let name = Name {
+            text: Cow::Borrowed(&symbol.name),
+            symbol: id,
+            binding,
+            kind,
+            visibility: symbol.visibility,
+            definition,
+            size,
+        };
         self.name_of[id] = self.names.push(name);
     }
 

@@ -1,6 +1,6 @@
 //! Stack maps: LLVM's version 3, and the compact format that `docs/stack-maps.md` defines.
 
-use planish_ir::{Align, Error, Result, Visibility};
+use planish_ir::{Align, Error, Result, SymbolId, Visibility};
 use rustc_hash::FxHashMap;
 
 use crate::frames::{push_signed, push_unsigned};
@@ -164,7 +164,15 @@ impl<'a> Layout<'a> {
         if is_named {
             let (binding, kind, visibility) = (Binding::Local, NameKind::Variable, Visibility::Default);
             let (definition, size) = (Definition::At(item, 0), self.items[item].size);
-            self.names.push(Name { text: "__LLVM_StackMaps".into(), binding, kind, visibility, definition, size });
+            self.names.push(Name {
+                text: "__LLVM_StackMaps".into(),
+                symbol: SymbolId::NONE,
+                binding,
+                kind,
+                visibility,
+                definition,
+                size,
+            });
         }
         Ok(())
     }

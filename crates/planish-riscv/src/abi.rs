@@ -1,8 +1,8 @@
 //! The registers, and the LP64D convention as LLVM applies it to the leaves that a front end has made.
 
 use planish_codegen::risc::Machine;
-use planish_codegen::{Class, Placement, Position, Reg, RegSet, argument_groups};
-use planish_ir::{Align, Convention, Signature};
+use planish_codegen::{Class, Placement, Position, Reg, RegSet, argument_groups, read_listed_argument};
+use planish_ir::{Align, Builder, Convention, Function, Inst, Module, Op, Signature, Type, Value};
 use smallvec::SmallVec;
 
 /// The allocator prefers low numbers, and compressed instructions the registers from `x8` on. So ours start there.
@@ -60,6 +60,24 @@ pub const MACHINE: Machine = Machine {
 /// How many values a function can return in registers.
 pub fn result_count(convention: Convention) -> usize {
     if convention == Convention::Private { ARGUMENTS } else { 2 }
+}
+
+/// A front end does this for aggregates, but may leave it to us for integers.
+pub fn is_passed_by_reference(ty: Type) -> bool {
+    ty.is_int() && ty.bits() > 128
+}
+
+pub fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
+    let (list, ty) = (function[value].args[0], function.ty(value));
+    let mut ir = Builder::before(module, function, value);
+    if !is_passed_by_reference(ty) {
+        return read_listed_argument(&mut ir, value, list, None, MACHINE.stack_align);
+    }
+    let address = ir.add(Inst::new(Op::VaArg, module.ptr_type(), [list]));
+    let load = ir.load(ty, address, Align(3));
+    function[value] = function[load];
+    function.remove(load);
+    expand_va_arg(module, function, address);
 }
 
 pub fn place(signature: &Signature) -> Placement {

@@ -1,7 +1,7 @@
 //! Writes instructions, and the sequences that stand for one step of the machine IR.
 
 use object::elf;
-use planish_codegen::risc::{Access, Assemble, Callee, Form, Memory, Registers, spell_symbol};
+use planish_codegen::risc::{Access, Assemble, Callee, Form, Memory, Registers, spell_symbol, text_before_target};
 use planish_codegen::{Anchor, Class, CodeBuffer, HoleEncoding, PAGE_BYTES, Reg};
 use planish_ir::{Align, Module, Place, SymbolId, TlsModel};
 use planish_object::{Piece, RelocationKind, Target};
@@ -340,7 +340,7 @@ impl Assemble<Riscv> for Assembler {
     fn call(&mut self, callee: Callee, is_tail: bool) {
         let form = if is_tail { &forms::JR } else { &forms::JALR_RA };
         match callee {
-            Callee::Symbol(symbol, _) => write_far_call(&mut self.buffer, symbol, is_tail),
+            Callee::Symbol(symbol) => write_far_call(&mut self.buffer, symbol, is_tail),
             Callee::Register(reg) => self.emit(form, &[reg], 0),
             Callee::Address(address) => {
                 self.constant(SCRATCH, address as i64);
@@ -428,10 +428,7 @@ impl HoleEncoding for Assembler {
 
     /// Assemblers lengthen a branch by themselves, but not past the reach of one jump.
     fn spell_branch(condition: u32, bytes: u32) -> [String; 2] {
-        let start = |condition: u32| match &listing::instruction(branch_form(condition), condition, &[])[0] {
-            Piece::Text(text) => text.clone(),
-            _ => String::new(),
-        };
+        let start = |condition: u32| text_before_target(listing::instruction(branch_form(condition), condition, &[]));
         match condition {
             Self::ALWAYS if bytes == 8 => ["jump\t".into(), ", t1".into()],
             Self::ALWAYS => ["j\t".into(), String::new()],

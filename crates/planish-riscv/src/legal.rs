@@ -1,8 +1,8 @@
 //! What the selector takes; the legalizer rewrites everything else.
 
 use planish_codegen::legalize::{Legality, Lowering, known_alignment};
-use planish_codegen::risc::{is_lock_free, is_shared_intrinsic};
-use planish_ir::{Convention, Flags, Function, Inst, Module, Op, Param, Rmw, Type, Value};
+use planish_codegen::{is_single_access, source_type};
+use planish_ir::{Convention, Flags, Function, Inst, Module, Op, Param, Rmw, Type, Value, machine_intrinsic};
 
 use crate::{Features, abi, select};
 
@@ -17,12 +17,12 @@ impl Legality for Features {
 
     fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool {
         use Op::*;
-        let ty = inst.ty;
-        let Some(&first) = operands.first() else { return true };
-        let from = function.ty(if inst.op == Store { operands[1] } else { first });
+        let (ty, Some(from)) = (inst.ty, source_type(function, inst, operands)) else { return true };
         if inst.op.is_call() {
-            let name = module[function[first].symbol()].intrinsic().unwrap_or_default();
-            return is_shared_intrinsic(name) || select::intrinsic_form(name).is_some();
+            let name = module[function[operands[0]].symbol()].intrinsic().unwrap_or_default();
+            let has_words = || operands[1..].iter().map(|&operand| function.ty(operand)).chain([ty]).eq([Type::I64; 2]);
+            return machine_intrinsic(name).is_some()
+                || select::intrinsic_form(name).is_some() && (!name.starts_with("riscv.") || has_words());
         }
         let is_hardware = |ty: Type| matches!(ty, Type::F32 | Type::F64);
         let (is_whole, has_zbb) = (from.bits() >= 32, self.contains(Features::ZBB));
@@ -32,9 +32,9 @@ impl Legality for Features {
                 self.contains(Features::UNALIGNED) || known_alignment(module, function, inst).bytes() >= bytes.into()
             }
 
-            Store => is_lock_free(from, inst),
-            Load | CompareExchange => is_lock_free(ty, inst),
-            AtomicRmw => is_lock_free(ty, inst) && ty.bits() >= 32 && inst.rmw() != Rmw::Nand,
+            Store => is_single_access(from, inst),
+            Load | CompareExchange => is_single_access(ty, inst),
+            AtomicRmw => is_single_access(ty, inst) && ty.bits() >= 32 && inst.rmw() != Rmw::Nand,
             Switch => from != Type::I1,
             UDiv | SDiv | URem | SRem => is_whole && function.as_word(operands[1]).is_none_or(|divisor| divisor == 0),
             UMin | UMax | SMin | SMax | Abs | LeadingZeros | TrailingZeros | CountOnes => is_whole && has_zbb,
@@ -55,12 +55,12 @@ impl Legality for Features {
         }
     }
 
-    fn selects_if_unused(&self, _: &Inst) -> bool {
-        false
-    }
-
     fn returns_in_registers(&self, convention: Convention, results: &[Param]) -> bool {
         results.len() <= abi::result_count(convention)
+    }
+
+    fn passes_by_reference(&self, convention: Convention, ty: Type) -> bool {
+        convention == Convention::C && abi::is_passed_by_reference(ty)
     }
 
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, _: Type, arguments: &[Value]) -> Option<Value> {

@@ -15,7 +15,7 @@ mod select;
 
 use planish_codegen::risc::{self, Access, Demand, Extension, Form, Isa, Machine};
 use planish_codegen::{Placement, Reg, RegSet, Vreg};
-use planish_ir::{Attributes, Convention, Param, Result, Signature, TlsModel, Type, Value};
+use planish_ir::{Attributes, Convention, Function, Module, Param, Result, Signature, TlsModel, Type, Value};
 use smallvec::SmallVec;
 
 pub use self::features::Features;
@@ -85,8 +85,8 @@ impl Isa for Riscv {
         }
     }
 
-    fn received_extension(convention: Convention, param: &Param) -> Extension {
-        if convention == Convention::Private { Self::sent_extension(param) } else { Extension::of_flags(param) }
+    fn expand_va_arg(module: &Module, function: &mut Function, value: Value) {
+        abi::expand_va_arg(module, function, value);
     }
 
     fn variadic_registers(placement: &Placement) -> SmallVec<(Reg, i32), 16> {

@@ -6,12 +6,12 @@ use planish_codegen::{
     Backend, Conventions, FeatureCache, FrameOptions, Options, Placement, RegSet, RegisterFile, Stages, emit_function,
     select_function,
 };
-use planish_ir::{Align, Function, Module, Result, Signature};
+use planish_ir::{Align, Convention, Error, Function, Module, Result, Signature};
 use planish_object::CompiledFunction;
 
 use crate::emit::{Assembler, Emitter, Frame};
 use crate::inst::Inst;
-use crate::legal::Legal;
+
 use crate::registers::{ALL, RAX, RBP, RDX};
 use crate::select::Selector;
 use crate::{Features, abi, stack};
@@ -29,14 +29,14 @@ pub struct X64 {
 impl Backend for X64 {
     fn compile(&mut self, module: &Module, function: &mut Function, options: &Options) -> Result<CompiledFunction> {
         let (features, stages) = (self.features.get(module, function, Features::with_baseline), &mut self.stages);
-        let features =
-            features.ok_or_else(|| planish_ir::Error::unsupported("code without SSE2, or with soft float,"))?;
+        let features = features.ok_or_else(|| Error::unsupported("code without SSE2, or with soft float,"))?;
         if features.contains(Features::AVX)
-            && module.signature_of(function.symbol).convention == planish_ir::Convention::PreserveAll
+            && module.signature_of(function.symbol).convention == Convention::PreserveAll
         {
-            return Err(planish_ir::Error::unsupported("`preserve_allcc` with AVX"));
+            return Err(Error::unsupported("`preserve_allcc` with AVX"));
         }
-        let selecting = stages.prepare(module, function, &Legal::new(features), &CONVENTIONS, options)?;
+        abi::check_convention(module.signature_of(function.symbol))?;
+        let selecting = stages.prepare(module, function, &features, &CONVENTIONS, options)?;
         let mut selector = Selector::new(selecting, features);
         select_function(&mut selector)?;
 
@@ -70,6 +70,6 @@ fn register_file(
         exception: RegSet::of(&[RAX, RDX]),
         word_bytes: 8,
         gc,
-        root_registers: abi::preserved(planish_ir::Convention::C),
+        root_registers: abi::preserved(Convention::C),
     }
 }

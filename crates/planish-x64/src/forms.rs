@@ -63,7 +63,7 @@ pub static SAR: Shift = shift("sar", 7);
 pub static SHLD: Shift = double_shift("shld", 0x0fa4);
 pub static SHRD: Shift = double_shift("shrd", 0x0fac);
 
-const fn bmi(name: &'static str, prefix: u8, opcode: u32) -> Form {
+pub const fn bmi(name: &'static str, prefix: u8, opcode: u32) -> Form {
     Form::sized(name, opcode).prefix(prefix).with(Quirks::VEX)
 }
 
@@ -71,7 +71,7 @@ const fn group(name: &'static str, opcode: u32, extension: u8) -> Form {
     Form::integer(name, opcode).extension(extension)
 }
 
-const fn bare(name: &'static str, opcode: u32, trailer: u8) -> Form {
+pub const fn bare(name: &'static str, opcode: u32, trailer: u8) -> Form {
     Form::new(name, opcode).extension(trailer).with(Quirks::TRAILER)
 }
 
@@ -97,6 +97,7 @@ forms! {
     XCHG = Form::integer("xchg", 0x87).with(Quirks::STORES);
     XADD = Form::integer("xadd", 0x0fc1).with(Quirks::STORES).with(FLAGS);
     CMPXCHG = Form::integer("cmpxchg", 0x0fb1).with(Quirks::STORES).with(FLAGS);
+    CMPXCHG16B = Form::new("cmpxchg16b", 0x0fc7).extension(1).with(Quirks::WIDE).with(FLAGS);
     PUSH = Form::new("pushq", 0x50).with(Quirks::IN_OPCODE);
     POP = Form::new("popq", 0x58).with(Quirks::IN_OPCODE);
     CMOV = Form::sized("cmov", 0x0f40).with(Quirks::CONDITIONAL).with(Quirks::READS_FLAGS);
@@ -160,8 +161,6 @@ forms! {
     ANDNPS = Form::sse("andnps", 0, 0x0f55);
     ORPS = Form::sse("orps", 0, 0x0f56);
     XORPS = Form::sse("xorps", 0, 0x0f57);
-    VBLENDVPS = Form::vex("vblendvps", 0x66, 0x0f3a4a).immediate(Immediate::Register);
-    VBLENDVPD = Form::vex("vblendvpd", 0x66, 0x0f3a4b).immediate(Immediate::Register);
     PCMPEQD = Form::sse("pcmpeqd", 0x66, 0x0f76);
     CVTSS2SD = Form::sse("cvtss2sd", 0xf3, 0x0f5a).with(Quirks::MERGES);
     CVTSD2SS = Form::sse("cvtsd2ss", 0xf2, 0x0f5a).with(Quirks::MERGES);

@@ -87,6 +87,25 @@ pub struct Call {
     pub masks_result: bool,
     /// It passes a 256-bit vector in a register.
     pub keeps_upper_halves: bool,
+    /// The [`joined_registers`](crate::abi::joined_registers) of its arguments, and of its results.
+    pub joined_arguments: u8,
+    pub joined_results: u8,
+}
+
+impl Call {
+    /// One that returns here, with nothing special about its arguments and results.
+    pub fn new(callee: SymbolId, unwinding: Unwinding) -> Call {
+        Call {
+            callee,
+            is_tail: false,
+            unwinding,
+            x87_results: 0,
+            masks_result: false,
+            keeps_upper_halves: false,
+            joined_arguments: 0,
+            joined_results: 0,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -122,10 +141,13 @@ pub enum Kind {
     Call(Call),
     /// Only a record, numbered in the same way, and the no-ops that it asks for.
     StackMap,
+    /// The immediate has the [`joined_registers`](crate::abi::joined_registers) of the results.
     Return {
         keeps_upper_halves: bool,
     },
-    /// `reg = rm` bytes of new stack, aligned to the immediate. `reg` is tied to the size, a multiple of 16.
+    /// Defines the parameters. The immediate has a bit for each `zmm` register whose high half is wanted.
+    Entry,
+    /// `reg` bytes of new stack, aligned to the immediate. `reg` is tied to the size, a multiple of 16.
     DynamicAlloca,
     /// Makes `rsp` or `rbp` the `reg` operand of a form.
     WithFixedReg(&'static Form, Reg),

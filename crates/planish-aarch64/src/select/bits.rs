@@ -88,20 +88,13 @@ fn fused_field(s: &mut Selector, value: Value, result: Vreg) -> bool {
 }
 
 pub fn extend(s: &mut Selector, result: Vreg, value: Value, is_signed: bool) {
-    let (inst, width) = (&s.function[value], s.function.ty(value).bits());
+    let width = s.function.ty(value).bits();
     if width == 1 && conditions::is_test(s, value) && s.is_private(value) && s.selection.assigned(value).is_none() {
         let cond = conditions::flags(s, value);
         return conditions::set(s, result, cond, is_signed);
     }
-    let whole = Field { source: value, offset: 0, width, is_signed };
-    let inner = (width > 1 && matches!(inst.op, Op::Trunc | Op::AShr | Op::LShr | Op::And) && s.is_private(value))
-        .then(|| idioms::extract(s.function, value))
-        .flatten();
-    let field = match inner {
-        Some(field) if field.width == width => Field { is_signed, ..field },
-        Some(field) if is_signed || !field.is_signed => field,
-        _ => whole,
-    };
+    let inner = s.is_private(value).then(|| s.extended_field(value, is_signed)).flatten();
+    let field = inner.unwrap_or(Field { source: value, offset: 0, width, is_signed });
     if (field.offset, field.width, field.is_signed) == (0, 32, false) {
         let source = s.reg(field.source);
         return emit(s, &forms::MOV, result, [source], 0);

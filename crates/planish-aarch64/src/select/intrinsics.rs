@@ -1,10 +1,11 @@
 //! The intrinsics that are one instruction each.
 
+use planish_codegen::legalize::{PAIR_EXCHANGE, PAIR_LOAD};
 use planish_codegen::risc::Form;
-use planish_ir::{Function, Result, Type, Value, stem};
+use planish_ir::{Function, Result, Type, Value, machine_intrinsic, stem};
 
 use super::vector::{lanes_of, left_shift, right_shift};
-use super::{emit, float, perform, size, step};
+use super::{emit, float, memory, perform, signatures, size, step};
 use crate::forms::{self, FULL};
 use crate::{Code, Draft, Selector};
 
@@ -108,7 +109,7 @@ fn find(name: &str, function: &Function, ty: Type, arguments: &[Value]) -> Optio
 
 /// Whether a call to the intrinsic `name`, which is without `llvm.`, is selected.
 pub fn is_intrinsic(name: &str, function: &Function, ty: Type, arguments: &[Value]) -> bool {
-    find(name, function, ty, arguments).is_some()
+    find(name, function, ty, arguments).is_some() && signatures::suits(name, function, ty, arguments)
 }
 
 fn prefetch(s: &mut Selector, arguments: &[Value]) {
@@ -122,10 +123,12 @@ pub fn select(s: &mut Selector, value: Value) -> Result<()> {
     let (name, ty) = (s.function.intrinsic(s.module, value).unwrap_or_default(), s.function.ty(value));
     let arguments = &s.function.operands(value)[1..];
     let Some((form, shape)) = find(name, s.function, ty, arguments) else {
-        if !name.starts_with("prefetch") {
-            return s.select_usual(value);
+        match machine_intrinsic(name).unwrap_or(name) {
+            "prefetch" => prefetch(s, arguments),
+            PAIR_EXCHANGE => memory::select_pair(s, value, Code::ExchangePair),
+            PAIR_LOAD => memory::select_pair(s, value, Code::LoadPair),
+            _ => return s.select_usual(value),
         }
-        prefetch(s, arguments);
         return Ok(());
     };
     let first = arguments.first().map_or(ty, |&first| s.function.ty(first));

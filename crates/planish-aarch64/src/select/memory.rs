@@ -1,10 +1,11 @@
 //! Indexed addresses, atomic operations and thread-local variables.
 
-use planish_codegen::risc::{Access, Kind};
-use planish_codegen::{Anchor, Reg, Traits, Vreg};
-use planish_ir::{Flags, Op, Ordering, Rmw, TlsModel, Value};
+use planish_codegen::risc::{Access, Kind, acquires_and_releases};
+use planish_codegen::{Anchor, Traits, Vreg};
+use planish_ir::{Flags, Op, Rmw, TlsModel, Type, Value};
 
 use super::{emit, integer, perform, size, step, update};
+use crate::abi::{DESCRIPTOR, DESCRIPTOR_ROUTINE};
 use crate::assembler::{PLAIN_INDEX, SCALED_INDEX};
 use crate::{Code, Draft, Features, Selector, forms};
 
@@ -22,13 +23,11 @@ pub fn index(s: &mut Selector, index: Value, access: Access) -> Option<(Vreg, u8
 
 pub fn select_atomic(s: &mut Selector, value: Value) {
     let inst = &s.function[value];
-    let ordering = inst.flags.ordering();
-    let acquires = matches!(ordering, Ordering::Acquire | Ordering::AcquireRelease | Ordering::Sequential);
-    let releases = ordering >= Ordering::Release;
+    let [acquires, releases] = acquires_and_releases(inst.flags.ordering());
     if inst.op == Op::Fence {
         return match inst.flags.contains(Flags::SINGLE_THREAD) {
             true => s.emit(Draft::of(Kind::Marker)),
-            false => perform(s, &forms::DMB, [], if releases { 11 << 8 } else { 9 << 8 }),
+            false => perform(s, &forms::DMB, [], if releases { forms::AFTER_ALL } else { forms::AFTER_LOADS }),
         };
     }
     let ty = if inst.op == Op::Store { s.function.ty(inst.args[1]) } else { inst.ty };
@@ -80,12 +79,21 @@ pub fn select_atomic(s: &mut Selector, value: Value) {
     }
 }
 
+/// Selects a call to one of the legalizer's intrinsics for two words.
+pub fn select_pair(s: &mut Selector, call: Value, code: Code) {
+    let (arguments, [low, high]) =
+        (&s.function.operands(call)[1..], [0, 1].map(|position| s.part(call, position, Type::I64)));
+    let draft = Draft::new(code).early_def(low).early_def(high).read(s.reg(arguments[0]));
+    let draft = arguments[1..].iter().fold(draft, |draft, &word| draft.read(s.operand(word)));
+    s.emit(draft);
+}
+
 pub fn thread_address(s: &mut Selector, value: Value) {
     s.select_thread_address(value, |s, result, symbol, model| {
         let mut draft = Draft::new(Code::ThreadAddress(model)).def(result).anchor(Anchor::ThreadOffset(symbol));
         if model < TlsModel::InitialExec {
-            (draft.operands[0].fixed, s.findings.needs.makes_calls) = (Reg(0), true);
-            draft = draft.with(Traits::USES_FRAME);
+            (draft.operands[0].fixed, s.findings.needs.makes_calls) = (DESCRIPTOR, true);
+            draft = draft.clobbers(DESCRIPTOR_ROUTINE).with(Traits::USES_FRAME);
         }
         s.emit(draft);
     });

@@ -11,6 +11,7 @@ mod intrinsics;
 mod memory;
 mod neon;
 mod shuffle;
+mod signatures;
 mod vector;
 
 use planish_codegen::risc::{Demand, Extension, Form};

@@ -4,6 +4,7 @@ use planish_codegen::legalize::{Lowering, Values};
 use planish_ir::{Align, Inst, Op, Type, Value};
 
 use super::intrinsics::{Shape, neon_name, vector_form};
+use super::signatures::suits;
 
 fn whole(ty: Type) -> Type {
     ty.vector(128 / ty.bits())
@@ -26,15 +27,8 @@ fn padded(ir: &mut Lowering, value: Value) -> Value {
 fn native(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
     let (_, shape) = vector_form(name)?;
     let first = ir.ty(*arguments.first()?);
-    let is_plain = |ty: Type| matches!(ty.lane(), Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64);
-    if !is_plain(ty) || !is_plain(first) || name.starts_with("fcvt") && ty.bits() != first.bits() {
-        return None;
-    }
     let mut operands = Values::from(arguments);
     if name.ends_with('p') && arguments.len() == 2 && first.total_bits() == 64 {
-        if ir.ty(arguments[1]) != first {
-            return None;
-        }
         // The pairs of both operands go in one register.
         operands = [ir.shuffle(arguments[0], arguments[1], 0..2 * first.lanes()); 2].into_iter().collect();
     }
@@ -134,8 +128,7 @@ fn store(ir: &mut Lowering, rest: &str, arguments: &[Value]) -> Option<Value> {
         .trim_start_matches("1x")
         .parse::<u32>()
         .ok()
-        .filter(|&count| (2..=4).contains(&count) && count as usize == parts.len())
-        .filter(|_| parts.iter().all(|&part| ir.ty(part).is_vector() && ir.ty(part) == ir.ty(parts[0])))?;
+        .filter(|&count| (2..=4).contains(&count) && count as usize == parts.len())?;
     let lanes = ir.ty(parts[0]).lanes();
     let part = |which: usize| parts[which.min(parts.len() - 1)];
     let [low, high] = [0, 2].map(|first| ir.shuffle(part(first), part(first + 1), 0..2 * lanes));
@@ -148,7 +141,7 @@ fn store(ir: &mut Lowering, rest: &str, arguments: &[Value]) -> Option<Value> {
 /// `ld3lane` and `st3lane`, which move one lane of each of several registers.
 fn transfer_lanes(ir: &mut Lowering, is_store: bool, parts: &[Value], lane: Value, address: Value) -> Option<Value> {
     let part = ir.ty(*parts.first()?);
-    let lane = ir.uniform(lane).filter(|&lane| part.is_vector() && lane < part.lanes().into())? as u32;
+    let lane = ir.uniform(lane).filter(|&lane| lane < part.lanes().into())? as u32;
     let mut results = Values::new();
     for (&old, position) in parts.iter().zip(0..) {
         let place = ir.offset(address, position * u64::from(part.lane().bytes()));
@@ -204,7 +197,7 @@ fn named_vector(name: &str) -> Option<Type> {
 }
 
 pub fn expand_intrinsic(ir: &mut Lowering, full_name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
-    let name = neon_name(full_name)?;
+    let name = neon_name(full_name).filter(|_| suits(full_name, ir.function(), ty, arguments))?;
     match (name.split_at_checked(2)?, arguments) {
         (("ld", rest), &[address]) => load(ir, rest, named_vector(full_name)?, address),
         ((verb @ ("ld" | "st"), "2lane" | "3lane" | "4lane"), &[ref parts @ .., lane, address]) => {

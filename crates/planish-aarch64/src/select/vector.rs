@@ -1,9 +1,9 @@
 //! Operations on vectors, which are all of 128 bits.
 
-use planish_codegen::Vreg;
 use planish_codegen::risc::Form;
+use planish_codegen::{Vreg, is_known_lane, uniform_constant};
 use planish_ir::{
-    BytesId, FloatCond, Function, Inst, IntCond, Kind, MaskId, Module, Op, Ordering, POISON_LANE, Result, Type, Value,
+    FloatCond, Function, Inst, IntCond, Kind, MaskId, Module, Op, Ordering, POISON_LANE, Result, Type, Value,
 };
 
 use super::{emit, shuffle, step, update};
@@ -18,16 +18,9 @@ pub fn lanes_of(ty: Type) -> u32 {
     FULL | if ty.lane().is_float() { size - 2 } else { size } << 22
 }
 
-fn uniform_in(module: &Module, function: &Function, value: Value) -> Option<u64> {
-    let constant = Some(&function[value]).filter(|constant| constant.op == Op::WideConst)?;
-    let mut lanes = module.bytes[BytesId(constant.payload())].chunks(constant.ty.lane().bytes() as usize);
-    let first = lanes.next()?;
-    lanes.all(|lane| lane == first).then(|| first.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
-}
-
 /// The bits of each lane of a constant, if they are all the same.
 pub fn uniform(s: &Selector, value: Value) -> Option<u64> {
-    uniform_in(s.module, s.function, value)
+    uniform_constant(s.module, s.function, value)
 }
 
 /// The form that does all of an operation, on the same lanes of each operand.
@@ -86,7 +79,7 @@ fn reduction(op: Op, ty: Type) -> Option<&'static Form> {
 pub fn takes_vector(module: &Module, function: &Function, inst: &Inst, from: Type) -> bool {
     use Op::*;
     let ty = inst.ty;
-    let is_known = |index: Value, of: Type| function.as_word(index).is_some_and(|index| index < of.lanes().into());
+
     match inst.op {
         Load | Store => inst.flags.ordering() == Ordering::NotAtomic,
         Bitcast | Freeze | Select | And | Or | Xor | Shl | LShr | AShr | Splat | Shuffle | CountOnes => true,
@@ -100,15 +93,15 @@ pub fn takes_vector(module: &Module, function: &Function, inst: &Inst, from: Typ
         }
         UMulHi | SMulHi => ty.bits() < 64,
         FunnelLeft | FunnelRight => {
-            uniform_in(module, function, inst.args[2]).is_some_and(|count| count % u64::from(ty.bits()) != 0)
+            uniform_constant(module, function, inst.args[2]).is_some_and(|count| count % u64::from(ty.bits()) != 0)
         }
         SIntToFp | UIntToFp => from.bits() == ty.bits() || (from.bits(), ty.bits()) == (32, 64),
         FpToSInt | FpToUInt | FpToSIntSat | FpToUIntSat => {
             from.bits() == ty.bits() || (from.bits(), ty.bits()) == (64, 32)
         }
         FpExt | FpTrunc => true,
-        ExtractLane => is_known(inst.args[1], from),
-        InsertLane => is_known(inst.args[2], ty),
+        ExtractLane => is_known_lane(function, inst.args[1], from),
+        InsertLane => is_known_lane(function, inst.args[2], ty),
         Reduce => {
             reduction(inst.reduction(), from).is_some() || inst.reduction() == planish_codegen::legalize::SIGN_BITS
         }

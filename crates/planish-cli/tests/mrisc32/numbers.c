@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <string.h>
 
+typedef _BitInt(128) Wide;
+typedef unsigned _BitInt(128) Unsigned;
+
 static unsigned long long state = 1, hash, a, b;
 static long long i, j;
 static double p, q;
@@ -18,6 +21,8 @@ __attribute__((noinline)) static void refill(void) {
     i = next(), i >>= next() % 63 + 1, j = next(), j = j >> next() % 64 | 1;
     p = i / 7.0, q = j / 1024.0, x = (int)next() / 8.0f, y = (int)next() % 999 + 0.25f;
 }
+
+static unsigned long long fold(Unsigned number) { return (number >> 64) * 131 + number; }
 
 #define T(...)                                                                  \
     for (int round = hash = 0; round < 200; round++) {                          \
@@ -39,4 +44,7 @@ int main(void) {
     T((float)a) T((float)i) T((double)(int)i) T((double)(unsigned)a) T((int)(x / 3.0)) T((long long)(x * y))
     T(x + y) T(x - y) T(x * y) T(x / y) T(x < y) T(x != y) T((int)x) T((unsigned)fabsf(x)) T((float)(unsigned)a)
     T(sqrtf(fabsf(x))) T(floorf(y)) T(__builtin_copysignf(x, y)) T(q / (p - p)) T(p * 0x1p-1070) T(p * 0x1p1000)
+    T((double)((Wide)i * j)) T((float)((Wide)i * j)) T((double)((Unsigned)a * b)) T((float)((Unsigned)a << b % 65))
+    T((double)-((Wide)a << b % 30)) T((float)(~(Unsigned)0 - a)) T(fold((Wide)(p * q))) T(fold((Wide)(1 / y)))
+    T(fold((Wide)(x * y * 0x1p70f))) T(fold((Unsigned)(fabs(p) * 0x1p60))) T(fold((Unsigned)(fabsf(x) * y * y)))
 }

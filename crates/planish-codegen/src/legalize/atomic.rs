@@ -6,10 +6,27 @@ use super::Lowering;
 use super::build::{Access, Scratch};
 use super::memory::packed;
 
+/// The intrinsics, without their `llvm.`, that [`PairAtomics`] promises. Both take an address, give the two words that
+/// were there, and are sequentially consistent. The exchange also takes the expected words and the new ones.
+pub const PAIR_EXCHANGE: &str = "planish.pair.exchange";
+pub const PAIR_LOAD: &str = "planish.pair.load";
+
+/// What a target can do to two aligned words at once. Other compilers then take no lock, so libatomic must not either.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PairAtomics {
+    None,
+    Exchange,
+    /// Also a load that does not write, and so works in read-only memory.
+    ExchangeAndLoad,
+}
+
 impl Lowering<'_> {
     pub(super) fn lower_atomic(&mut self, inst: Inst) -> Option<Value> {
         let ty = if inst.op == Op::Store { self.ty(inst.args[1]) } else { inst.ty };
         let integer = packed(ty)?;
+        if ty == integer && self.is_lock_free_pair(inst, ty) {
+            return Some(self.access_pair(inst, ty));
+        }
         if inst.op == Op::AtomicRmw && (inst.rmw() != Rmw::Exchange || ty == integer && self.can_compare_exchange(inst))
         {
             return Some(self.update_in_loop(inst, integer));
@@ -23,6 +40,27 @@ impl Lowering<'_> {
         }
         let result = self.build(as_integer);
         Some(if inst.op == Op::Store { result } else { self.unpack(result, ty) })
+    }
+
+    fn is_lock_free_pair(&self, inst: Inst, ty: Type) -> bool {
+        ty.bits() == 2 * self.limits.word.bits()
+            && inst.align().bytes() >= ty.bytes().into()
+            && self.target.pair_atomics() != PairAtomics::None
+    }
+
+    fn access_pair(&mut self, inst: Inst, ty: Type) -> Value {
+        let (name, arguments): (_, &[Value]) = match inst.op {
+            Op::CompareExchange => (PAIR_EXCHANGE, &inst.args),
+            Op::Load if self.target.pair_atomics() == PairAtomics::ExchangeAndLoad => (PAIR_LOAD, &inst.args[..1]),
+            // Putting zero in the place of zero changes nothing.
+            Op::Load => (PAIR_EXCHANGE, &[inst.args[0], self.int(ty, 0), self.int(ty, 0)]),
+            Op::Store => {
+                self.update_in_loop(Inst { ty, ..inst }, ty);
+                return Value::NONE;
+            }
+            _ => return self.update_in_loop(inst, ty),
+        };
+        self.call(&format!("llvm.{name}"), ty, arguments)
     }
 
     fn can_compare_exchange(&self, update: Inst) -> bool {
@@ -40,17 +78,19 @@ impl Lowering<'_> {
         self.int_as(ty, lanes)
     }
 
+    /// Gives the old value. A `Store` is taken as an exchange.
     fn update_in_loop(&mut self, inst: Inst, integer: Type) -> Value {
         let [address, operand, _] = inst.args;
+        let rmw = if inst.op == Op::Store { Rmw::Exchange } else { inst.rmw() };
         // This is only a guess, which the exchange checks.
         let guess = self.load_at(integer, Access { flags: Flags::VOLATILE, ..Access::of(&inst) }, 0);
         let [old] = self.repeat([guess], |ir, [expected]| {
             let old = ir.unpack(expected, inst.ty);
-            let new = match inst.rmw().operation() {
+            let new = match rmw.operation() {
                 Some(op) => ir.op(op, [old, operand]),
                 None => operand,
             };
-            let new = if inst.rmw() == Rmw::Nand { ir.not(new) } else { new };
+            let new = if rmw == Rmw::Nand { ir.not(new) } else { new };
             let operands = [address, expected, ir.pack(new, integer)];
             let found =
                 ir.build(Inst::new(Op::CompareExchange, integer, operands).with_aux(inst.aux).with_flags(inst.flags));

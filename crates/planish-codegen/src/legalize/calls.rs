@@ -1,6 +1,6 @@
 //! Parameters, arguments and results of illegal types, each of which is passed as its leaves.
 
-use planish_ir::{Align, Flags, Inst, Op, Param, ParamFlags, SigId, Signature, Tail, Type, Value};
+use planish_ir::{Align, Convention, Flags, Inst, Op, Param, ParamFlags, SigId, Signature, Tail, Type, Value};
 
 use super::build::{Access, Scratch};
 use super::parts::Shape;
@@ -40,7 +40,20 @@ impl Lowering<'_> {
         if is_assembly { ty } else { self.target.passed_as(ty) }
     }
 
-    fn split_params(&self, params: &[Param], is_assembly: bool) -> Vec<Param> {
+    fn is_by_reference(&self, convention: Convention, param: &Param) -> bool {
+        !param.flags.intersects(ParamFlags::BUNDLED) && self.target.passes_by_reference(convention, param.ty)
+    }
+
+    /// The parameters, with an address for each that is passed by reference.
+    fn with_references(&self, convention: Convention, params: &[Param]) -> Vec<Param> {
+        let passed = |param: &Param| match self.is_by_reference(convention, param) {
+            true => self.ir.module.ptr_type().into(),
+            false => param.clone(),
+        };
+        params.iter().map(passed).collect()
+    }
+
+    fn split_params(&self, params: &[Param], convention: Convention, is_assembly: bool) -> Vec<Param> {
         let mut leaves = Vec::with_capacity(params.len());
         for param in params {
             if self.limits.is_legal(param.ty) {
@@ -58,18 +71,21 @@ impl Lowering<'_> {
             } else if types.len() == 2 && !param.ty.is_vector() {
                 leaves[first].flags |= ParamFlags::GROUPED;
                 leaves[first].align = Align::of((2 * self.limits.word.bytes()).into());
+            } else if types[0].is_vector() && self.target.joins_halves(convention) {
+                let pairs = leaves[first..].as_chunks_mut().0;
+                pairs.iter_mut().for_each(|[low, _]| low.flags |= ParamFlags::LOW_HALF | ParamFlags::GROUPED);
             }
         }
         leaves
     }
 
     fn split_signature(&self, old: &Signature, is_assembly: bool) -> Split {
+        let split = |params: &[Param]| self.split_params(params, old.convention, is_assembly);
+        let params = self.with_references(old.convention, &old.params);
         let mut new = Signature {
-            params: self.split_params(&old.params, is_assembly),
-            results: self.split_params(&old.results, is_assembly),
-            variadic_after: old
-                .variadic_after
-                .map(|named| self.split_params(&old.params[..named as usize], is_assembly).len() as u32),
+            params: split(&params),
+            results: split(&old.results),
+            variadic_after: old.variadic_after.map(|named| split(&params[..named as usize]).len() as u32),
             ..*old
         };
         let mut in_memory = Vec::new();
@@ -127,9 +143,15 @@ impl Lowering<'_> {
         if !split.in_memory.is_empty() {
             self.return_slot = leaves.next();
         }
-        for param in old_params {
-            self.tables.replacements[param] = self.incoming(self.ty(param), &mut leaves, false);
-            self.ir.function[param].op = Op::Nop;
+        let old = &module.signatures[id];
+        for (value, param) in old_params.into_iter().zip(&old.params) {
+            let copy = self.is_by_reference(old.convention, param).then(|| leaves.next()).flatten();
+            self.own_copies.push(copy.unwrap_or(Value::NONE));
+            self.tables.replacements[value] = match copy {
+                Some(address) => self.load(param.ty, address, Align::of(self.limits.word.bytes().into())),
+                None => self.incoming(param.ty, &mut leaves, false),
+            };
+            self.ir.function[value].op = Op::Nop;
         }
         split.signature
     }
@@ -181,6 +203,23 @@ impl Lowering<'_> {
         self.split_call(Inst::new(Op::Call, result, []).with_aux(tail as u8), callee, &signature, arguments)
     }
 
+    /// Replaces each argument that is passed by reference with the address of a copy, and says whether there is any.
+    /// A `musttail` call reuses the copies that this function got.
+    fn copy_arguments(&mut self, call: Inst, signature: &Signature, arguments: &[Value]) -> (Values, bool) {
+        let (mut passed, mut has_copies) = (Values::from(arguments), false);
+        for (position, (argument, param)) in passed.iter_mut().zip(&signature.params).enumerate() {
+            if self.is_by_reference(signature.convention, param) {
+                let own =
+                    self.own_copies.get(position).and_then(|own| own.some()).filter(|_| call.tail() == Tail::Must);
+                let copy =
+                    own.unwrap_or_else(|| self.scratch(Scratch::Call(1 + position as u32), param.ty.bytes()).address);
+                self.store(copy, *argument, Align::of(self.limits.word.bytes().into()));
+                (*argument, has_copies) = (copy, true);
+            }
+        }
+        (passed, has_copies)
+    }
+
     /// Builds a call of the same kind as `like`.
     fn split_call(&mut self, like: Inst, callee: Value, old: &Signature, arguments: &[Value]) -> Value {
         let (module, is_assembly) = (self.ir.module, self.ir.function[callee].op == Op::Asm);
@@ -190,14 +229,15 @@ impl Lowering<'_> {
         }
         let split = self.split_signature(old, is_assembly);
         let new = &module.signatures[split.signature];
-        let mut operands = self.outgoing(arguments, &old.params, is_assembly);
+        let (passed, has_copies) = self.copy_arguments(like, old, arguments);
+        let mut operands = self.outgoing(&passed, &self.with_references(old.convention, &old.params), is_assembly);
         // The callee of a jump gives its results to this function's caller, so nothing here may work on them.
         let is_jump = like.op == Op::Call && like.tail() == Tail::Must;
         let in_memory = split.in_memory.last().filter(|_| !is_jump);
         let slot = in_memory.map(|&(ty, offset)| self.scratch(Scratch::Call(0), offset as u32 + ty.bytes()));
         let hidden = if is_jump { self.return_slot } else { slot.map(|slot| slot.address) };
         operands.splice(..0, [callee].into_iter().chain(hidden));
-        let tail = if slot.is_some() && like.tail() == Tail::May { Tail::No } else { like.tail() };
+        let tail = if (slot.is_some() || has_copies) && like.tail() == Tail::May { Tail::No } else { like.tail() };
         let call = self.ir.function.list_inst(like.op, new.result_type(), &operands);
         let call = self.ir.add(call.with_payload(split.signature.0).with_aux(tail as u8).with_flags(like.flags));
         if like.op.is_terminator() && !old.results.is_empty() {

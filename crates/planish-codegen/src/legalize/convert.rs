@@ -80,6 +80,17 @@ impl Lowering<'_> {
         self.bits(ty, Format::of(ty).power_of_two(exponent as i32))
     }
 
+    /// The same for an `i32` that is not negative. Too large a one gives infinity.
+    fn two_to_the(&mut self, ty: Type, exponent: Value) -> Value {
+        let (format, integer) = (Format::of(ty), ty.as_int());
+        let exponent = self.op_int(Op::UMin, exponent, i64::from(format.max_exponent) + 1);
+        let exponent = self.resize(exponent, integer, false);
+        let step = format.power_of_two(1) - format.power_of_two(0);
+        let terms = [self.op_int(Op::Shl, exponent, step.ilog2().into()), self.bits(integer, format.power_of_two(0))];
+        let bits = self.op(Op::Add, terms);
+        self.bitcast(ty, bits)
+    }
+
     /// The integer type that a conversion of `ty` goes through, if not itself, and whether that is signed.
     fn conversion_type(&self, ty: Type, signed: bool) -> Option<(Type, bool)> {
         let word = self.limits.word.bits();
@@ -150,8 +161,9 @@ impl Lowering<'_> {
         let is_inexact = self.icmp(IntCond::Ne, restored, magnitude);
         let pieces = [leading, is_inexact].map(|piece| self.resize(piece, kept, false));
         let leading = self.op(Op::Or, pieces);
-        let arguments = [self.cast(Op::UIntToFp, to, leading), self.resize(excess, Type::I32, false)];
-        let result = self.call_math("ldexp", to, &arguments);
+        let excess = self.resize(excess, Type::I32, false);
+        let factors = [self.cast(Op::UIntToFp, to, leading), self.two_to_the(to, excess)];
+        let result = self.op(Op::FMul, factors);
         if !signed {
             return result;
         }
@@ -189,22 +201,22 @@ impl Lowering<'_> {
         })
     }
 
-    /// Takes the number apart as an `fp128`, which holds every other format exactly.
+    /// Takes the number apart. An `x86_fp80` first becomes an `fp128`, which is laid out like the other formats.
     fn float_to_huge_integer(&mut self, to: Type, value: Value) -> Value {
-        let (format, wide) = (Format::of(Type::F128), Type::int(to.bits().max(128)));
-        let quad = if self.ty(value) == Type::F128 { value } else { self.cast(Op::FpExt, Type::F128, value) };
-        let bits = self.as_int(quad);
-        let units = self.single_bit(Type::I128, format.fraction_bits);
+        let value = if self.ty(value) == Type::F80 { self.cast(Op::FpExt, Type::F128, value) } else { value };
+        let (format, bits) = (Format::of(self.ty(value)), self.as_int(value));
+        let (integer, wide) = (self.ty(bits), Type::int(to.bits().max(self.ty(bits).bits())));
+        let units = self.single_bit(integer, format.fraction_bits);
         let fraction_mask = self.op_int(Op::Add, units, -1);
         let fraction = self.op(Op::And, [bits, fraction_mask]);
         let significand = self.op(Op::Or, [fraction, units]);
         let exponent = self.op_int(Op::LShr, bits, format.fraction_bits.into());
         let exponent = self.resize(exponent, Type::I32, false);
-        let exponent = self.op_int(Op::And, exponent, 0x7fff);
+        let exponent = self.op_int(Op::And, exponent, 2 * i64::from(format.max_exponent) + 1);
         let integral = self.int(Type::I32, i64::from(format.max_exponent) + i64::from(format.fraction_bits));
         let (up, down) = (self.op(Op::USubSat, [exponent, integral]), self.op(Op::USubSat, [integral, exponent]));
-        let down = self.op_int(Op::UMin, down, 127);
-        let down = self.resize(down, Type::I128, false);
+        let down = self.op_int(Op::UMin, down, i64::from(integer.bits()) - 1);
+        let down = self.resize(down, integer, false);
         let whole = self.op(Op::LShr, [significand, down]);
         let operands = [whole, up].map(|operand| self.resize(operand, wide, false));
         let magnitude = self.op(Op::Shl, operands);

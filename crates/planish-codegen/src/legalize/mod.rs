@@ -32,6 +32,7 @@ use planish_ir::{
 };
 use rustc_hash::FxHashMap;
 
+pub use atomic::{PAIR_EXCHANGE, PAIR_LOAD, PairAtomics};
 pub use masked::Addressing;
 pub use memory::known_alignment;
 pub use parts::Values;
@@ -62,7 +63,14 @@ pub trait Legality {
     fn selects(&self, module: &Module, function: &Function, inst: &Inst, operands: &[Value]) -> bool;
 
     /// Whether it takes an `AtomicRmw` as long as nothing uses the result.
-    fn selects_if_unused(&self, inst: &Inst) -> bool;
+    fn selects_if_unused(&self, _: &Inst) -> bool {
+        false
+    }
+
+    /// Which atomic operations on two words it has instructions for.
+    fn pair_atomics(&self) -> PairAtomics {
+        PairAtomics::None
+    }
 
     /// Whether results of these legal types fit in registers. Otherwise they go through a hidden pointer.
     fn returns_in_registers(&self, convention: Convention, results: &[Param]) -> bool;
@@ -70,6 +78,16 @@ pub trait Legality {
     /// The type, of the same size, as which an argument or a result of an illegal type is passed.
     fn passed_as(&self, ty: Type) -> Type {
         ty
+    }
+
+    /// Whether an argument of an illegal type is passed as the address of a copy.
+    fn passes_by_reference(&self, _: Convention, _: Type) -> bool {
+        false
+    }
+
+    /// Whether two of the widest legal vectors in a row, of one value, are passed as the halves of one register.
+    fn joins_halves(&self, _: Convention) -> bool {
+        false
     }
 
     /// Rewrites a call to one of the target's own intrinsics, whose name is given without `llvm.`.
@@ -109,6 +127,8 @@ pub struct Lowering<'a> {
     limits: Limits,
     /// The hidden parameter through which this function returns its results, if it does.
     return_slot: Option<Value>,
+    /// For each parameter, the address of the copy that it is passed in, if it is.
+    own_copies: Values,
     /// The first construct that was refused.
     error: Option<Error>,
 }
@@ -129,7 +149,15 @@ impl Legalizer {
             Limits { word: module.size_type(), narrowest_vector, widest_vector, widest_float: target.widest_float() };
         let signature = module.function(function.symbol).signature;
         let ir = Builder::at_end(module, function, Function::ENTRY);
-        let mut lowering = Lowering { ir, target, tables: &mut self.tables, limits, return_slot: None, error: None };
+        let mut lowering = Lowering {
+            ir,
+            target,
+            tables: &mut self.tables,
+            limits,
+            return_slot: None,
+            own_copies: Values::new(),
+            error: None,
+        };
         let needs_work = |value| {
             let inst = &lowering.ir.function[value];
             inst.op != Op::Nop && !(limits.is_legal(inst.ty) && (inst.op.is_floating() || lowering.is_selected(value)))

@@ -1,14 +1,18 @@
 //! Loads and stores, and the sums that their addresses take in.
 
 use planish_gc::converts_reference;
-use planish_ir::{Align, Flags, Op, Place, Value};
+use planish_ir::{Align, Flags, Op, Ordering, Place, Value};
 
 use super::{Access, Address, Draft, Extension, Isa, Kind, Selector};
-use crate::{Anchor, Class, Role, Vreg};
+use crate::{Anchor, Class, MAX_OFFSET, Role, Vreg};
 
 const MAX_DEPTH: usize = 5;
-/// Frame offsets and symbols' addresses are added to an offset later, so it keeps well within 32 bits.
-const MAX_OFFSET: i64 = 1 << 28;
+
+/// Whether an atomic operation keeps later accesses after it, and whether it keeps earlier ones before it.
+pub fn acquires_and_releases(ordering: Ordering) -> [bool; 2] {
+    let acquires = matches!(ordering, Ordering::Acquire | Ordering::AcquireRelease | Ordering::Sequential);
+    [acquires, ordering >= Ordering::Release]
+}
 
 impl<I: Isa> Selector<'_, I> {
     /// Emits a load into `value`, or a store of it.

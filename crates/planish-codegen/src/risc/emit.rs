@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use planish_ir::{Align, IdVec, Loc, SymbolId};
+use planish_ir::{Align, IdVec, Loc};
 use planish_object::Target;
 
 use super::frame::Frame;
@@ -171,7 +171,7 @@ impl<'a, I: Isa> Emitter<'a, I> {
                 self.at.has_left = true;
             }
             Kind::Call { callee, is_tail, unwinding } => {
-                let callee = self.callee(callee).or((given & 1 != 0).then_some(Callee::Register(first)));
+                let callee = callee.some().map(Callee::Symbol).or((given & 1 != 0).then_some(Callee::Register(first)));
                 self.call(callee, is_tail, unwinding, (immediate as usize).checked_sub(1));
             }
             Kind::StackMap => {
@@ -210,14 +210,6 @@ impl<'a, I: Isa> Emitter<'a, I> {
         if slack != 0 {
             self.asm.align_down(result, result, align);
         }
-    }
-
-    fn callee(&self, symbol: SymbolId) -> Option<Callee> {
-        let is_own = |symbol| {
-            let callee = &self.module[symbol];
-            callee.as_function().is_some_and(|it| it.has_body) && self.module[symbol].is_bound_here()
-        };
-        (symbol != SymbolId::NONE).then(|| Callee::Symbol(symbol, is_own(symbol)))
     }
 
     fn record(&mut self, number: usize) {

@@ -68,7 +68,8 @@ impl<I: Isa> Selector<'_, I> {
         }
         let forwarded = self.forwarded.clone();
         self.emit(forwarded.iter().fold(entry, |entry, &(vreg, reg, _)| entry.fixed_def(vreg, reg)));
-        for &(vreg, _, offset) in forwarded.iter().filter(|_| self.variadic_bytes != 0).collect::<Vec<_>>() {
+        let saved = if self.variadic_bytes == 0 { &[][..] } else { &forwarded };
+        for &(vreg, _, offset) in saved {
             let access = Access::store(self.selection.code.vregs[vreg].bytes.into());
             let draft = Draft::of(Kind::Access(access)).read(vreg).anchor(Anchor::Incoming).immediate(offset);
             self.emit(draft.with(Traits::USES_FRAME));
@@ -86,15 +87,18 @@ impl<I: Isa> Selector<'_, I> {
 
     pub(super) fn select_return(&mut self, value: Value) -> Result<()> {
         let suffices = |callee: &Signature, their: &Param, own: &Param| {
-            let given = I::received_extension(callee.convention, their);
+            let given = Self::received_extension(callee.convention, their);
             let is_alike =
                 I::sent_extension(their) == I::sent_extension(own) && callee.convention == self.signature.convention;
             !Self::is_narrow(own.ty) || is_alike || given.contains(I::sent_extension(own))
         };
-        // The epilogue must not restore the register that holds the target.
+        // The register that holds the target must be neither restored by the epilogue nor an argument.
         let keeps_target = |&call: &Value| {
+            let (target, signature) =
+                (I::MACHINE.tail_target, &self.module.signatures[self.function[call].signature()]);
             self.function.callee(call).is_some()
-                || !I::preserved(self.signature.convention).contains(I::MACHINE.tail_target)
+                || !I::preserved(self.signature.convention).contains(target)
+                    && !I::place(signature).params.contains(&Position::Reg(target))
         };
         if let Some(call) = self.tail_call_before(value, I::place, suffices).filter(keeps_target) {
             self.selection.finish_early(call);

@@ -3,7 +3,7 @@
 //! Each load first chooses the extension that its users want. Then facts flow forwards, starting from the hope that
 //! every phi is extended both ways.
 
-use planish_ir::{self as ir, Flags, IdVec, Op, Param, ParamFlags, Type, Value};
+use planish_ir::{self as ir, Convention, Flags, IdVec, Op, Param, ParamFlags, Type, Value};
 
 use super::{Isa, Selector};
 
@@ -90,6 +90,11 @@ impl<I: Isa> Selector<'_, I> {
         self.extensions.demands[value]
     }
 
+    /// How a narrow argument or result is known to be extended when it arrives.
+    pub(super) fn received_extension(convention: Convention, param: &Param) -> Extension {
+        if convention == Convention::Private { I::sent_extension(param) } else { I::promised_extension(param) }
+    }
+
     pub(super) fn find_extensions(&mut self) {
         let function = self.function;
         let mut derived = std::mem::take(&mut self.extensions.derived);
@@ -97,7 +102,7 @@ impl<I: Isa> Selector<'_, I> {
         self.extensions.known.reset(function.value_count(), Extension::all());
         self.extensions.demands.reset(function.value_count(), Demand::empty());
         for (&value, param) in function.params.iter().zip(&self.signature.params) {
-            self.extensions.known[value] = I::received_extension(self.signature.convention, param);
+            self.extensions.known[value] = Self::received_extension(self.signature.convention, param);
         }
         for value in self.flow.loops.order().iter().flat_map(|&block| function.insts(block)) {
             let inst = &function[value];
@@ -178,7 +183,7 @@ impl<I: Isa> Selector<'_, I> {
     fn result_extension(&self, call: Value, position: usize) -> Extension {
         let signature = &self.module.signatures[self.function[call].signature()];
         match self.leaves_function(call) {
-            true => I::received_extension(signature.convention, &signature.results[position]),
+            true => Self::received_extension(signature.convention, &signature.results[position]),
             false => Extension::empty(),
         }
     }

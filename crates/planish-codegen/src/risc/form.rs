@@ -82,6 +82,14 @@ pub fn spell_symbol(before: &str, target: planish_object::Target, addend: i64, a
     vec![Piece::Text(before.into()), name, Piece::Text(after)]
 }
 
+/// The text of a branch that is spelled without its target.
+pub fn text_before_target(branch: Vec<Piece>) -> String {
+    match branch.into_iter().next() {
+        Some(Piece::Text(text)) => text,
+        _ => String::new(),
+    }
+}
+
 /// Defines a static [`Form`] for each row, and the list `ALL` of them.
 #[macro_export]
 macro_rules! forms {

@@ -79,8 +79,7 @@ impl Memory {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Callee {
-    /// A function, and whether this module has the very code that runs.
-    Symbol(SymbolId, bool),
+    Symbol(SymbolId),
     Register(Reg),
     Address(u64),
 }

@@ -27,11 +27,12 @@ use planish_ir::{
 use planish_object::{CompiledFunction, Target};
 use smallvec::SmallVec;
 
+pub use self::address::acquires_and_releases;
 pub use self::asm::AsmSyntax;
 pub use self::extension::{Demand, Extension};
-pub use self::form::{Form, Spelled, spell_symbol};
+pub use self::form::{Form, Spelled, spell_symbol, text_before_target};
 pub use self::inst::{Access, Address, Callee, Draft, Inst, Kind, Memory, Registers};
-pub use self::select::{Selector, is_lock_free, is_shared_intrinsic};
+pub use self::select::Selector;
 use self::{emit::Emitter, extension::Extensions, frame::Frame};
 use crate::legalize::Legality;
 use crate::{
@@ -115,8 +116,8 @@ pub trait Isa: Sized + 'static {
         Extension::of_flags(param)
     }
 
-    /// How one is known to be extended when it arrives.
-    fn received_extension(_: Convention, param: &Param) -> Extension {
+    /// How one is known to be extended when it arrives from any compiler's code.
+    fn promised_extension(param: &Param) -> Extension {
         Extension::of_flags(param)
     }
 
@@ -136,8 +137,7 @@ pub trait Isa: Sized + 'static {
     }
 
     /// Whether a load of a narrow integer extends its sign, given what its users ask for.
-    fn loads_signed(ty: Type, demand: Demand) -> bool {
-        _ = ty;
+    fn loads_signed(_: Type, demand: Demand) -> bool {
         demand.intersects(Demand::SIGN | Demand::SIGNED) && !demand.contains(Demand::ZERO)
     }
 

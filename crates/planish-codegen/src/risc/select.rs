@@ -2,38 +2,13 @@
 
 use std::ops::{Deref, DerefMut};
 
-use planish_ir::{BytesId, Error, Flags, Op, Place, Result, SymbolId, TlsModel, Type, Value};
+use planish_ir::{BytesId, Error, Flags, Op, Place, Result, SymbolId, TlsModel, Type, Value, machine_intrinsic};
 use smallvec::SmallVec;
 
 use super::extension::Extensions;
 use super::{Access, Address, Draft, Form, Inst, Isa, Kind};
-use crate::{Anchor, Class, RecipeKey, Reg, Select, Selecting, Traits, Vreg, VregInfo};
-
-/// How many callers up `llvm.frameaddress` and `llvm.returnaddress` may look.
-const MAX_FRAME_DEPTH: u64 = 1024;
-
-/// Whether [`Selector::select_usual`] takes the intrinsic with this name, which is without its `llvm.`.
-pub fn is_shared_intrinsic(name: &str) -> bool {
-    const STARTS: [&str; 11] = [
-        "trap",
-        "debugtrap",
-        "ubsantrap",
-        "prefetch",
-        "frameaddress",
-        "returnaddress",
-        "eh.typeid.for",
-        "eh.dwarf.cfa",
-        "eh.unwind.init",
-        "experimental.stackmap",
-        "experimental.patchpoint",
-    ];
-    STARTS.iter().any(|start| name.starts_with(start))
-}
-
-/// Whether one instruction can access a value of the legal type `ty` atomically.
-pub fn is_lock_free(ty: Type, access: &planish_ir::Inst) -> bool {
-    (ty.is_int() || ty.is_pointer()) && access.align().bytes() >= ty.bytes().into()
-}
+use crate::idioms::{self, Field};
+use crate::{Anchor, Class, MAX_FRAME_DEPTH, MAX_OFFSET, RecipeKey, Reg, Select, Selecting, Traits, Vreg, VregInfo};
 
 pub struct Selector<'a, I: Isa> {
     common: Selecting<'a, Inst<I::Op>>,
@@ -101,7 +76,8 @@ impl<'a, I: Isa> Select<'a, Inst<I::Op>> for Selector<'a, I> {
             }
             Op::Param => return self.parameter_recipe(value),
             Op::PtrAdd if self.function[inst.args[0]].op == Op::Slot => {
-                let offset = self.function.as_signed(inst.args[1]).filter(|offset| offset.unsigned_abs() < 1 << 28)?;
+                let offset =
+                    self.function.as_signed(inst.args[1]).filter(|offset| offset.unsigned_abs() < MAX_OFFSET as u64)?;
                 let anchor = self.slot_anchor(inst.args[0]);
                 self.address_recipe(anchor, offset as i32)
             }
@@ -309,7 +285,7 @@ impl<'a, I: Isa> Selector<'a, I> {
     }
 
     /// Selects what every target does in the same way: a load or store that is not atomic, an extension, a cast
-    /// between register classes, or a [shared intrinsic](is_shared_intrinsic).
+    /// between register classes, or a [`machine_intrinsic`].
     pub fn select_usual(&mut self, value: Value) -> Result<()> {
         let inst = &self.function[value];
         match inst.op {
@@ -336,6 +312,16 @@ impl<'a, I: Isa> Selector<'a, I> {
         find(self, start, symbol, model);
         if offset != 0 {
             self.emit(Draft::of(Kind::AddConstant).def(result).read(start).immediate(offset));
+        }
+    }
+
+    /// The field that an extension of `value` gives, if `value` is itself a field that can be taken in.
+    pub fn extended_field(&self, value: Value, is_signed: bool) -> Option<Field> {
+        let inst = &self.function[value];
+        let is_open = inst.ty.bits() > 1 && matches!(inst.op, Op::Trunc | Op::AShr | Op::LShr | Op::And);
+        match is_open.then(|| idioms::extract(self.function, value))?? {
+            field if field.width == inst.ty.bits() => Some(Field { is_signed, ..field }),
+            field => (is_signed || !field.is_signed).then_some(field),
         }
     }
 
@@ -372,7 +358,7 @@ impl<'a, I: Isa> Selector<'a, I> {
         let name = self.function.intrinsic(self.module, value).unwrap_or_default();
         let first = self.function.operands(value).get(1).copied();
         let depth = first.and_then(|first| self.function.as_word(first)).filter(|&depth| depth <= MAX_FRAME_DEPTH);
-        let draft = match (name.split('.').next().unwrap_or(name), first, depth) {
+        let draft = match (machine_intrinsic(name).unwrap_or_default(), first, depth) {
             ("trap" | "ubsantrap" | "debugtrap", ..) => Draft::of(Kind::Trap),
             ("prefetch", ..) => return Ok(()),
             ("frameaddress", _, Some(depth)) => {
@@ -384,13 +370,11 @@ impl<'a, I: Isa> Selector<'a, I> {
                 let plain = I::plain_return_address(self, stored);
                 Draft::of(Kind::Copy).def(self.reg(value)).read(plain).immediate(bytes)
             }
-            ("eh", Some(type_info), _) if name.starts_with("eh.typeid.for") => {
+            ("eh.typeid.for", Some(type_info), _) => {
                 Draft::of(Kind::Constant).def(self.reg(value)).immediate(self.exception_selector(type_info))
             }
-            _ if name.starts_with("eh.dwarf.cfa") => {
-                Draft::of(Kind::Address).def(self.reg(value)).anchor(Anchor::Incoming)
-            }
-            _ if name == "eh.unwind.init" => {
+            ("eh.dwarf.cfa", ..) => Draft::of(Kind::Address).def(self.reg(value)).anchor(Anchor::Incoming),
+            ("eh.unwind.init", ..) => {
                 Draft::of(Kind::Marker).clobbers(I::preserved(self.signature.convention) & I::MACHINE.allocatable)
             }
             _ => return Err(Error::unsupported(format_args!("the intrinsic `llvm.{name}`"))),

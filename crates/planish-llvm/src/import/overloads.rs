@@ -1,25 +1,11 @@
 //! The types that the intrinsics which stay calls may have. Later stages rely on these, as they do on the verifier.
 
-use planish_ir::{Signature, Type, stem};
+use planish_ir::{Signature, Type, machine_intrinsic, stem};
 use smallvec::SmallVec;
 
-/// Later stages know these by how their names start.
-const STARTS: [&str; 14] = [
-    "trap",
-    "debugtrap",
-    "ubsantrap",
-    "prefetch",
-    "frameaddress",
-    "returnaddress",
-    "addressofreturnaddress",
-    "thread.pointer",
-    "is.constant",
-    "objectsize",
-    "eh.typeid.for",
-    "eh.dwarf.cfa",
-    "masked.load",
-    "masked.store",
-];
+/// Besides the machine intrinsics, later stages know these by how their names start.
+const STARTS: [&str; 6] =
+    ["addressofreturnaddress", "thread.pointer", "is.constant", "objectsize", "masked.load", "masked.store"];
 
 /// Whether the intrinsic `name`, which is without its `llvm.`, may be called with this signature. One that Planish does
 /// not know may, since it is refused later by name.
@@ -29,7 +15,8 @@ pub fn suits(name: &str, signature: &Signature) -> bool {
     if name.starts_with("x86.") || name.starts_with("aarch64.") {
         return suits_processor(stem(name), &results, &params);
     }
-    let name = STARTS.into_iter().find(|start| name.starts_with(start)).unwrap_or_else(|| stem(name));
+    let start = machine_intrinsic(name).or_else(|| STARTS.into_iter().find(|start| name.starts_with(start)));
+    let name = start.unwrap_or_else(|| stem(name));
     let types = (&results[..], &params[..]);
     let (ints, floats) = (|ty: &Type| ty.lane().is_int(), |ty: &Type| ty.lane().is_float());
     let is_word = |ty: &Type| ty.is_int() && ty.fits_word();

@@ -32,6 +32,8 @@ pub struct Summary {
     pub has_large_frame: bool,
     /// Whether it has taken in its own callees. One in a cycle of calls may not have yet.
     pub is_combined: bool,
+    /// Whether it makes a call whose convention depends on the widest registers that it has.
+    pub passes_wide_vectors: bool,
     has_dynamic_frame: bool,
     size: u32,
 }
@@ -54,6 +56,9 @@ impl Summary {
                     if op.is_call() {
                         let call = Call::of(cx, f, value);
                         summary.is_recursive |= call.callee == Some(f.symbol);
+                        summary.passes_wide_vectors |=
+                            call.site.types().any(|ty| ty.is_vector() && ty.total_bits() > 128)
+                                && f.intrinsic(cx.module, value).is_none();
                         summary.is_inlinable &= !call.flags.intersects(FnFlags::RETURNS_TWICE | FnFlags::NO_DUPLICATE)
                             && call.routine != Some(Routine::OwnFrame)
                             && f[value].tail() != Tail::Must;

@@ -70,6 +70,9 @@ impl Inliner {
                         Some("its stack is protected, and the caller's is less so")
                     }
                     () if !summary.is_inlinable => Some("it depends on having a frame or labels of its own"),
+                    () if summary.passes_wide_vectors && !is_forced && !has_features_of(cx, symbol, f.symbol) => {
+                        Some("its own calls would pass their vectors in wider registers")
+                    }
                     () => (!is_compatible(cx, f, call, &site, symbol)).then_some(
                         "it may be replaced at link time, or its types, features or runtime differ from the caller's",
                     ),
@@ -182,6 +185,12 @@ fn protection(cx: Context, f: &Function) -> u64 {
         .bits()
 }
 
+/// Whether one function has all the processor features of another.
+fn has_features_of(cx: Context, function: SymbolId, other: SymbolId) -> bool {
+    let [own, theirs] = [function, other].map(|symbol| cx.module.function(symbol).attributes);
+    own == theirs || (cx.machine().can_inline)(&cx.module.attributes[own], &cx.module.attributes[theirs])
+}
+
 /// Whether the callee's body means in the caller what the call does.
 fn is_compatible(cx: Context, f: &Function, call: Value, site: &Call, symbol: SymbolId) -> bool {
     let module = cx.module;
@@ -192,10 +201,7 @@ fn is_compatible(cx: Context, f: &Function, call: Value, site: &Call, symbol: Sy
     let types_match = site.site.params.len() >= declared.params.len()
         && site.site.params.iter().zip(&declared.params).all(passes)
         && site.site.results.iter().map(|result| result.ty).eq(declared.results.iter().map(|result| result.ty));
-    let has_features = caller.attributes == callee.attributes || site.flags.contains(FnFlags::ALWAYS_INLINE) || {
-        let [outer, inner] = [caller, callee].map(|function| &module.attributes[function.attributes]);
-        (cx.machine().can_inline)(outer, inner)
-    };
+    let has_features = site.flags.contains(FnFlags::ALWAYS_INLINE) || has_features_of(cx, f.symbol, symbol);
     let modes = FnFlags::STRICT_FP | FnFlags::NULL_IS_VALID;
     types_match
         && has_features

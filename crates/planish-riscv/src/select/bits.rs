@@ -55,17 +55,9 @@ pub fn extend(s: &mut Selector, result: Vreg, value: Value, is_signed: bool) {
         let source = s.reg(value);
         return emit(s, &forms::SUB, result, [Vreg::NONE, source], 0);
     }
-    let is_open = width > 1
-        && matches!(inst.op, Op::Trunc | Op::AShr | Op::LShr | Op::And)
-        && s.selection.assigned(value).is_none();
-    let inner = (is_open && (inst.op == Op::Trunc || s.is_private(value)))
-        .then(|| idioms::extract(s.function, value))
-        .flatten();
-    let field = match inner {
-        Some(field) if field.width == width => Field { is_signed, ..field },
-        Some(field) if is_signed || !field.is_signed => field,
-        _ => Field { source: value, offset: 0, width, is_signed },
-    };
+    let is_open = s.selection.assigned(value).is_none() && (inst.op == Op::Trunc || s.is_private(value));
+    let inner = is_open.then(|| s.extended_field(value, is_signed)).flatten();
+    let field = inner.unwrap_or(Field { source: value, offset: 0, width, is_signed });
     // A shift that has other users is there to be read.
     let is_shared = inst.op == Op::Trunc && field.source != inst.args[0] && !s.is_private(inst.args[0]);
     extract(s, result, if is_shared { Field { source: inst.args[0], offset: 0, width, is_signed } } else { field });

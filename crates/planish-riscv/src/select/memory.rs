@@ -1,6 +1,6 @@
 //! Atomic operations and thread-local variables.
 
-use planish_codegen::risc::Kind;
+use planish_codegen::risc::{Kind, acquires_and_releases};
 use planish_codegen::{Anchor, Vreg};
 use planish_ir::{Flags, Op, Ordering, Result, Rmw, TlsModel, Type, Value};
 
@@ -38,9 +38,8 @@ fn compare_exchange(s: &mut Selector, value: Value, load_order: u32, store_order
 pub fn select_atomic(s: &mut Selector, value: Value) -> Result<()> {
     let inst = &s.function[value];
     let ordering = inst.flags.ordering();
-    let acquires = matches!(ordering, Ordering::Acquire | Ordering::AcquireRelease | Ordering::Sequential);
-    let (releases, is_sequential, all) =
-        (ordering >= Ordering::Release, ordering == Ordering::Sequential, READS | WRITES);
+    let [acquires, releases] = acquires_and_releases(ordering);
+    let (is_sequential, all) = (ordering == Ordering::Sequential, READS | WRITES);
     let [acquire, release] = [(acquires, ACQUIRE), (releases, RELEASE)].map(|(is_set, bit)| u32::from(is_set) * bit);
     match inst.op {
         Op::Fence if inst.flags.contains(Flags::SINGLE_THREAD) => s.emit(Draft::of(Kind::Marker)),

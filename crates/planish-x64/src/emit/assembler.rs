@@ -1,12 +1,14 @@
 //! Encodes instructions whose operands are final.
 
 use planish_codegen::{CodeBuffer, HoleEncoding, Node, Reg};
-use planish_object::{Piece, Relocation, RelocationKind, Target};
+use planish_ir::set_bits;
+use planish_object::{Piece, RelocationKind, Target};
 
 use super::listing;
+use crate::abi::high_half;
 use crate::form::{Cond, Form, Immediate, Map, Quirks, Width};
 use crate::forms;
-use crate::registers::{RAX, RBP, RSP};
+use crate::registers::{RAX, RBP, RSP, xmm};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Memory {
@@ -277,8 +279,7 @@ impl Assembler {
 
     /// Leaves 32 bits for the linker to fill.
     fn relocate(&mut self, kind: RelocationKind, target: Target, addend: i64) {
-        let offset = self.buffer.offset();
-        self.buffer.out.relocations.push(Relocation { offset, kind, target, addend });
+        self.buffer.relocate(kind, target, addend);
         self.buffer.out.code.extend_from_slice(&[0; 4]);
     }
 
@@ -299,6 +300,30 @@ impl Assembler {
         self.raw(&[0x48 | high_bit(reg), 0xb8 + (reg.0 & 7)], text);
         self.buffer.out.code.extend_from_slice(&value.to_le_bytes());
         self.flags_describe = None;
+    }
+
+    /// Fills the high half of each `zmm` register that has a bit in `registers`, from its [`high_half`].
+    #[inline]
+    pub fn join_halves(&mut self, registers: u8) {
+        for number in set_bits(registers.into()) {
+            let (whole, high) = (number as u8, high_half(xmm(number as u8)).number());
+            self.move_half(0x1a, whole, whole, || format!("vinsertf64x4\t$1, %ymm{high}, %zmm{whole}, %zmm{whole}"));
+        }
+    }
+
+    /// The inverse of [`Assembler::join_halves`].
+    #[inline]
+    pub fn split_halves(&mut self, registers: u8) {
+        for number in set_bits(registers.into()) {
+            let (whole, high) = (number as u8, high_half(xmm(number as u8)).number());
+            self.move_half(0x1b, whole, 0, || format!("vextractf64x4\t$1, %zmm{whole}, %ymm{high}"));
+        }
+    }
+
+    /// The only instructions with an EVEX prefix. `whole` is in `reg`, and the register 8 above it in `rm`.
+    fn move_half(&mut self, opcode: u8, whole: u8, vvvv: u8, text: impl FnOnce() -> String) {
+        let bytes = [0x62, 0xd3, 0x85 | (!vvvv & 15) << 3, 0x48, opcode, 0xc0 | whole << 3 | whole, 1];
+        self.raw(&bytes, || vec![Piece::Text(text())]);
     }
 
     /// A direct call, or with `is_tail` a jump, to a symbol.

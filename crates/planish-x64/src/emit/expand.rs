@@ -77,7 +77,9 @@ impl Emitter<'_> {
                 self.record(fields.immediate as usize - 1);
                 self.no_ops(self.findings.records[fields.immediate as usize - 1].patch_bytes);
             }
+            Kind::Entry => self.asm.split_halves(fields.immediate as u8),
             Kind::Return { keeps_upper_halves } => {
+                self.asm.join_halves(fields.immediate as u8);
                 self.leave(keeps_upper_halves);
                 self.asm.bare(&forms::RET);
             }
@@ -221,6 +223,7 @@ impl Emitter<'_> {
     }
 
     fn call(&mut self, call: Call, target: Rm, record: Option<usize>) {
+        self.asm.join_halves(call.joined_arguments);
         match call.is_tail {
             true => self.leave(call.keeps_upper_halves),
             false => self.clear_upper_halves(call.keeps_upper_halves),
@@ -256,6 +259,7 @@ impl Emitter<'_> {
         if !call.is_tail {
             self.common.note_call(start..self.asm.buffer.offset(), call.unwinding);
         }
+        self.asm.split_halves(call.joined_results);
         if call.masks_result {
             self.asm.with_constant(&forms::AND.constant, 4, RAX, 1);
         }
@@ -290,6 +294,10 @@ impl Emitter<'_> {
             });
         }
         self.asm.binary(&forms::SUB.load, 8, RSP, reg);
+        // The arguments of later calls are at the stack pointer.
+        if let align @ 17.. = self.findings.needs.stack_align.bytes() as i64 {
+            self.asm.with_constant(&forms::AND.constant, 8, RSP, -align);
+        }
         if self.frame.options.probes {
             self.asm.binary(&forms::TEST, 8, reg, Memory::at(RSP, 0));
         }

@@ -1,14 +1,12 @@
 //! Matches sums as `base + index * scale + displacement`, for memory operands and `lea`.
 
-use planish_codegen::Vreg;
+use planish_codegen::{MAX_OFFSET, Vreg};
 use planish_ir::{Flags, Op, Place, Value};
 
 use super::Selector;
 use crate::inst::{Address, Anchor};
 
 const MAX_DEPTH: u32 = 5;
-/// Frame offsets and symbols' addresses are added to a displacement later, so it keeps well within 32 bits.
-const MAX_OFFSET: i64 = 1 << 28;
 
 /// A sum whose terms have no registers yet, so that trying a match costs nothing.
 #[derive(Clone, Copy, Default)]

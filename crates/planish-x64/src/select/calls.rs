@@ -1,7 +1,7 @@
 //! Calls, tail calls and their results.
 
 use planish_codegen::{Placement, PlannedRecord, Position, Reg, RegSet, Select, Traits, Unwinding, Vreg, add_record};
-use planish_ir::{Convention, Error, FnFlags, Op, Param, ParamFlags, Result, Signature, SymbolId, Tail, Type, Value};
+use planish_ir::{Convention, FnFlags, Op, Param, ParamFlags, Result, Signature, SymbolId, Tail, Type, Value};
 
 use super::{Selector, jump};
 use crate::abi;
@@ -56,11 +56,11 @@ impl Selector<'_> {
 
     pub fn call(&mut self, value: Value, is_tail: bool) -> Result<()> {
         let signature = &self.module.signatures[self.function[value].signature()];
-        let (&target, arguments) = self.function.operands(value).split_first().unwrap_or((&Value::NONE, &[]));
+        let operands = self.function.operands(value);
         let is_safepoint = !is_tail && planish_gc::is_safepoint(self.module, self.function, value);
         let is_patched = is_safepoint && signature.site.is_some_and(|site| site.patch_bytes != 0);
-        let target = (!is_patched).then_some(target);
-        let mut draft = self.call_draft(value, signature, target, arguments, is_tail)?;
+        let mut draft =
+            self.call_draft(value, signature, (!is_patched).then_some(operands[0]), &operands[1..], is_tail)?;
         if is_safepoint {
             let record = self.plan_safepoint(value, signature);
             draft = self.with_record(draft.with(Traits::SAFEPOINT), record)?;
@@ -71,7 +71,7 @@ impl Selector<'_> {
 
     /// Emits what passes the arguments on the stack, and gives the call itself. Without a target, its record says what
     /// stands in its place.
-    pub fn call_draft(
+    fn call_draft(
         &mut self,
         value: Value,
         signature: &Signature,
@@ -82,11 +82,7 @@ impl Selector<'_> {
         let (inst, flags) = (&self.function[value], self.call_flags(value));
         let placement = abi::place(signature);
         let target = target.unwrap_or(Value::NONE);
-        if signature.convention == Convention::Win64
-            && signature.params.iter().any(|param| param.ty.bytes() > 8 || param.flags.contains(ParamFlags::BY_VALUE))
-        {
-            return Err(Error::unsupported("an argument wider than 64 bits in Microsoft's calling convention"));
-        }
+        abi::check_convention(signature)?;
         let mut draft = Draft::of(Kind::Marker, 8);
         let area = if is_tail { Anchor::Incoming } else { Anchor::Outgoing };
         for ((&argument, param), &position) in arguments.iter().zip(&signature.params).zip(&placement.params) {
@@ -105,14 +101,13 @@ impl Selector<'_> {
             draft = self.pass_variadic_extras(draft, signature, &placement, arguments, inst.tail() == Tail::Must);
         }
         let mut call = Call {
-            callee: self.named_target(target),
             is_tail,
-            unwinding: self.unwinding(value, flags),
-            x87_results: 0,
-            masks_result: false,
             keeps_upper_halves: signature.params.iter().any(|param| param.ty.bytes() > 16),
+            joined_arguments: abi::joined_registers(&signature.params, &placement.params),
+            ..Call::new(self.named_target(target), self.unwinding(value, flags))
         };
-        if call.callee != SymbolId::NONE && flags.contains(FnFlags::NO_LAZY_BIND) && !self.is_near(call.callee) {
+        let is_eager = flags.contains(FnFlags::NO_LAZY_BIND) || abi::needs_eager_binding(signature.convention);
+        if call.callee != SymbolId::NONE && is_eager && !self.is_near(call.callee) {
             draft = draft.rm(Address::of(Anchor::Got(std::mem::take(&mut call.callee)), 0));
         } else if call.callee == SymbolId::NONE && is_tail {
             // The epilogue restores the preserved registers before the jump.
@@ -227,6 +222,7 @@ impl Selector<'_> {
             };
             draft = draft.fixed_def(self.result_register(value, position, result.ty), reg);
         }
+        call.joined_results = abi::joined_registers(&signature.results, &placement.results);
         call.masks_result =
             matches!(&signature.results[..], [only] if needs_mask(only)) && self.selection.uses(value) != 0;
         draft
@@ -254,10 +250,7 @@ impl Selector<'_> {
 
     /// Calls a routine of the runtime with one pointer. It may unwind, and does not return.
     pub fn call_runtime(&mut self, name: &str, argument: Value) {
-        let callee = self.runtime_routine(name);
-        let unwinding = Unwinding::ToCaller;
-        let call =
-            Call { callee, is_tail: false, unwinding, x87_results: 0, masks_result: false, keeps_upper_halves: false };
+        let call = Call::new(self.runtime_routine(name), Unwinding::ToCaller);
         let draft = Draft::of(Kind::Call(call), 8).fixed_use(self.reg(argument), RDI);
         self.emit(draft.clobbers(ALL - abi::preserved(Convention::C)).with(Traits::CALL));
         self.findings.needs.makes_calls = true;

@@ -1,6 +1,6 @@
 //! The function's own side of a call: its arguments, its `va_list`, its returns and its stack protector.
 
-use planish_codegen::{Position, Reg, Role, Traits, Vreg};
+use planish_codegen::{Position, Reg, RegSet, Role, Traits, Vreg};
 use planish_ir::{Convention, Op, Param, ParamFlags, Result, Type, Value};
 use smallvec::SmallVec;
 
@@ -45,7 +45,7 @@ impl Selector<'_> {
     }
 
     pub fn receive_arguments(&mut self) -> Result<()> {
-        let mut entry = Draft::of(Kind::Marker, 0);
+        let mut entry = Draft::of(Kind::Entry, 0);
         let mut later = SmallVec::<(Value, Position, Vreg), 2>::new();
         for ((&value, param), &position) in
             self.function.params.iter().zip(&self.signature.params).zip(&self.placement.params)
@@ -61,6 +61,9 @@ impl Selector<'_> {
                 later.push((value, position, arriving));
             }
         }
+        let wanted = entry.operands.iter().fold(RegSet::EMPTY, |wanted, operand| wanted | operand.fixed);
+        let high_halves = (wanted.0 >> abi::high_half(xmm(0)).0) as u8;
+        entry = entry.immediate(abi::joined_registers(&self.signature.params, &self.placement.params) & high_halves);
         let saves_registers = self.save_area.is_some();
         let variadic = if saves_registers { self.forwarded_registers() } else { self.forwarded.clone() };
         self.emit(variadic.iter().fold(entry, |entry, &(vreg, reg)| entry.fixed_def(vreg, reg)));
@@ -130,7 +133,9 @@ impl Selector<'_> {
         }
         let results = self.function.operands(value);
         let keeps_upper_halves = results.iter().any(|&result| self.function.ty(result).bytes() > 16);
-        let mut draft = Draft::of(Kind::Return { keeps_upper_halves }, 0).with(Traits::RETURN);
+        let mut draft = Draft::of(Kind::Return { keeps_upper_halves }, 0)
+            .with(Traits::RETURN)
+            .immediate(abi::joined_registers(&self.signature.results, &self.placement.results));
         // Backwards, so that the first result ends on top of the x87 stack.
         for (&result, &position) in results.iter().zip(&self.placement.results).rev() {
             match position {

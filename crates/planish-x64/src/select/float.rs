@@ -8,6 +8,7 @@ use crate::Features;
 use crate::form::Form;
 use crate::forms;
 use crate::inst::{Draft, Field, Source};
+use crate::vector::VBLENDV;
 
 impl Selector<'_> {
     /// The start of `result = first op ...` on vector registers: three-address with AVX, and else two-address.
@@ -52,7 +53,7 @@ impl Selector<'_> {
                     .rm(self.source(left))
                     .immediate(8 | u8::from(inst.rounds_by_mode()) << 2 | mode.unwrap_or(0) as u8)
             }
-            Op::Fma | Op::FMulAdd if self.has(Features::FMA) => {
+            Op::Fma => {
                 let (left, right) = if self.is_foldable_load(left) { (right, left) } else { (left, right) };
                 let draft = Draft::new(&forms::FMADD231S[double], 16).tied(Field::Reg, result, self.reg(third));
                 draft.vvvv(self.reg(left)).rm(self.source(right))
@@ -108,7 +109,7 @@ impl Selector<'_> {
         let [left, right, if_true, if_false] = [left, right, if_true, if_false].map(|operand| self.reg(operand));
         self.emit(self.sse(&forms::CMPS[double], 16, mask, left).rm(right).immediate(predicate));
         if self.has(Features::AVX) {
-            let blend = Draft::new([&forms::VBLENDVPS, &forms::VBLENDVPD][double], 16).def(result).vvvv(if_false);
+            let blend = Draft::new(&VBLENDV[1 + double], 16).def(result).vvvv(if_false);
             self.emit(blend.rm(Source::Register(if_true)).operand(Role::Use, Field::Fourth, mask));
             return true;
         }

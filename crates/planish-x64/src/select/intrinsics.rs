@@ -1,7 +1,8 @@
 //! Operations on the stack, the thread and exceptions, and the scalar intrinsics that only a target can do.
 
-use planish_codegen::{Traits, Vreg};
-use planish_ir::{Convention, Error, Op, Result, TlsModel, Type, Value};
+use planish_codegen::legalize::{PAIR_EXCHANGE, PAIR_LOAD};
+use planish_codegen::{MAX_FRAME_DEPTH, Traits, Vreg};
+use planish_ir::{Convention, Error, Op, Result, TlsModel, Type, Value, machine_intrinsic, stem};
 
 use super::Selector;
 use crate::abi;
@@ -9,8 +10,18 @@ use crate::forms;
 use crate::inst::{Address, Anchor, Draft, Field, Kind, Source};
 use crate::registers::*;
 
-/// How many callers up `llvm.frameaddress` and `llvm.returnaddress` may look.
-const MAX_FRAME_DEPTH: u64 = 1024;
+/// Which of the intrinsics that are selected here `name` is, if any. The importer has checked their types.
+pub fn scalar_intrinsic(name: &str) -> Option<&'static str> {
+    const OWN: [&str; 6] = [
+        "addressofreturnaddress",
+        "thread.pointer",
+        "eh.sjlj.setjmp",
+        "eh.sjlj.longjmp",
+        "readcyclecounter",
+        "x86.rdtsc",
+    ];
+    machine_intrinsic(name).or_else(|| OWN.into_iter().find(|&own| own == stem(name)))
+}
 
 impl Selector<'_> {
     pub fn select_special(&mut self, value: Value) -> Result<()> {
@@ -90,14 +101,22 @@ impl Selector<'_> {
     }
 
     /// All three words are read into registers that the jump keeps, before the frame is left.
-    fn long_jump(&mut self, buffer: Value) {
+    fn long_jump(&mut self, buffer: Value) -> Draft {
         let mut draft = Draft::of(Kind::LongJump, 0);
         for (offset, reg) in [(0, RAX), (8, RCX), (16, RDX)] {
             let (word, address) = (self.temp(Type::I64), self.address(buffer).plus(offset));
             self.load_register(Type::I64, word, address);
             draft = draft.fixed_use(word, reg);
         }
-        self.emit(draft);
+        draft
+    }
+
+    /// Emits an instruction that leaves a word in `edx:eax`, and gives the last of those that make `result` of it.
+    pub fn read_two_halves(&mut self, draft: Draft, result: Vreg) -> Draft {
+        let [low, high, shifted] = [(); 3].map(|()| self.temp(Type::I64));
+        self.emit(draft.fixed_def(low, RAX).fixed_def(high, RDX));
+        self.emit(Draft::new(&forms::SHL.constant, 8).tied(Field::Rm, shifted, high).immediate(32));
+        Draft::new(&forms::OR.load, 8).tied(Field::Reg, result, low).rm(shifted)
     }
 
     pub fn select_intrinsic(&mut self, value: Value, name: &str) -> Result<()> {
@@ -105,7 +124,7 @@ impl Selector<'_> {
         let constant = |position: usize| arguments.get(position).and_then(|&argument| self.function.as_word(argument));
         let depth = constant(0).filter(|&depth| depth <= MAX_FRAME_DEPTH);
         let return_address = Address::of(Anchor::Incoming, -8);
-        let draft = match (name.split('.').next().unwrap_or(name), depth) {
+        let draft = match (scalar_intrinsic(name).unwrap_or(name), depth) {
             ("trap" | "ubsantrap", _) => Draft::new(&forms::UD2, 0),
             ("debugtrap", _) => Draft::new(&forms::INT3, 0),
             ("prefetch", _) => {
@@ -120,33 +139,28 @@ impl Selector<'_> {
                 Draft::new(&forms::MOV, 8).def(self.reg(value)).rm(address)
             }
             ("addressofreturnaddress", _) => Draft::new(&forms::LEA, 8).def(self.reg(value)).rm(return_address),
-            ("thread", _) if name.starts_with("thread.pointer") => {
-                Draft::new(&forms::MOV, 8).def(self.reg(value)).rm(Address::of(Anchor::Thread, 0))
-            }
-            ("eh", _) if name.starts_with("eh.dwarf.cfa") => {
-                Draft::new(&forms::LEA, 8).def(self.reg(value)).rm(return_address.plus(8))
-            }
-            ("eh", _) if name == "eh.sjlj.setjmp" => {
+            ("thread.pointer", _) => Draft::new(&forms::MOV, 8).def(self.reg(value)).rm(Address::of(Anchor::Thread, 0)),
+            ("eh.unwind.init", _) => Draft::of(Kind::Marker, 0).clobbers(abi::preserved(self.signature.convention)),
+            ("eh.dwarf.cfa", _) => Draft::new(&forms::LEA, 8).def(self.reg(value)).rm(return_address.plus(8)),
+            ("eh.sjlj.setjmp", _) => {
                 (self.findings.needs.makes_calls, self.selection.code.returns_twice) = (true, true);
                 let draft = Draft::of(Kind::SetJump, 0).fixed_def(self.reg(value), RAX);
                 draft.fixed_use(self.reg(arguments[0]), RDI).clobbers(ALL).with(Traits::CALL)
             }
-            ("eh", _) if name == "eh.sjlj.longjmp" => {
-                self.long_jump(arguments[0]);
-                return Ok(());
-            }
-            ("eh", _) if name.starts_with("eh.typeid.for") => {
+            ("eh.sjlj.longjmp", _) => self.long_jump(arguments[0]),
+            (PAIR_EXCHANGE, _) => self.exchange_pair(value),
+            (PAIR_LOAD, _) => self.load_pair(value),
+            ("eh.typeid.for", _) => {
                 let selector = self.exception_selector(arguments[0]);
                 Draft::of(Kind::Constant, 4).def(self.reg(value)).immediate(selector)
             }
-            _ if matches!(name, "readcyclecounter" | "x86.rdtsc") => {
-                let [low, high, shifted] = [(); 3].map(|()| self.temp(Type::I64));
-                self.emit(Draft::new(&forms::RDTSC, 0).fixed_def(low, RAX).fixed_def(high, RDX));
-                self.emit(Draft::new(&forms::SHL.constant, 8).tied(Field::Rm, shifted, high).immediate(32));
-                Draft::new(&forms::OR.load, 8).tied(Field::Reg, self.reg(value), low).rm(shifted)
+            ("readcyclecounter" | "x86.rdtsc", _) => {
+                let result = self.reg(value);
+                self.read_two_halves(Draft::new(&forms::RDTSC, 0), result)
             }
             _ => {
-                let intrinsic = crate::vector::Intrinsic::find(name, self.function, self.function.ty(value), arguments);
+                let results = &self.module.signatures[self.function[value].signature()].results;
+                let intrinsic = crate::vector::Intrinsic::find(name, self.function, results, arguments);
                 intrinsic
                     .ok_or_else(|| Error::unsupported(format_args!("the intrinsic `llvm.{name}`")))?
                     .select(self, value);

@@ -9,7 +9,8 @@ use super::{Selector, register_for};
 use crate::abi::is_in_vector_register;
 use crate::forms::{self, Alu};
 use crate::inst::{Address, Draft, Field, Kind, Source};
-use crate::registers::RAX;
+use crate::registers::{RAX, RBX, RCX, RDX};
+use crate::vector::PEXTR;
 
 impl Selector<'_> {
     pub fn select_memory(&mut self, value: Value) -> Result<()> {
@@ -20,19 +21,14 @@ impl Selector<'_> {
                 let (result, address) = (self.reg(value), self.address(inst.args[0]));
                 self.load_register(inst.ty, result, address);
             }
-            Op::Store if is_sequential && !is_in_vector_register(self.function.ty(inst.args[1])) => {
-                self.exchange(value, Rmw::Exchange)
-            }
+            Op::Store if is_sequential => self.exchange(value, Rmw::Exchange),
             Op::Store if inst.flags.is_plain_access() && self.select_update(inst.args[0], inst.args[1]) => {}
-            Op::Store | Op::Fence => {
-                if inst.op == Op::Store {
-                    let address = self.address(inst.args[0]);
-                    self.store(address, inst.args[1]);
-                }
-                if is_sequential {
-                    self.emit(Draft::new(&forms::MFENCE, 0));
-                }
+            Op::Store => {
+                let address = self.address(inst.args[0]);
+                self.store(address, inst.args[1]);
             }
+            Op::Fence if is_sequential => self.emit(Draft::new(&forms::MFENCE, 0)),
+            Op::Fence => {}
             Op::AtomicRmw => return self.select_atomic_update(value),
             _ => {
                 let draft =
@@ -43,6 +39,26 @@ impl Selector<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The instruction for a call to the legalizer's intrinsic that exchanges two words.
+    pub fn exchange_pair(&mut self, call: Value) -> Draft {
+        let (arguments, [low, high]) =
+            (&self.function.operands(call)[1..], [0, 1].map(|position| self.part(call, position, Type::I64)));
+        let mut draft = Draft::of(Kind::Locked(&forms::CMPXCHG16B), 0).fixed_def(low, RAX).fixed_def(high, RDX);
+        for (&word, reg) in arguments[1..].iter().zip([RAX, RDX, RBX, RCX]) {
+            draft = draft.fixed_use(self.reg(word), reg);
+        }
+        draft.rm(self.address(arguments[0]))
+    }
+
+    /// Emits the one that loads them, but for its last instruction. With AVX, an aligned move of 16 bytes is atomic.
+    pub fn load_pair(&mut self, call: Value) -> Draft {
+        let (both, address) = (self.temp(Type::F128), self.address(self.function.operands(call)[1]));
+        let [low, high] = [0, 1].map(|position| self.part(call, position, Type::I64));
+        self.emit(Draft::new(&forms::MOVAPS, 16).def(both).rm(address));
+        self.emit(Draft::new(&forms::MOVQ_OUT, 16).operand(Role::Def, Field::Rm, low).reg(both));
+        Draft::new(&PEXTR[3], 16).operand(Role::Def, Field::Rm, high).reg(both).immediate(1)
     }
 
     pub fn load_register(&mut self, ty: Type, result: Vreg, address: Address) {

@@ -25,6 +25,7 @@ use smallvec::SmallVec;
 
 pub use self::calls::x87_result_register;
 pub use self::entry::GUARD_OFFSET;
+pub use self::intrinsics::scalar_intrinsic;
 use crate::Features;
 use crate::abi::is_in_vector_register;
 use crate::forms;

@@ -1,6 +1,6 @@
 //! Finds the register of a value: one of its own, that of a value with the same bits, or one made from a recipe.
 
-use planish_codegen::{RecipeKey, Select, Vreg};
+use planish_codegen::{MAX_OFFSET, RecipeKey, Select, Vreg};
 use planish_ir::{BytesId, Op, Place, SymbolId, Type, Value};
 use smallvec::SmallVec;
 
@@ -57,7 +57,7 @@ impl Selector<'_> {
             }
             Op::Param => return self.parameter_recipe(inst.payload() as usize),
             Op::PtrAdd if self.function[inst.args[0]].op == Op::Slot => {
-                let offset = self.immediate(inst.args[1]).filter(|offset| offset.unsigned_abs() < 1 << 28)?;
+                let offset = self.immediate(inst.args[1]).filter(|offset| offset.unsigned_abs() < MAX_OFFSET as u32)?;
                 let anchor = self.local(inst.args[0]);
                 self.address_recipe(anchor, offset)
             }

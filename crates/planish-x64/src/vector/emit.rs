@@ -1,6 +1,6 @@
 //! Emits vector instructions as nested expressions, in two-address or three-address form as the function allows.
 
-use planish_codegen::{Role, Vreg};
+use planish_codegen::{Role, Vreg, uniform_lane};
 use planish_ir::{BytesId, Op, Type, Value};
 
 use super::forms::*;
@@ -275,13 +275,13 @@ impl<'s, 'a> Vectors<'s, 'a> {
 
     /// The bits of each lane of a constant, if they are all the same.
     pub fn uniform(&self, value: Value) -> Option<u64> {
-        super::uniform_lane(self.constant_bytes(value)?, self.selector.function.ty(value))
+        uniform_lane(self.constant_bytes(value)?, self.selector.function.ty(value))
     }
 
     /// The byte that a constant repeats.
     pub fn fill_of(&self, input: Input) -> Option<u8> {
         let Input::Value(value) = input else { return None };
-        super::uniform_lane(self.constant_bytes(value)?, Type::I8).map(|byte| byte as u8)
+        uniform_lane(self.constant_bytes(value)?, Type::I8).map(|byte| byte as u8)
     }
 
     pub fn is_zero(&self, input: Input) -> bool {

@@ -4,6 +4,10 @@
 
 use planish_codegen::legalize::{Addressing, Lowering, Values};
 use planish_ir::{Align, FloatCond, IntCond, Op, Type, Value};
+use smallvec::SmallVec;
+
+use super::Intrinsic;
+use super::signatures::{is_register, suits};
 
 /// Wide intrinsics by how their names start, each with the one that does a part of its work and that part's width.
 const SPLIT: &[(&str, &str, u32)] = &[
@@ -37,23 +41,17 @@ pub fn expand(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> O
     }
     let mut words = name.split('.').filter(|&word| word != "mask");
     let (family, operation, variant) = (words.next()?, words.next()?, words.next().unwrap_or_default());
+    let params: SmallVec<Type, 8> = arguments.iter().map(|&argument| ir.ty(argument)).collect();
+    if !suits(family, operation, variant, ty, &params) {
+        return None;
+    }
     Some(match (family, operation, arguments) {
         ("addcarry" | "addcarryx", _, &[carry, left, right]) => with_carry(ir, Op::Add, carry, left, right),
         ("subborrow", _, &[carry, left, right]) => with_carry(ir, Op::Sub, carry, left, right),
-        ("mmx", ..) => return None,
-        // The operands of these are like their results.
-        (_, "pslli" | "psrli" | "psrai", &[value, count]) if ir.ty(value) != ty || ir.ty(count) != Type::I32 => {
-            return None;
-        }
-        (_, "psllv" | "psrlv" | "psrav" | "pmulh" | "pmulhu" | "pmultishift", _)
-            if arguments.iter().any(|&it| ir.ty(it) != ty) =>
-        {
-            return None;
-        }
         ("sse2" | "avx2", "pslli" | "psrli" | "psrai", &[value, count]) if ir.uniform(count).is_none() => {
             let zero = ir.int(Type::I32.vector(4), 0);
             let count = ir.insert(zero, count, 0);
-            ir.call(&format!("llvm.x86.{family}.{}.{variant}", operation.trim_end_matches('i')), ty, &[value, count])
+            call_selected(ir, &format!("{family}.{}.{variant}", operation.trim_end_matches('i')), ty, &[value, count])?
         }
         ("avx", "vzeroupper" | "vzeroall", []) => Value::NONE,
         (_, "pslli" | "psllv" | "psll", &[value, count]) => shift(ir, Op::Shl, operation, value, count),
@@ -99,7 +97,8 @@ pub fn masked_move(ir: &mut Lowering, name: &str, arguments: &[Value]) -> Option
         _ => return None,
     };
     let ty = Some(ir.ty(vector)).filter(|ty| matches!((ty.bits(), ty.total_bits()), (32 | 64, 128 | 256)))?;
-    let name = format!("llvm.x86.avx.mask{operation}.p{}", if ty.bits() == 32 { 's' } else { 'd' });
+    let (lanes, width) = (if ty.bits() == 32 { "ps" } else { "pd" }, if ty.total_bits() == 256 { ".256" } else { "" });
+    let name = format!("llvm.x86.avx.mask{operation}.{lanes}{width}");
     let signs = ir.resize(mask, ty.as_int(), true);
     if operation == "store" {
         return Some(ir.call(&name, Type::VOID, &[address, signs, vector]));
@@ -150,18 +149,26 @@ fn expand_avx512(ir: &mut Lowering, operation: &str, variant: &str, ty: Type, ar
     })
 }
 
+/// Calls an intrinsic that is one instruction, if it takes these arguments. `name` is without its `llvm.x86.`.
+fn call_selected(ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
+    Intrinsic::find(&format!("x86.{name}"), ir.function(), &[ty.into()], arguments)?;
+    Some(ir.call(&format!("llvm.x86.{name}"), ty, arguments))
+}
+
 /// Applies the intrinsic `narrower` to each run of `bits` bits of the vector arguments.
 fn split(ir: &mut Lowering, narrower: &str, bits: u32, ty: Type, arguments: &[Value]) -> Option<Value> {
-    let count = Some(ty.total_bits() / bits).filter(|&count| count > 1)?;
+    let is_whole = |other: Type| !other.is_vector() || is_register(other) && other.total_bits() == ty.total_bits();
+    let are_whole = is_register(ty) && arguments.iter().all(|&argument| is_whole(ir.ty(argument)));
+    let count = Some(ty.total_bits() / bits).filter(|&count| are_whole && count > 1)?;
     let run = |position: u32| {
         let piece = |&argument: &Value| match ir.ty(argument).lanes() / count {
             0 => argument,
             lanes => ir.shuffle(argument, argument, position * lanes..(position + 1) * lanes),
         };
         let pieces: Values = arguments.iter().map(piece).collect();
-        ir.call(&format!("llvm.x86.{narrower}"), ty.vector(ty.lanes() / count), &pieces)
+        call_selected(ir, narrower, ty.vector(ty.lanes() / count), &pieces)
     };
-    let mut results: Values = (0..count).map(run).collect();
+    let mut results: Values = (0..count).map(run).collect::<Option<_>>()?;
     while results.len() > 1 {
         results = results.chunks(2).map(|pair| ir.shuffle(pair[0], pair[1], 0..2 * ir.ty(pair[0]).lanes())).collect();
     }
@@ -200,8 +207,7 @@ fn is_negative(ir: &mut Lowering, value: Value) -> Value {
 /// A gather or scatter of as many lanes as both `vector` and the indices have. A gather clears the other lanes.
 fn indexed(ir: &mut Lowering, op: Op, vector: Value, [base, indices, mask, scale]: [Value; 4]) -> Option<Value> {
     let (ty, lanes) = (ir.ty(vector), ir.ty(vector).lanes().min(ir.ty(indices).lanes()));
-    let [vector, indices, mask] = [vector, indices, Some(mask).filter(|&mask| ir.ty(mask).is_vector())?]
-        .map(|operand| ir.shuffle(operand, operand, 0..lanes));
+    let [vector, indices, mask] = [vector, indices, mask].map(|operand| ir.shuffle(operand, operand, 0..lanes));
     let scale = ir.uniform(scale)? as i64;
     let addresses = ir.map_lanes(ir.ty(base).vector(lanes), &[indices], |ir, index| {
         let index = ir.resize(index[0], Type::I64, true);

@@ -1,12 +1,13 @@
 //! The `llvm.x86.*` intrinsics that are one instruction each.
 
 use planish_codegen::{Role, Vreg};
-use planish_ir::{Function, Type, Value};
+use planish_ir::{Function, Param, Type, Value};
+use smallvec::SmallVec;
 
 use super::emit::{Input, Vectors};
 use super::forms::*;
-use crate::form::{Cond, Form, Quirks, Width};
-use crate::forms as scalar;
+use crate::form::{Cond, Form, Immediate, Map, Quirks, Width};
+use crate::forms::{self as scalar, bare, bmi};
 use crate::inst::{Draft, Field, Source};
 use crate::registers::{RAX, RCX, RDX, xmm};
 use crate::select::Selector;
@@ -48,23 +49,6 @@ enum Shape {
     Time,
 }
 
-impl Shape {
-    /// Its operands: `v` a vector, `i` an integer, `p` a pointer.
-    fn operands(self) -> &'static [&'static str] {
-        match self {
-            Shape::Unary | Shape::UnaryOut | Shape::InPlace | Shape::ToInteger => &["v"],
-            Shape::Binary | Shape::Commuting | Shape::Reversed | Shape::Test(_) => &["vv"],
-            Shape::Fused | Shape::Blend(_) | Shape::Rounds => &["vvv"],
-            Shape::Strings(_) => &["vv", "vivi"],
-            Shape::Masked => &["pv", "pvv"],
-            Shape::Integers | Shape::Checksum => &["ii"],
-            Shape::Command => &["", "p"],
-            Shape::Random | Shape::Time => &[""],
-            Shape::Control => &["i"],
-        }
-    }
-}
-
 const fn f2(name: &'static str, opcode: u32) -> Form {
     Form::sse(name, 0xf2, opcode)
 }
@@ -81,16 +65,8 @@ const fn to_integer(form: Form) -> Form {
     form.widths(Width::Sized, Width::Xmm).with(Quirks::SIZED)
 }
 
-const fn bmi(name: &'static str, prefix: u8, opcode: u32) -> Form {
-    Form::sized(name, opcode).prefix(prefix).with(Quirks::VEX)
-}
-
 const fn crc(name: &'static str, opcode: u32, from: Width) -> Form {
     Form::new(name, opcode).prefix(0xf2).widths(Width::Dword, from)
-}
-
-const fn bare(name: &'static str, opcode: u32, trailer: u8) -> Form {
-    Form::new(name, opcode).extension(trailer).with(Quirks::TRAILER)
 }
 
 static PTEST: Form = packed("ptest", 0x0f3817);
@@ -270,31 +246,65 @@ pub struct Intrinsic<'a> {
     immediate: u8,
 }
 
+/// All that matters of the type of an intrinsic's operand or result.
+fn outline(ty: Type) -> Type {
+    match ty.is_vector() {
+        true if ty.bits() >= 8 => Type::I8.vector(ty.bytes()),
+        false if ty.is_pointer() => ADDRESS,
+        _ => ty,
+    }
+}
+
+/// Stands for any pointer in an [`outline`]. No operand has this type.
+const ADDRESS: Type = Type::VOID;
+
+/// The outlines of the results and of the operands, less any immediate, of an intrinsic that has one of `names`.
+fn outlines(name: &str, names: &[&str], form: &Form, shape: Shape) -> [SmallVec<Type, 4>; 2] {
+    // Of AVX2's intrinsics, those that also work on 128 bits have a second name for 256.
+    let has_wider = || names.iter().any(|other| other.strip_suffix(".256") == Some(name));
+    let is_wide = name.ends_with(".256") || name.starts_with("avx2.") && !has_wider();
+    let [reg, rm] =
+        [form.reg, form.rm].map(|width| Type::I8.vector(if is_wide && width == Width::Vector { 32 } else { 16 }));
+    let word = if name.ends_with("64") { Type::I64 } else { Type::I32 };
+    let named = || name.rsplit('.').next().and_then(|bits| bits.parse().ok()).map_or(word, Type::int);
+    let (results, operands): (&[Type], &[Type]) = match shape {
+        Shape::Unary | Shape::InPlace => (&[reg], &[rm]),
+        Shape::UnaryOut => (&[rm], &[reg]),
+        Shape::Binary | Shape::Commuting | Shape::Reversed => (&[reg], &[reg, rm]),
+        Shape::Fused | Shape::Blend(_) | Shape::Rounds => (&[reg], &[reg; 3]),
+        Shape::ToInteger => (&[word], &[rm]),
+        Shape::Test(_) => (&[Type::I32], &[reg, rm]),
+        Shape::Strings(_) => (
+            &[if name.ends_with("m128") { reg } else { Type::I32 }],
+            if name.contains("estr") { &[reg, Type::I32, rm, Type::I32] } else { &[reg, rm] },
+        ),
+        Shape::Masked if form.has(Quirks::STORES) => (&[], &[ADDRESS, reg, reg]),
+        Shape::Masked => (&[reg], &[ADDRESS, reg]),
+        Shape::Integers => (&[word], &[word; 2]),
+        Shape::Checksum => (&[word], &[word, named()]),
+        Shape::Command if form.has(Quirks::TRAILER) || form.map == Map::Legacy => (&[], &[]),
+        Shape::Command => (&[], &[ADDRESS]),
+        Shape::Random => (&[named(), Type::I32], &[]),
+        Shape::Control => (&[Type::I64], &[Type::I32]),
+        Shape::Time => (&[Type::I64, Type::I32], &[]),
+    };
+    [results, operands].map(SmallVec::from)
+}
+
 impl<'a> Intrinsic<'a> {
     /// `name` is without its `llvm.`.
-    pub fn find(name: &str, function: &Function, ty: Type, arguments: &'a [Value]) -> Option<Self> {
+    pub fn find(name: &str, function: &Function, results: &[Param], arguments: &'a [Value]) -> Option<Self> {
         let name = name.strip_prefix("x86.")?;
-        let &(_, form, shape) = TABLE.iter().find(|(names, ..)| names.contains(&name))?;
-        let (immediate, operands) = match form.immediate {
-            crate::form::Immediate::None => (0, arguments),
-            _ => arguments.split_last().and_then(|(&last, rest)| Some((function.as_word(last)? as u8, rest)))?,
+        let &(names, form, shape) = TABLE.iter().find(|(names, ..)| names.contains(&name))?;
+        let (immediate, operands) = match (form.immediate, arguments) {
+            (Immediate::None, _) => (0, arguments),
+            (_, [rest @ .., last]) if function.ty(*last).is_int() => (function.as_word(*last)? as u8, rest),
+            _ => return None,
         };
-        let letter = |&operand: &Value| match function.ty(operand) {
-            ty if ty.is_vector() => 'v',
-            ty if ty.is_int() => 'i',
-            ty if ty.is_pointer() => 'p',
-            _ => '?',
-        };
-        let suits = shape.operands().iter().any(|letters| letters.chars().eq(operands.iter().map(letter)));
-        let gives = match shape {
-            Shape::Command => ty == Type::VOID,
-            Shape::Masked if operands.len() == 3 => ty == Type::VOID,
-            Shape::Random | Shape::Time => ty == Type::TUPLE,
-            Shape::ToInteger | Shape::Test(_) | Shape::Integers | Shape::Checksum | Shape::Control => ty.is_int(),
-            Shape::Strings(_) => ty.is_int() || ty.is_vector(),
-            _ => ty.is_vector(),
-        };
-        (suits && gives).then_some(Intrinsic { form, shape, operands, immediate })
+        let [gives, takes] = outlines(name, names, form, shape);
+        let suits = results.iter().map(|result| outline(result.ty)).eq(gives)
+            && operands.iter().map(|&operand| outline(function.ty(operand))).eq(takes);
+        suits.then_some(Intrinsic { form, shape, operands, immediate })
     }
 
     pub fn select(&self, selector: &mut Selector, call: Value) {
@@ -345,7 +355,7 @@ impl<'a> Intrinsic<'a> {
     }
 
     fn compare_strings(&self, vectors: &mut Vectors, ty: Type, cond: Option<Cond>) -> Input {
-        let operands: smallvec::SmallVec<Vreg, 4> = self.operands.iter().map(|&operand| vectors.reg(operand)).collect();
+        let operands: SmallVec<Vreg, 4> = self.operands.iter().map(|&operand| vectors.reg(operand)).collect();
         let result = vectors.step_of(ty, |_, result| {
             let draft = Draft::new(self.form, 16).fixed_def(result, if ty.is_vector() { xmm(0) } else { RCX });
             let draft = draft.reg(operands[0]).rm(operands[operands.len() / 2]).immediate(self.immediate);
@@ -374,15 +384,12 @@ impl<'a> Intrinsic<'a> {
                 flag(selector, Cond::BELOW, is_valid)
             }
             _ => {
-                let [low, high, shifted] = [(); 3].map(|()| selector.temp(Type::I64));
-                let draft = Draft::new(form, 0).fixed_def(low, RAX).fixed_def(high, RDX);
+                let draft = Draft::new(form, 0);
                 let (draft, result) = match operands {
                     &[register] => (draft.fixed_use(selector.reg(register), RCX), selector.reg(call)),
                     _ => (draft.fixed_def(selector.part(call, 1, Type::I32), RCX), selector.part(call, 0, Type::I64)),
                 };
-                selector.emit(draft);
-                selector.emit(Draft::new(&scalar::SHL.constant, 8).tied(Field::Rm, shifted, high).immediate(32));
-                Draft::new(&scalar::OR.load, 8).tied(Field::Reg, result, low).rm(shifted)
+                selector.read_two_halves(draft, result)
             }
         };
         selector.emit(draft);

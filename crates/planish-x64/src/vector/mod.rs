@@ -10,12 +10,15 @@ mod forms;
 mod intrinsics;
 mod lanes;
 mod shuffle;
+mod signatures;
 
 use planish_codegen::legalize::SIGN_BITS;
-use planish_ir::{BytesId, Function, Inst, MaskId, Module, Op, Ordering, Result, Type, Value};
+use planish_codegen::{is_known_lane, uniform_constant};
+use planish_ir::{Function, Inst, MaskId, Module, Op, Ordering, Result, Type, Value};
 
 use self::emit::Vectors;
 pub use self::expand::{expand, masked_move};
+pub use self::forms::{PEXTR, VBLENDV};
 pub use self::intrinsics::Intrinsic;
 use crate::Features;
 use crate::select::Selector;
@@ -25,24 +28,13 @@ fn lane_index(ty: Type) -> usize {
     ty.lane().bytes().ilog2() as usize
 }
 
-/// The bits of each lane of a constant of type `ty`, if they are all the same.
-fn uniform_lane(bytes: &[u8], ty: Type) -> Option<u64> {
-    let mut lanes = bytes.chunks(ty.lane().bytes() as usize);
-    let first = lanes.next()?;
-    lanes.all(|lane| lane == first).then(|| first.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
-}
-
 /// Whether an instruction that takes or gives a legal vector is selected. `from` is the type that it works on.
 pub fn is_selected(features: Features, module: &Module, function: &Function, inst: &Inst, from: Type) -> bool {
     use Op::*;
     let (ty, has) = (inst.ty, |wanted| features.contains(wanted));
     let (bits, is_wide) = (ty.bits(), ty.total_bits().max(from.total_bits()) > 128);
     let has_integers = !is_wide || has(Features::AVX2);
-    let uniform = |value: Value| {
-        let constant = Some(&function[value]).filter(|constant| constant.op == WideConst)?;
-        uniform_lane(&module.bytes[BytesId(constant.payload())], ty)
-    };
-    let is_known = |index: Value, of: Type| function.as_word(index).is_some_and(|index| index < of.lanes().into());
+    let uniform = |value: Value| uniform_constant(module, function, value);
     match inst.op {
         Load | Store => inst.flags.ordering() == Ordering::NotAtomic,
         Bitcast | Freeze | Select | And | Or | Xor | FAdd | FSub | FMul | FDiv | Sqrt | FNeg | FAbs | CopySign => true,
@@ -52,8 +44,8 @@ pub fn is_selected(features: Features, module: &Module, function: &Function, ins
         SIntToFp => from.bits() == 32,
         FpToSInt => bits == 32,
         FpExt | FpTrunc => bits.min(from.bits()) == 32 || has(Features::F16C),
-        ExtractLane => !is_wide && is_known(inst.args[1], from),
-        InsertLane => !is_wide && is_known(inst.args[2], ty),
+        ExtractLane => !is_wide && is_known_lane(function, inst.args[1], from),
+        InsertLane => !is_wide && is_known_lane(function, inst.args[2], ty),
         Reduce => inst.reduction() == SIGN_BITS && (from.bits() >= 32 || (from.bits() == 8 && has_integers)),
         Shuffle => {
             let mask = &module.masks[MaskId(inst.payload())];

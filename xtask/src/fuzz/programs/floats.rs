@@ -115,8 +115,7 @@ impl<'a> Body<'a> {
     }
 
     fn conversion(&self, ty: Type, depth: u32) -> Option<Value> {
-        let source = Some(self.type_with(ty.lanes)).filter(|source| source.bits <= 64 || self.program.is_hosted())?;
-        let source = self.value(source, depth);
+        let source = self.value(self.type_with(ty.lanes), depth);
         Some(match source.ty.kind {
             Kind::Float => self.float_cast(source, ty),
             _ => self.cast(self.random.word_of("sitofp uitofp"), source, ty),
@@ -132,8 +131,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn converted_float(&self, ty: Type, depth: u32) -> Option<Value> {
-        let source = Some(self.type_with(ty.lanes))
-            .filter(|source| source.kind == Kind::Float && (ty.bits <= 64 || self.program.is_hosted()))?;
+        let source = Some(self.type_with(ty.lanes)).filter(|source| source.kind == Kind::Float)?;
         let (x, op) = (self.value(source, depth), self.random.word_of("fptosi fptoui"));
         if self.random.chance(50) {
             return Some(self.overloaded(&format!("{op}.sat"), &[ty, source], ty, &[x]));

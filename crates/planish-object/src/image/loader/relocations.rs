@@ -186,6 +186,7 @@ impl Loader<'_> {
             elf::R_AARCH64_ABS64 => change(site.absolute(address), 64, DOUBLE_WORD),
             elf::R_AARCH64_PREL64 => change(site.relative(address), 64, DOUBLE_WORD),
             elf::R_AARCH64_PREL32 => change(site.relative(address), 32, WORD),
+            elf::R_AARCH64_PLT32 => change(self.call(site, 32), 32, WORD),
             elf::R_AARCH64_CALL26 | elf::R_AARCH64_JUMP26 => change(self.call(site, 28), 28, &[(2, 26, 0)]),
             elf::R_AARCH64_ADR_PREL_PG_HI21 => page(address),
             elf::R_AARCH64_ADD_ABS_LO12_NC | elf::R_AARCH64_LDST8_ABS_LO12_NC => low(address, 0),
@@ -224,6 +225,7 @@ impl Loader<'_> {
             elf::R_RISCV_NONE | elf::R_RISCV_RELAX | elf::R_RISCV_ALIGN => NOTHING,
             elf::R_RISCV_64 => change(absolute, 64, DOUBLE_WORD),
             elf::R_RISCV_32_PCREL => change(relative, 32, WORD),
+            elf::R_RISCV_PLT32 => change(self.call(site, 32), 32, WORD),
             elf::R_RISCV_CALL | elf::R_RISCV_CALL_PLT => {
                 let distance = self.call(site, 32);
                 self.apply(site, Some(change(distance, 64, &[(0, 12, 52)]))).ok()?;

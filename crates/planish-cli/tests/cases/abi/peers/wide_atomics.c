@@ -1,0 +1,3 @@
+#include "wide_atomics.h"
+
+LOCK_FREE WORKER(their_worker)
