@@ -127,27 +127,27 @@ impl<'a> Configuration<'a> {
         Configuration { flags, ..*self }
     }
 
-    fn compiler(&self, inputs: &[PathBuf], output: &Path) -> Command {
-        let mut command = Command::new(self.planish);
-        command.env("RUST_BACKTRACE", "0").args(["compile", "--verify-each", "-j1"]).args(self.machine.planish_flags());
-        command.args(self.flags.split_whitespace()).args(inputs).arg("-o").arg(output);
-        limited(command.args(output.extension().is_some_and(|it| it == "ll").then_some("--emit=llvm-ir")), 60);
-        command
-    }
-
-    /// Writes IR if `output` ends in `.ll`, and otherwise an object.
+    /// Writes IR, assembly or an object, as the extension of `output` says.
     pub fn compile(&self, inputs: &[PathBuf], front_end_flags: &[&str], output: &Path) -> Result<()> {
-        if self.flags.contains("--gc-explicit") && output.extension().is_some_and(|it| it == "o") {
+        let kind = match output.extension().and_then(|extension| extension.to_str()) {
+            Some("ll") => "llvm-ir",
+            Some("s") => "asm",
+            _ => "obj",
+        };
+        if self.flags.contains("--gc-explicit") && kind != "llvm-ir" {
             // The explicit form has its polls, and is then compiled as an existing runtime's would be.
             let explicit = output.with_extension("explicit.ll");
             self.compile(inputs, front_end_flags, &explicit)?;
             let flags = self.flags.replace("--gc-explicit", "").replace("--gc-polls", "");
             return self.with_flags(flags).compile(&[explicit], &[], output);
         }
-        measure(self.compiler(inputs, output).arg("--").args(front_end_flags)).map(drop)
+        let mut command = Command::new(self.planish);
+        command.env("RUST_BACKTRACE", "0").args(["compile", "--verify-each", "-j1", "--emit", kind]);
+        command.args(self.machine.planish_flags()).args(self.flags.split_whitespace());
+        measure(limited(command.args(inputs).arg("-o").arg(output).arg("--").args(front_end_flags), 60)).map(drop)
     }
 
-    /// Links objects, and gives what the program prints.
+    /// Links objects or assembly, and gives what the program prints.
     pub fn run(&self, objects: &[PathBuf], seconds: u64) -> Result<String> {
         let Some(target) = self.machine.linux() else {
             let mut command = Command::new(self.planish);

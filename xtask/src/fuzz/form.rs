@@ -1,4 +1,4 @@
-//! The forms in which one module can be given to the compiler. None may change what it prints.
+//! The forms in which one module can go through the compiler. None may change what it prints.
 
 use std::fmt::{self, Display, Formatter};
 use std::path::{Path, PathBuf};
@@ -16,6 +16,8 @@ pub struct Form {
     has_debug_info: bool,
     /// Whether its last part is bitcode. The interpreter reads the text, so this compares the two readers.
     is_bitcode: bool,
+    /// Whether the compiler writes assembly, for clang to assemble.
+    pub is_assembly: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -29,14 +31,15 @@ pub enum Parts {
 }
 
 impl Form {
-    pub fn choose(random: &Random, is_whole_program: bool) -> Form {
+    pub fn choose(random: &Random, is_whole_program: bool, has_assembler: bool) -> Form {
         let parts = match random.below(10) {
             0..6 => Parts::One,
             _ if is_whole_program => Parts::Together,
             6 => Parts::Together,
             _ => Parts::Apart,
         };
-        Form { parts, has_debug_info: random.chance(25), is_bitcode: random.chance(15) }
+        let (has_debug_info, is_bitcode) = (random.chance(25), random.chance(15));
+        Form { parts, has_debug_info, is_bitcode, is_assembly: has_assembler && random.chance(10) }
     }
 
     /// Writes the files of this form beside `input`, which is text unless the form is the default.
@@ -65,7 +68,8 @@ impl Display for Form {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         f.write_str(["", ", as two modules of one program", ", as two objects"][self.parts as usize])?;
         f.write_str(if self.has_debug_info { ", with debug information" } else { "" })?;
-        f.write_str(if self.is_bitcode { ", from bitcode" } else { "" })
+        f.write_str(if self.is_bitcode { ", from bitcode" } else { "" })?;
+        f.write_str(if self.is_assembly { ", through assembly" } else { "" })
     }
 }
 

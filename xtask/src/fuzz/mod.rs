@@ -149,16 +149,16 @@ impl Campaign<'_> {
         let Arguments { generator, target, ref flags, .. } = *self.arguments;
         let number = seed / generator.batch();
         let mut configuration = Configuration::numbered(number, self.planish, target, flags.as_deref());
-        let (random, has_collector) = (Random::new(!number), configuration.machine.linux().is_some());
+        let (random, is_linux) = (Random::new(!number), configuration.machine.linux().is_some());
         let generator = match generator {
-            Generator::Mixed if has_collector && number.is_multiple_of(MANAGED_PERIOD) => Generator::Managed,
+            Generator::Mixed if is_linux && number.is_multiple_of(MANAGED_PERIOD) => Generator::Managed,
             Generator::Mixed => Generator::Ir,
             named => named,
         };
         if generator.is_own() {
-            configuration.form = Form::choose(&random, configuration.flags.contains("--export"));
+            configuration.form = Form::choose(&random, configuration.flags.contains("--export"), is_linux);
         }
-        if generator == Generator::Managed && has_collector {
+        if generator == Generator::Managed && is_linux {
             configuration.add_collector(&random, &self.collectors);
         }
         (generator, configuration)

@@ -74,7 +74,9 @@ impl Trial {
         // The interpreter has no statepoints.
         let implicit = configuration.with_flags(configuration.flags.replace("--gc-explicit", ""));
         let configuration = if is_ir { &implicit } else { configuration };
-        let outputs = self.compile(configuration, if is_ir { "ll" } else { "o" }).map_err(failure(Check::Compiles))?;
+        let machine_code = if configuration.form.is_assembly { "s" } else { "o" };
+        let outputs =
+            self.compile(configuration, if is_ir { "ll" } else { machine_code }).map_err(failure(Check::Compiles))?;
         let Some(expected) = self.expected.as_ref().filter(|_| check != Check::Compiles) else { return Ok(()) };
         let printed = if is_ir {
             configuration.interpret(&outputs, 10.0 * self.seconds as f64).map(|run| run.stdout)

@@ -245,6 +245,7 @@ impl Generator {
             14 => self.unusual_call(),
             15 => self.bulk_access(),
             16 => self.catch(),
+            17 => self.use_temporary(),
             19..=21 => {
                 let ([yes, no, done], condition) =
                     (["yes", "no", "done"].map(|name| self.name(name)), self.condition());
@@ -325,6 +326,36 @@ impl Generator {
                 line!(self, "store i64 {word}, {REF} {at}");
             }
         }
+    }
+
+    /// An object that escapes on one path at most, so that it may become values.
+    fn use_temporary(&mut self) {
+        let object = value!(self, "call {REF} @gc.alloc(i64 64, i64 {HEADER})");
+        let fields = [1, 2, 3].map(|field| value!(self, "getelementptr {REF}, {REF} {object}, i64 {field}"));
+        let at = value!(self, "getelementptr i64, {REF} {object}, i64 {}", 4 + self.random.below(4));
+        for field in &fields {
+            let stored = self.reference();
+            line!(self, "store {REF} {stored}, {REF} {field}");
+        }
+        let word = self.integer();
+        line!(self, "store i64 {word}, {REF} {at}");
+        self.maybe_collect();
+        if self.random.chance(60) {
+            let ([escapes, done], condition) = (["escapes", "done"].map(|name| self.name(name)), self.condition());
+            let holder = self.reference();
+            let field = self.field_address(&holder);
+            line!(self, "br i1 {condition}, label %{escapes}, label %{done}\n{escapes}:");
+            line!(self, "store {REF} {object}, {REF} {field}");
+            self.access();
+            line!(self, "br label %{done}\n{done}:");
+            if self.random.chance(50) {
+                return;
+            }
+        }
+        let word = value!(self, "load i64, {REF} {at}");
+        let loaded = value!(self, "load {REF}, {REF} {}", self.random.pick(&fields.each_ref()));
+        self.mix(&word);
+        self.set_reference(&loaded);
     }
 
     /// References in memory that is not promoted.

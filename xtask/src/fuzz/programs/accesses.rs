@@ -6,8 +6,15 @@ use super::values::{Kind, Name, Role, Type, Value};
 use super::{ARRAY_BYTES, TABLE};
 
 impl Body<'_> {
-    fn place_for(&self, ty: Type) -> String {
+    fn place_for(&self, ty: Type, writes: bool) -> String {
         let natural = common_align(ty.lane().bytes(), 8);
+        let fits = |&(record, is_writable): &(Pointer, bool)| record.room >= ty.bytes() && (is_writable || !writes);
+        let record = self.random.among(self.scope.borrow().records.iter().copied().filter(fits));
+        if let Some((record, _)) = record.filter(|_| self.random.chance(70)) {
+            let step = if self.random.chance(90) { natural } else { 1 };
+            let offset = step * self.random.below((record.room - ty.bytes()).min(24) / step + 1);
+            return Pointer { value: self.offset(record.value, offset), room: ty.bytes(), align: step }.place();
+        }
         self.address(ty.bytes(), if self.random.chance(85) { natural } else { 1 }).place()
     }
 
@@ -26,7 +33,7 @@ impl Body<'_> {
                 self.define(ty, format_args!("load {ty}, {}, align 1{promise}", self.table_entry(ty)))
             }
             _ if ty.is_plain_bytes() => {
-                self.define(ty, format_args!("load {}{ty}, {}", self.volatility(), self.place_for(ty)))
+                self.define(ty, format_args!("load {}{ty}, {}", self.volatility(), self.place_for(ty, false)))
             }
             _ if ty.kind == Kind::Float => self.float_cast(self.read(Type::float(64)), ty),
             _ => self.cast("trunc", self.read(ty.ints(ty.bits.next_multiple_of(8))), ty),
@@ -48,14 +55,14 @@ impl Body<'_> {
             return self.line(format_args!("store {}, {slot}, align 16", self.value(ty, self.depth())));
         }
         let value = self.storable(self.operand(self.any_type(), self.depth()));
-        self.line(format_args!("store {}{value}, {}", self.volatility(), self.place_for(value.ty)));
+        self.line(format_args!("store {}{value}, {}", self.volatility(), self.place_for(value.ty, true)));
     }
 
     /// Changes a place where it is.
     pub fn update(&self) {
         let ty = self.int_type_with(self.any_type().lanes);
         let ty = ty.ints(ty.bits.next_multiple_of(8));
-        let place = self.place_for(ty);
+        let place = self.place_for(ty, true);
         let old = self.define(ty, format_args!("load {ty}, {place}"));
         if self.random.chance(20) {
             self.store();

@@ -38,6 +38,9 @@ pub struct Scope {
     /// The operands of earlier comparisons.
     pub compared: Vec<(Value, Value)>,
     pub pointers: Vec<Pointer>,
+    /// Parameters that are only accessed at constant offsets, so that their fields may be passed in registers, and
+    /// whether each may be written.
+    pub records: Vec<(Pointer, bool)>,
     /// Pointers to typed objects.
     pub typed: Vec<(Value, Shape)>,
     /// Pointers to functions, each with the number of a function whose signature it has.

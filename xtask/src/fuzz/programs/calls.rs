@@ -3,7 +3,7 @@
 use super::body::Body;
 use super::memory::Pointer;
 use super::typed::Shape;
-use super::values::{Type, Value, list};
+use super::values::{Role, Type, Value, list};
 
 /// Past this many instructions run, a function makes no more calls.
 const MOST_COST: u32 = 6000;
@@ -25,6 +25,8 @@ pub enum Parameter {
     Result(u32),
     /// A pointer to a function with the signature of the program's function of this number.
     Callback(usize),
+    /// Neither 0 nor -1.
+    Divisor(Type),
     /// How many more times the function calls itself.
     Depth,
 }
@@ -32,7 +34,7 @@ pub enum Parameter {
 impl Parameter {
     pub fn ty(self) -> Type {
         match self {
-            Parameter::Plain(ty, _) => ty,
+            Parameter::Plain(ty, _) | Parameter::Divisor(ty) => ty,
             Parameter::Depth => Type::I32,
             _ => Type::POINTER,
         }
@@ -42,7 +44,7 @@ impl Parameter {
         let attributes = match self {
             Parameter::Plain(_, attributes) => attributes.to_owned(),
             Parameter::Shared(room, true) => format!("noundef nonnull align 8 dereferenceable({room}) "),
-            Parameter::Result(room) => format!("noalias sret([{room} x i8]) align 8 "),
+            Parameter::Result(room) => format!("noalias dead_on_unwind sret([{room} x i8]) align 8 "),
             Parameter::Unique(room) => format!("noalias dereferenceable({room}) "),
             Parameter::ByValue(room) => format!("byval([{room} x i8]) align 8 "),
             _ => String::new(),
@@ -166,6 +168,12 @@ impl Body<'_> {
         parameter.spell(match parameter {
             Parameter::Plain(ty, _) => self.operand(ty, 0),
             Parameter::Depth => depth.unwrap_or_else(|| self.at_most(self.operand(Type::I32, 0), MOST_DEPTH)),
+            Parameter::Divisor(ty) => self.constant(ty, Role::Divisor),
+            Parameter::Shared(room, _) if self.random.chance(40) => {
+                // Later arguments may point into it too.
+                let local = self.new_local(room);
+                self.scope.borrow_mut().pointers.push_mut(local).value
+            }
             Parameter::Shared(room, _) | Parameter::ByValue(room) => self.address(room, 8).value,
             Parameter::Holder(room) => self.holder_of(self.address(room, 8).value),
             Parameter::Typed(shape) => self.typed_pointer(shape),

@@ -35,8 +35,8 @@ impl<'a> Body<'a> {
         let nested: [(u32, Statement<'a>); 10] = [
             (6, Self::conditional),
             (2, Self::switch),
-            (4, |body| body.counted_loop(false)),
-            (3, |body| body.counted_loop(true)),
+            (4, |body| body.counted_loop(false, || body.statements())),
+            (3, |body| body.counted_loop(true, || body.kernel())),
             (2, Self::pointer_loop),
             (1, Self::tangle),
             (1, Self::retry),

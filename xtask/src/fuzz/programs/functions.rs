@@ -30,6 +30,10 @@ const ATTRIBUTES: &[&str] = &[
     "minsize optsize",
     "cold",
     "noinline optnone",
+    "sspstrong",
+    "noinline sspreq",
+    r#"noinline "probe-stack"="inline-asm""#,
+    "uwtable",
 ];
 const PERSONALITY: &str = " personality ptr @__gxx_personality_v0";
 
@@ -37,14 +41,17 @@ impl Body<'_> {
     /// The definitions of a new function and of its kin.
     pub fn function(program: &Program) -> (String, Signature) {
         let body = Body::new(program, format!("@p{}.f{}", program.seed, program.functions.borrow().len()));
-        let (random, mut signature) = (body.random, body.signature());
+        let (random, is_small) = (body.random, body.random.chance(20));
+        let mut signature = body.signature(is_small);
         let received = body.receive_all(&signature);
-        body.prologue(random.pick(&[1, 2, 2, 3, 3, 4, 6, 20]));
+        body.prologue(if is_small { 1 } else { random.pick(&[2, 2, 3, 3, 4, 6, 20]) });
+        body.use_in_loop(&signature.parameters, &received);
         let exit = body.new_block();
         body.scoped(|| {
             body.scope.borrow_mut().depth = 0;
             body.scope.borrow_mut().exits.extend(random.chance(30).then_some(exit));
-            (0..random.pick(&[1, 2, 4, 6, 10])).take_while(|_| !body.is_full()).for_each(|_| body.statement());
+            let count = if is_small { random.below(2) } else { random.pick(&[1, 2, 4, 6, 10]) };
+            (0..count).take_while(|_| !body.is_full()).for_each(|_| body.statement());
         });
         body.jump(exit);
         body.enter(exit);
@@ -55,13 +62,13 @@ impl Body<'_> {
     }
 
     /// All but the results.
-    fn signature(&self) -> Signature {
+    fn signature(&self, is_small: bool) -> Signature {
         let random = self.random;
         let mut parameters = Vec::from_iter(random.chance(15).then(|| Parameter::Result(self.local_size())));
-        let counts = [1, 2, 3, 3, 4, 6, 12, 20];
-        parameters.extend((0..random.pick(&counts)).map(|_| self.parameter()));
+        let counts: &[u32] = if is_small { &[1, 2] } else { &[1, 2, 3, 3, 4, 6, 12, 20] };
+        parameters.extend((0..random.pick(counts)).map(|_| self.parameter()));
         let named = random.chance(12).then_some(parameters.len());
-        parameters.extend((0..named.map_or(0, |_| random.pick(&counts))).map(|_| self.unnamed_parameter()));
+        parameters.extend((0..named.map_or(0, |_| random.pick(counts))).map(|_| self.unnamed_parameter()));
         parameters.extend(random.chance(15).then_some(Parameter::Depth));
         let known = match self.program.machine {
             Machine::X86_64 | Machine::X86_64V2 => 7,
@@ -75,6 +82,7 @@ impl Body<'_> {
     /// The finished function. It may also get an alias, or a twin with the same code or nearly so.
     fn definitions(&self, signature: &mut Signature, received: &[Value]) -> String {
         let (random, name, attributes) = (self.random, &self.name, self.random.pick(ATTRIBUTES));
+        let attributes = if attributes.contains("ssp") && !self.program.is_hosted() { "" } else { attributes };
         let linkage = random.pick(&["internal ", "internal ", "dso_local ", "", "linkonce_odr "]);
         let named = signature.parameters.iter().zip(received).take(signature.named.unwrap_or(usize::MAX));
         let parameters = list(named.map(|(it, &value)| it.spell(value)).chain(signature.named.map(|_| "...".into())));
@@ -149,7 +157,8 @@ impl Body<'_> {
             (4, _) => Parameter::ByValue(self.local_size()),
             (5, _) => Parameter::Holder(self.local_size()),
             (6, _) => Parameter::Typed(self.random.pick(&SHAPES)),
-            (7, _) if let Some(number) = earlier => Parameter::Callback(number),
+            (7 | 8, _) if let Some(number) = earlier => Parameter::Callback(number),
+            (9, _) if self.random.chance(50) => Parameter::Divisor(self.random.pick(&[Type::I32, Type::I64])),
             (_, ty) if ty.kind == Kind::Int && ty.lanes == 0 && ty.bits <= 32 => {
                 Parameter::Plain(ty, self.random.pick(&["", "signext ", "zeroext "]))
             }
@@ -193,14 +202,15 @@ impl Body<'_> {
             }
             self.line(format_args!("call void @llvm.va_end.p0({list})"));
         }
-        signature.parameters.iter().zip(&values).for_each(|(&parameter, &value)| self.receive(parameter, value));
+        let has_records = self.random.chance(40);
+        signature.parameters.iter().zip(&values).for_each(|(&it, &value)| self.receive(it, value, has_records));
         values
     }
 
-    fn receive(&self, parameter: Parameter, value: Value) {
+    fn receive(&self, parameter: Parameter, value: Value, is_record: bool) {
         let pointer = |value, room| Pointer { value, room, align: 8 };
         let pointer = match parameter {
-            Parameter::Plain(..) => return self.scope.borrow_mut().values.push(value),
+            Parameter::Plain(..) | Parameter::Divisor(_) => return self.scope.borrow_mut().values.push(value),
             Parameter::Typed(shape) => return self.scope.borrow_mut().typed.push((value, shape)),
             Parameter::Callback(number) => return self.scope.borrow_mut().callbacks.push((value, number)),
             Parameter::Depth => return,
@@ -208,7 +218,25 @@ impl Body<'_> {
             Parameter::Holder(room) => pointer(self.held(value, room), room),
             Parameter::Result(room) => self.initialize(pointer(value, room)),
         };
-        self.scope.borrow_mut().pointers.push(pointer);
+        let is_own = matches!(parameter, Parameter::ByValue(_) | Parameter::Result(_));
+        let mut scope = self.scope.borrow_mut();
+        if is_record {
+            scope.records.push((pointer, is_own || self.random.chance(20)))
+        } else {
+            scope.pointers.push(pointer)
+        }
+    }
+
+    /// A function whose loop calls or divides by a parameter may be copied for each constant that it is given.
+    fn use_in_loop(&self, parameters: &[Parameter], received: &[Value]) {
+        let is_costly = |it: &(&Parameter, _)| matches!(it.0, Parameter::Callback(_) | Parameter::Divisor(_));
+        let Some((parameter, &value)) = self.random.among(parameters.iter().zip(received).filter(is_costly)) else {
+            return;
+        };
+        self.counted_loop(false, || match parameter {
+            Parameter::Callback(_) => self.call(),
+            _ => self.observe(self.binary(self.random.word_of("udiv sdiv urem srem"), self.value(value.ty, 1), value)),
+        });
     }
 
     fn prologue(&self, variables: u32) {
@@ -256,7 +284,10 @@ impl Body<'_> {
 
     /// Returns what a call of this function gives, which may be combined with its `own` result.
     fn recurse(&self, signature: &Signature, depth: Value, own: &[Value]) {
-        let can_jump = signature.takes_only_numbers() && signature.named.is_none() && own.len() < 2;
+        let can_jump = signature.takes_only_numbers()
+            && signature.named.is_none()
+            && own.len() < 2
+            && !signature.convention.starts_with("preserve");
         let tail = self.random.maybe(if can_jump { 50 } else { 0 }, "musttail ");
         let mut deeper = self.results_of(signature, &self.name, tail, Some(depth));
         if let ([inner], &[own]) = (&mut deeper[..], own)

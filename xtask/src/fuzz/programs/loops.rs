@@ -18,7 +18,7 @@ impl Body<'_> {
         scope.repeats = (scope.repeats + 1) * trips - 1;
     }
 
-    pub fn counted_loop(&self, is_kernel: bool) {
+    pub fn counted_loop(&self, is_kernel: bool, fill: impl FnOnce()) {
         let random = self.random;
         let ty = Some(self.int_type_with(0)).filter(|ty| ty.bits >= 8 && random.chance(40));
         let ty = ty.unwrap_or(random.pick(&[Type::I32, Type::I64]));
@@ -73,7 +73,7 @@ impl Body<'_> {
             scope.exits.extend([latch, exit]);
             scope.is_kernel = is_kernel;
             drop(scope);
-            if is_kernel { self.kernel() } else { self.statements() }
+            fill();
         });
         self.enter(latch);
         let next = self.with(flags, counter, if goes_up { i128::from(step) } else { -i128::from(step) });
@@ -140,7 +140,7 @@ impl Body<'_> {
     }
 
     /// The body of a loop that may be vectorized, or replaced with its result.
-    fn kernel(&self) {
+    pub fn kernel(&self) {
         for _ in 0..1 + self.random.below(2) {
             let at = self.free_variable();
             match self.random.below(9) {
