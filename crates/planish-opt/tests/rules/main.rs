@@ -13,6 +13,7 @@ use planish_ir::eval::{Datum, Lane};
 use planish_ir::{Function, Program, Type};
 use planish_opt::{Level, Options};
 use planish_random::Random;
+use run::Runner;
 use shapes::Shape;
 
 /// A function with at most this many bits of input gets every input. A sample has fewer.
@@ -87,14 +88,15 @@ fn check(functions: &[String], pointer_bits: u32, most_bits: u32) {
         let [(before, old), (after, new)] = programs
             .each_ref()
             .map(|program| (&program.module, program.body(program.module.find(&format!("f{name}")).unwrap()).unwrap()));
+        let (mut original, mut rewritten) = (Runner::new(before, old), Runner::new(after, new));
         for_each_input(old, most_bits, |arguments| {
-            let expected = run::outcomes(before, old, arguments);
+            let expected = original.outcomes(arguments);
             if expected.iter().any(Result::is_err) {
                 return;
             }
-            for actual in run::outcomes(after, new, arguments) {
+            for actual in rewritten.outcomes(arguments) {
                 assert!(
-                    expected.iter().any(|expected| run::refines(&actual, expected)),
+                    expected.iter().any(|expected| run::refines(actual, expected)),
                     "{arguments:?} gives {actual:?}, not {expected:?}\n{source}\n{}",
                     planish_llvm::print_function(after, new)
                 );

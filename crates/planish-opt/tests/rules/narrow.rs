@@ -1,7 +1,7 @@
 //! Pointers so narrow that their rules can be exhausted. The reader refuses them, so they are read with 32 bits, as are
 //! the integers of their width, and each function is narrowed before the optimizer sees it.
 
-use planish_ir::{BodyDecoder, BodySource, Function, Module, Op, Program, Result, SymbolId, Type};
+use planish_ir::{BodyDecoder, BodySource, Function, Module, Op, Program, Result, SymbolId, SymbolKind, Type};
 use planish_opt::Options;
 
 pub const POINTER_BITS: u32 = 4;
@@ -12,6 +12,14 @@ pub fn optimize(functions: &str, options: &Options) -> Program {
     let text = format!("target datalayout = \"p:32:32\"\n{text}");
     let [(wide, source), (mut module, _)] = [(); 2].map(|()| planish_llvm::read(text.as_bytes()).unwrap());
     module.pointer_bits = POINTER_BITS;
+    for id in module.symbol_ids() {
+        let mut signature = module.signature_of(id).clone();
+        signature.params.iter_mut().chain(&mut signature.results).for_each(|param| param.ty = narrowed(param.ty));
+        let signature = module.signatures.intern(&signature);
+        if let SymbolKind::Function(function) = &mut module[id].kind {
+            function.signature = signature;
+        }
+    }
     planish_opt::optimize(module, &Source { wide, source: &*source }, options, &mut Default::default()).unwrap()
 }
 
