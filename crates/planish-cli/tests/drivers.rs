@@ -221,6 +221,8 @@ fn cargo_builds_libraries_scripts_and_macros_beside_the_ordinary_build() {
     assert_has(&cargo("planish test"), &["1 passed"]);
     assert!(!cargo("build 2>&1").contains("Compiling"));
     assert!(!cargo("planish build 2>&1").contains("Compiling"));
+    let refusal = project.run("CARGO_HOME=$HERE/home cargo planish rustc --offline -- --emit asm 2>&1 || true");
+    assert_has(&refusal, &["`--emit asm` is not supported"]);
     let comments = |folder| project.run(&format!("readelf -SW $(find {folder} -name 'libsums-*.rlib')"));
     assert!(comments("target/debug").contains(".comment") && !comments("target/planish/debug").contains(".comment"));
 }

@@ -77,6 +77,11 @@ fn mistakes_outside_functions_have_their_line() {
     assert_fails("@g = global [2 x i8] c\"ab", "line 1, column 22");
     assert_fails("%t = type { i8, %t }", "line 1, column 17: the type `%t` contains itself");
     assert_fails("@a = alias i8, ptr @b\n@b = alias i8, ptr @a", "line 1, column 1: in `@a`: aliases form a cycle");
+    let chain = |length: u32| {
+        (0..length).fold("@0 = global i8 0".to_owned(), |text, n| format!("{text}\n@{} = alias i8, ptr @{n}", n + 1))
+    };
+    reprint(chain(256).as_bytes()).unwrap();
+    assert_fails(chain(257), "a chain of more than 256");
     assert_fails(
         "@g = external global i8\n@a = alias i8, ptr @g",
         "line 2, column 1: in `@a`: its target is only declared",

@@ -296,6 +296,7 @@ fn a_mistake_is_an_error_that_names_its_line() {
         case!("does not dominate", |_, f, a| { let (x, y) = (f.block(), f.block()); f.jump(y); f.switch_to(x); let b = f.add(a, a); f.switch_to(y); f.add(b, b) });
         case!("cannot be set to `double`", |_, f, a| { let (v, x) = (f.variable(a), f.zero(F64)); f.set(v, x) });
         case!("alignment 3", |_, f, _| f.slot(8, 3));
+        case!("`split-stack` is not supported", |m, _f, _| m.set_attribute(void(m), "split-stack", ""));
         case!("another symbol called `f`", |m, _f, _| m.constant("f", Linkage::Local, &[], 1));
         case!("extend it to I32", |m, _f, _| m.function("g", Linkage::Import, &Signature::new(&[I8], &[])));
         case!("not imported can have a body", |m, _f, _| m.define(void(m)).finish());

@@ -130,7 +130,7 @@ impl<'a> Constants<'a> {
                 _ => return Ok((symbol, offset)),
             }
         }
-        Err(Error::new("aliases form a cycle"))
+        Err(Error::new(format_args!("aliases form a cycle, or a chain of more than {MAX_NESTING}")))
     }
 
     fn not_static(self, operand: Operand) -> Error {
