@@ -1,6 +1,6 @@
 //! What the selector takes; the legalizer rewrites everything else.
 
-use planish_codegen::legalize::{Legality, Lowering, PairAtomics};
+use planish_codegen::legalize::{Legality, Lowering, PairAtomics, Rounding};
 use planish_codegen::risc::Isa;
 use planish_codegen::{Class, is_single_access, source_type};
 use planish_ir::{Convention, Function, Inst, Module, Op, Param, Rmw, Type, Value, machine_intrinsic};
@@ -71,6 +71,11 @@ impl Legality for Features {
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
         match name {
             "clear_cache" => Some(ir.call("__clear_cache", Type::VOID, arguments)),
+            "get.rounding" => {
+                use Rounding::*;
+                let control = ir.call("llvm.aarch64.get.fpcr", Type::I64, &[]);
+                Some(ir.rounding_mode(control, 22, &[ToEven, Up, Down, ToZero]))
+            }
             _ => select::expand_intrinsic(ir, name, ty, arguments),
         }
     }

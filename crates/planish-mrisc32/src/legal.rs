@@ -1,6 +1,6 @@
 //! What the selector takes; the legalizer rewrites everything else.
 
-use planish_codegen::legalize::{Legality, Lowering, known_alignment};
+use planish_codegen::legalize::{Legality, Lowering, Rounding, known_alignment};
 use planish_codegen::source_type;
 use planish_ir::{Convention, Function, Inst, Module, Op, Param, Type, Value, machine_intrinsic};
 
@@ -45,7 +45,7 @@ impl Legality for Legal {
         results.len() <= crate::abi::result_words(convention)
     }
 
-    fn expand_intrinsic(&self, _: &mut Lowering, _: &str, _: Type, _: &[Value]) -> Option<Value> {
-        None
+    fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, _: &[Value]) -> Option<Value> {
+        (name == "get.rounding").then(|| ir.int(ty, Rounding::ToEven as i64))
     }
 }

@@ -111,6 +111,7 @@ planish_codegen::forms! {
     AMOMAXU = 0xe000_202f "amomaxu.{wide}{order} {x7}, {x20}, ({x15})";
     FENCE = 0x0000_000f "fence {before}, {after}";
     FENCE_TSO = 0x8330_000f "fence.tso";
+    FRRM = 0x0020_2073 "frrm {x7}";
     RDCYCLE = 0xc000_2073 "rdcycle {x7}";
 
     BEQ = 0x0000_0063 "beq {x15}, {x20}, @";

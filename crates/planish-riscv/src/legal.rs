@@ -1,6 +1,6 @@
 //! What the selector takes; the legalizer rewrites everything else.
 
-use planish_codegen::legalize::{Legality, Lowering, known_alignment};
+use planish_codegen::legalize::{Legality, Lowering, Rounding, known_alignment};
 use planish_codegen::{is_single_access, source_type};
 use planish_ir::{Convention, Flags, Function, Inst, Module, Op, Param, Rmw, Type, Value, machine_intrinsic};
 
@@ -20,7 +20,8 @@ impl Legality for Features {
         let (ty, Some(from)) = (inst.ty, source_type(function, inst, operands)) else { return true };
         if inst.op.is_call() {
             let name = module[function[operands[0]].symbol()].intrinsic().unwrap_or_default();
-            let has_words = || operands[1..].iter().map(|&operand| function.ty(operand)).chain([ty]).eq([Type::I64; 2]);
+            let words = std::iter::repeat_n(Type::I64, if name == "riscv.frrm" { 1 } else { 2 });
+            let has_words = || operands[1..].iter().map(|&operand| function.ty(operand)).chain([ty]).eq(words);
             return machine_intrinsic(name).is_some()
                 || select::intrinsic_form(name).is_some() && (!name.starts_with("riscv.") || has_words());
         }
@@ -64,8 +65,17 @@ impl Legality for Features {
     }
 
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, _: Type, arguments: &[Value]) -> Option<Value> {
-        let (&[start, end], "clear_cache") = (arguments, name) else { return None };
-        let for_all_threads = ir.int(Type::I64, 0);
-        Some(ir.call("__riscv_flush_icache", Type::VOID, &[start, end, for_all_threads]))
+        match (name, arguments) {
+            ("clear_cache", &[start, end]) => {
+                let for_all_threads = ir.int(Type::I64, 0);
+                Some(ir.call("__riscv_flush_icache", Type::VOID, &[start, end, for_all_threads]))
+            }
+            ("get.rounding", _) => {
+                use Rounding::*;
+                let control = ir.call("llvm.riscv.frrm", Type::I64, &[]);
+                Some(ir.rounding_mode(control, 0, &[ToEven, ToZero, Down, Up, Away]))
+            }
+            _ => None,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What the x86-64 selector takes; the legalizer rewrites everything else.
 
-use planish_codegen::legalize::{Legality, Lowering, PairAtomics, Values};
+use planish_codegen::legalize::{Legality, Lowering, PairAtomics, Rounding, Values};
 use planish_codegen::{is_single_access, source_type};
 use planish_ir::{Convention, Function, Inst, Kind, Module, Op, Param, ParamFlags, Rmw, Type, Value, stem};
 
@@ -92,6 +92,11 @@ impl Legality for Features {
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
         match name.strip_prefix("x86.") {
             Some(name) => vector::expand(ir, name, ty, arguments),
+            None if name == "get.rounding" => {
+                use Rounding::*;
+                let control = ir.stored_by("llvm.x86.sse.stmxcsr", Type::I32);
+                Some(ir.rounding_mode(control, 13, &[ToEven, Down, Up, ToZero]))
+            }
             None if let operation @ ("pext" | "pdep") = stem(name) => {
                 let is_selected = self.contains(Features::BMI2) && ty.is_int() && ty.bits() <= 64;
                 is_selected.then(|| {

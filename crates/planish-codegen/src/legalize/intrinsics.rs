@@ -12,6 +12,16 @@ const MATH: &[&str] = &[
     "log10", "log2", "lrint", "lround", "pow", "sin", "sinh", "tan", "tanh",
 ];
 
+/// The rounding modes, with the numbers of C's `FLT_ROUNDS`.
+#[derive(Clone, Copy)]
+pub enum Rounding {
+    ToZero,
+    ToEven,
+    Up,
+    Down,
+    Away,
+}
+
 impl Lowering<'_> {
     pub(super) fn lower_intrinsic(&mut self, name: &str, call: Inst, arguments: &[Value]) -> Value {
         let lowered = self.target.expand_intrinsic(self, name, call.ty, arguments);
@@ -29,6 +39,24 @@ impl Lowering<'_> {
             let results: Values = results.iter().map(|result| self.undef(result.ty)).collect();
             if call.ty == Type::TUPLE { self.tuple(&results) } else { refused }
         })
+    }
+
+    /// The value of `llvm.get.rounding`, from a control register with a field at `offset` that picks one of `modes`.
+    pub fn rounding_mode(&mut self, register: Value, offset: i64, modes: &[Rounding]) -> Value {
+        let register = self.resize(register, Type::I32, false);
+        let lowered = self.op_int(Op::LShr, register, offset);
+        let field = self.op_int(Op::And, lowered, modes.len().next_power_of_two() as i64 - 1);
+        let table = self.int(Type::I32, modes.iter().rev().fold(0, |table, &mode| table << 4 | mode as i64));
+        let position = self.op_int(Op::Shl, field, 2);
+        let entry = self.op(Op::LShr, [table, position]);
+        self.op_int(Op::And, entry, 0xf)
+    }
+
+    /// What the target's intrinsic `name` stores at the address that it is given.
+    pub fn stored_by(&mut self, name: &str, ty: Type) -> Value {
+        let slot = self.scratch(Scratch::Call(0), ty.bytes());
+        self.call(name, Type::VOID, &[slot.address]);
+        self.load_at(ty, slot, 0)
     }
 
     /// The value of a call with several results.

@@ -33,6 +33,7 @@ use planish_ir::{
 use rustc_hash::FxHashMap;
 
 pub use atomic::{PAIR_EXCHANGE, PAIR_LOAD, PairAtomics};
+pub use intrinsics::Rounding;
 pub use masked::Addressing;
 pub use memory::known_alignment;
 pub use parts::Values;

@@ -48,6 +48,7 @@ pub fn intrinsic_form(name: &str) -> Option<(&'static Form, u32)> {
     const THREAD_POINTER: u32 = 4 << 15;
     match name {
         "readcyclecounter" => Some((&forms::RDCYCLE, 0)),
+        "riscv.frrm" => Some((&forms::FRRM, 0)),
         "riscv.orc.b.i64" => Some((&forms::ORC_B, 0)),
         _ => name.starts_with("thread.pointer").then_some((&forms::ADDI, THREAD_POINTER)),
     }
