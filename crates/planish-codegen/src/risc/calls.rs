@@ -4,7 +4,7 @@ use planish_ir::{Convention, Error, Op, Param, ParamFlags, Result, Signature, Ta
 
 use super::inst::IMPLICIT;
 use super::{Access, Address, Draft, Extension, Isa, Kind, Selector};
-use crate::{Anchor, PlannedRecord, Position, Reg, RegSet, Select, Traits, Unwinding, Vreg, add_record, copied_bytes};
+use crate::{Anchor, CallPlan, Position, Reg, RegSet, Select, Traits, Unwinding, Vreg, add_record, copied_bytes};
 
 /// The largest argument that is copied by a row of moves rather than a call.
 const MAX_UNROLLED_COPY: u32 = 128;
@@ -28,7 +28,7 @@ impl<I: Isa> Selector<'_, I> {
             crate::asm::select_statement(self, value)?;
         } else if let Some(name) = self.function.intrinsic(self.module, value) {
             match self.plan_intrinsic_record(value, name, I::MACHINE.far_call_bytes)? {
-                Some(record) => self.select_record(value, record)?,
+                Some(plan) => self.emit_call(value, plan, false)?,
                 None => I::select(self, value)?,
             }
         } else {
@@ -41,31 +41,19 @@ impl<I: Isa> Selector<'_, I> {
         Ok(())
     }
 
-    fn select_record(&mut self, value: Value, record: PlannedRecord) -> Result<()> {
-        let draft = match &record.call {
-            Some((signature, arguments, target)) => self.call_draft(value, signature, *target, arguments, false)?,
+    pub(super) fn call(&mut self, value: Value, is_tail: bool) -> Result<()> {
+        let plan = self.plan_call(value, is_tail);
+        self.emit_call(value, plan, is_tail)
+    }
+
+    fn emit_call(&mut self, value: Value, plan: CallPlan, is_tail: bool) -> Result<()> {
+        let mut draft = match plan.call {
+            Some((signature, target, arguments)) => self.call_draft(value, &signature, target, arguments, is_tail)?,
             None => Draft::of(Kind::StackMap),
         };
-        let draft = self.with_record(draft, record)?;
-        self.emit(draft);
-        Ok(())
-    }
-
-    fn with_record(&mut self, mut draft: Draft<I::Op>, record: PlannedRecord) -> Result<Draft<I::Op>> {
-        let number = add_record(self, &mut draft.operands, IMPLICIT, record)?;
-        Ok(draft.immediate(number).with(Traits::USES_FRAME))
-    }
-
-    pub(super) fn call(&mut self, value: Value, is_tail: bool) -> Result<()> {
-        let signature = &self.module.signatures[self.function[value].signature()];
-        let operands = self.function.operands(value);
-        let is_safepoint = !is_tail && planish_gc::is_safepoint(self.module, self.function, value);
-        let is_patched = is_safepoint && signature.site.is_some_and(|site| site.patch_bytes != 0);
-        let mut draft =
-            self.call_draft(value, signature, (!is_patched).then_some(operands[0]), &operands[1..], is_tail)?;
-        if is_safepoint {
-            let record = self.plan_safepoint(value, signature);
-            draft = self.with_record(draft.with(Traits::SAFEPOINT), record)?;
+        if let Some(record) = plan.record {
+            let (number, traits) = add_record(self, &mut draft.operands, IMPLICIT, record)?;
+            draft = draft.immediate(number).with(traits);
         }
         self.emit(draft);
         Ok(())

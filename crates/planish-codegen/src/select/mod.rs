@@ -18,7 +18,7 @@ use planish_ir::{
 pub use self::calls::{OwnFrame, Unwinding, needs_canary};
 pub use self::driver::{Selection, select_function};
 pub use self::findings::{Anchor, Findings, FrameNeeds, RecipeKey};
-pub use self::records::{PlannedRecord, RecordKind, RecordPlan, Recorded, add_record};
+pub use self::records::{CallPlan, PlannedRecord, RecordKind, RecordPlan, Recorded, add_record};
 use crate::{Flow, MBlock, Placement, Recipe, Untouched, Vreg, VregInfo};
 
 /// How far before an overflow test its result is looked for.

@@ -1,9 +1,11 @@
 //! Plans the stack map records of safepoints, `llvm.experimental.stackmap` and `patchpoint`.
 
+use std::borrow::Cow;
+
 use planish_ir::{Convention, Error, Op, ParamFlags, Result, Signature, Value};
 
 use super::{Select, Selecting};
-use crate::{Operand, Role};
+use crate::{Operand, Role, Traits};
 
 /// The most no-ops that one site may ask for.
 const MAX_PATCH_BYTES: u64 = 1 << 16;
@@ -42,12 +44,28 @@ pub struct RecordPlan {
 pub struct PlannedRecord {
     plan: RecordPlan,
     values: Vec<Value>,
-    /// For a patchpoint: its call's signature and arguments, and the symbol that it calls, if it names one.
-    pub call: Option<(Signature, Vec<Value>, Option<Value>)>,
 }
 
-impl<Payload> Selecting<'_, Payload> {
-    pub fn plan_safepoint(&mut self, call: Value, signature: &Signature) -> PlannedRecord {
+/// What a call in the IR comes to: a call, a record, or both.
+pub struct CallPlan<'a> {
+    /// The signature, the target and the arguments. Without a target, the record says what stands in its place.
+    pub call: Option<(Cow<'a, Signature>, Option<Value>, &'a [Value])>,
+    pub record: Option<PlannedRecord>,
+}
+
+impl<'a, Payload> Selecting<'a, Payload> {
+    /// The plan of a call to a function, which has a record if it is a safepoint.
+    pub fn plan_call(&mut self, value: Value, is_tail: bool) -> CallPlan<'a> {
+        let signature = &self.module.signatures[self.function[value].signature()];
+        let operands = self.function.operands(value);
+        let is_safepoint = !is_tail && planish_gc::is_safepoint(self.module, self.function, value);
+        let record = is_safepoint.then(|| self.plan_safepoint(value, signature));
+        let is_patched = record.as_ref().is_some_and(|record| record.plan.patch_bytes != 0);
+        let target = (!is_patched).then_some(operands[0]);
+        CallPlan { call: Some((Cow::Borrowed(signature), target, &operands[1..])), record }
+    }
+
+    fn plan_safepoint(&mut self, call: Value, signature: &Signature) -> PlannedRecord {
         let site = signature.site.unwrap_or_default();
         let bundle = |flag| {
             let operands = self.function.operands(call)[1..].iter().zip(&signature.params);
@@ -58,17 +76,17 @@ impl<Payload> Selecting<'_, Payload> {
         listed_slots.iter().for_each(|&slot| _ = self.local(slot));
         let kind = RecordKind::Safepoint { convention: signature.convention, is_transition: site.has_transition };
         let plan = RecordPlan { kind, id: site.id, patch_bytes: site.patch_bytes, values: Vec::new(), listed_slots };
-        PlannedRecord { plan, values, call: None }
+        PlannedRecord { plan, values }
     }
 
-    /// The record of a call to the intrinsic `name`, if that makes one. `far_call_bytes` gives the size of a call to an
-    /// address, or to a symbol.
+    /// The plan of a call to the intrinsic `name`, if that makes a record. `far_call_bytes` gives the size of a call to
+    /// an address, or to a symbol.
     pub fn plan_intrinsic_record(
         &self,
         value: Value,
         name: &str,
         far_call_bytes: fn(Option<u64>) -> u32,
-    ) -> Result<Option<PlannedRecord>> {
+    ) -> Result<Option<CallPlan<'a>>> {
         if name != "experimental.stackmap" && !name.starts_with("experimental.patchpoint") {
             return Ok(None);
         }
@@ -80,11 +98,8 @@ impl<Payload> Selecting<'_, Payload> {
         let (id, patch_bytes) = (constant(0)?, constant(1)? as u32);
         let plan = |kind| RecordPlan { kind, id, patch_bytes, values: Vec::new(), listed_slots: Vec::new() };
         if name == "experimental.stackmap" {
-            return Ok(Some(PlannedRecord {
-                plan: plan(RecordKind::StackMap),
-                values: operands[2..].to_vec(),
-                call: None,
-            }));
+            let record = PlannedRecord { plan: plan(RecordKind::StackMap), values: operands[2..].to_vec() };
+            return Ok(Some(CallPlan { call: None, record: Some(record) }));
         }
         let (count, target) = (constant(3)? as usize, &self.function[operands[2]]);
         let address = match target.op {
@@ -102,22 +117,21 @@ impl<Payload> Selecting<'_, Payload> {
         let site = &self.module.signatures[self.function[value].signature()];
         let params = site.params[4..][..count].to_vec();
         let signature = Signature { params, variadic_after: None, site: None, ..site.clone() };
-        Ok(Some(PlannedRecord {
-            plan: plan(RecordKind::Patchpoint(address.unwrap_or(0))),
-            values: values.to_vec(),
-            call: Some((signature, arguments.to_vec(), address.is_none().then_some(operands[2]))),
-        }))
+        let record =
+            PlannedRecord { plan: plan(RecordKind::Patchpoint(address.unwrap_or(0))), values: values.to_vec() };
+        let call = (Cow::Owned(signature), address.is_none().then_some(operands[2]), arguments);
+        Ok(Some(CallPlan { call: Some(call), record: Some(record) }))
     }
 }
 
 /// Adds what a record reads to the operands of its instruction, with the note `field`. Gives the record's number
-/// plus 1.
+/// plus 1, and the traits that the instruction gains.
 pub fn add_record<'a, Payload: 'a, Target: Select<'a, Payload>>(
     target: &mut Target,
     operands: &mut crate::Operands,
     field: u8,
-    PlannedRecord { mut plan, values, .. }: PlannedRecord,
-) -> Result<u32> {
+    PlannedRecord { mut plan, values }: PlannedRecord,
+) -> Result<(u32, Traits)> {
     if u64::from(plan.patch_bytes) > MAX_PATCH_BYTES {
         return Err(Error::unsupported(format_args!("a patch site of more than {MAX_PATCH_BYTES} bytes")));
     }
@@ -144,7 +158,8 @@ pub fn add_record<'a, Payload: 'a, Target: Select<'a, Payload>>(
             }
         });
     }
+    let stops = if matches!(plan.kind, RecordKind::Safepoint { .. }) { Traits::SAFEPOINT } else { Traits::empty() };
     target.findings.records.push(plan);
     target.findings.needs.makes_calls = true;
-    Ok(target.findings.records.len() as u32)
+    Ok((target.findings.records.len() as u32, stops | Traits::USES_FRAME))
 }

@@ -1,6 +1,6 @@
 //! Calls, tail calls and their results.
 
-use planish_codegen::{Placement, PlannedRecord, Position, Reg, RegSet, Select, Traits, Unwinding, Vreg, add_record};
+use planish_codegen::{CallPlan, Placement, Position, Reg, RegSet, Select, Traits, Unwinding, Vreg, add_record};
 use planish_ir::{Convention, FnFlags, Op, Param, ParamFlags, Result, Signature, SymbolId, Tail, Type, Value};
 
 use super::{Selector, jump};
@@ -26,7 +26,7 @@ impl Selector<'_> {
             planish_codegen::asm::select_statement(self, value)?;
         } else if let Some(name) = self.function.callee(value).and_then(|callee| self.module[callee].intrinsic()) {
             match self.plan_intrinsic_record(value, name, |_| FAR_CALL_BYTES)? {
-                Some(record) => self.select_record(value, record)?,
+                Some(plan) => self.emit_call(value, plan, false)?,
                 None => self.select_intrinsic(value, name)?,
             }
         } else {
@@ -39,31 +39,19 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn select_record(&mut self, value: Value, record: PlannedRecord) -> Result<()> {
-        let draft = match &record.call {
-            Some((signature, arguments, target)) => self.call_draft(value, signature, *target, arguments, false)?,
+    pub fn call(&mut self, value: Value, is_tail: bool) -> Result<()> {
+        let plan = self.plan_call(value, is_tail);
+        self.emit_call(value, plan, is_tail)
+    }
+
+    fn emit_call(&mut self, value: Value, plan: CallPlan, is_tail: bool) -> Result<()> {
+        let mut draft = match plan.call {
+            Some((signature, target, arguments)) => self.call_draft(value, &signature, target, arguments, is_tail)?,
             None => Draft::of(Kind::StackMap, 0),
         };
-        let draft = self.with_record(draft, record)?;
-        self.emit(draft);
-        Ok(())
-    }
-
-    fn with_record(&mut self, mut draft: Draft, record: PlannedRecord) -> Result<Draft> {
-        let number = add_record(self, &mut draft.operands, Field::Implicit as u8, record)?;
-        Ok(draft.immediate(number).with(Traits::USES_FRAME))
-    }
-
-    pub fn call(&mut self, value: Value, is_tail: bool) -> Result<()> {
-        let signature = &self.module.signatures[self.function[value].signature()];
-        let operands = self.function.operands(value);
-        let is_safepoint = !is_tail && planish_gc::is_safepoint(self.module, self.function, value);
-        let is_patched = is_safepoint && signature.site.is_some_and(|site| site.patch_bytes != 0);
-        let mut draft =
-            self.call_draft(value, signature, (!is_patched).then_some(operands[0]), &operands[1..], is_tail)?;
-        if is_safepoint {
-            let record = self.plan_safepoint(value, signature);
-            draft = self.with_record(draft.with(Traits::SAFEPOINT), record)?;
+        if let Some(record) = plan.record {
+            let (number, traits) = add_record(self, &mut draft.operands, Field::Implicit as u8, record)?;
+            draft = draft.immediate(number).with(traits);
         }
         self.emit(draft);
         Ok(())
