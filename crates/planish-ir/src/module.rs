@@ -3,11 +3,11 @@
 use std::ops::{Index, IndexMut};
 use std::sync::{Mutex, PoisonError};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::debug::ModuleDebug;
 use crate::{
-    Access, AccessId, Comdat, ComdatId, FunctionSymbol, Id, IdVec, Interner, SigId, Signature, Symbol, SymbolId,
+    Access, AccessId, Comdat, ComdatId, FunctionSymbol, Id, IdSet, IdVec, Interner, SigId, Signature, Symbol, SymbolId,
     SymbolKind, TbaaId, TbaaType, Type, define_id,
 };
 
@@ -187,6 +187,20 @@ impl Module {
     #[inline]
     pub fn is_opaque(&self, id: SymbolId) -> bool {
         self[id].as_function().is_some_and(|it| self.signatures[it.signature].flags.contains(crate::FnFlags::OPAQUE))
+    }
+
+    /// The symbols that the module's assembly may name.
+    pub fn named_in_assembly(&self) -> IdSet<SymbolId> {
+        fn words(text: &str) -> impl Iterator<Item = &str> {
+            text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty())
+        }
+        if self.assembly.is_empty() {
+            return IdSet::default();
+        }
+        // Assembly puts `.L` before a private symbol's name.
+        let mentioned: FxHashSet<&str> =
+            words(&self.assembly).flat_map(|word| [word, word.strip_prefix('L').unwrap_or(word)]).collect();
+        self.symbol_ids().into_iter().filter(|&id| words(&self[id].name).all(|word| mentioned.contains(word))).collect()
     }
 
     /// Gives a symbol a name that no other has.

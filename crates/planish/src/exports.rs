@@ -1,7 +1,5 @@
 //! Makes local what nothing outside the object needs.
 
-use std::collections::HashSet;
-
 use planish_ir::{Error, Keep, Linkage, Module, Visibility};
 
 use crate::Options;
@@ -30,16 +28,14 @@ pub(crate) fn keep_only(module: &mut Module, options: &Options) {
             warn(Error::new(format_args!("there is no `{name}` to export")));
         }
     }
-    let assembly = module.assembly.clone();
-    let in_assembly = assembly.split(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.' | '$')));
-    let exports: HashSet<&str> =
-        exports.iter().copied().chain(in_assembly.map(|word| word.trim_start_matches('$'))).collect();
+    let mut exported = module.named_in_assembly();
+    exported.extend(exports.iter().filter_map(|name| module.find(name)));
     for id in module.symbol_ids() {
         let symbol = &mut module[id];
         if !symbol.is_defined() || symbol.linkage == Linkage::AvailableExternally {
             continue;
         }
-        if exports.contains(&*symbol.name) || symbol.keep == Keep::InProgram {
+        if exported.contains(id) || symbol.keep == Keep::InProgram {
             symbol.linkage = match symbol.linkage {
                 Linkage::LinkOnce => Linkage::Weak,
                 Linkage::LinkOnceOdr => Linkage::WeakOdr,
