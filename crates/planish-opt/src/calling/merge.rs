@@ -1,13 +1,14 @@
 //! Replaces a local function with another that has the same code, where no one can tell their addresses apart.
 
 use planish_ir::{
-    AddressUse, Function, IdVec, Module, Op, Param, ParamFlags, Program, Signature, SymbolId, SymbolKind,
+    AccessId, AddressUse, Function, IdVec, Module, Op, Param, ParamFlags, Program, Signature, SymbolId, SymbolKind,
     bottom_up_waves,
 };
 use rustc_hash::FxHashMap;
 
 use crate::context::{Context, Session};
 use crate::program::held::held_symbols;
+use crate::program::library::set_signature;
 
 /// What a caller and a back end need of a signature, without its promises.
 fn interface(module: &Module, signature: &Signature) -> u32 {
@@ -20,7 +21,9 @@ fn interface(module: &Module, signature: &Signature) -> u32 {
         | ParamFlags::GROUPED;
     let plain = |param: &Param| match param.flags.contains(ParamFlags::BY_VALUE) {
         true => param.clone(),
-        false if param.ty.is_pointer() => Param { flags: param.flags & placed, ..param.ty.into() },
+        false if param.ty.is_pointer() => {
+            Param { flags: param.flags & placed, pointee: param.pointee.clone(), ..param.ty.into() }
+        }
         false => Param { flags: param.flags & placed, align: param.align, ..param.ty.into() },
     };
     let (params, results) =
@@ -120,6 +123,27 @@ pub fn merge_identical(program: &mut Program, session: &Session) {
         }
     }
     for (id, &target) in keepers.entries().filter(|(_, keeper)| **keeper != SymbolId::NONE) {
-        (program.bodies[id], program.module[id].kind) = (None, SymbolKind::Alias { target, offset: 0, size: 0 });
+        if let (Some(merged), Some(keeper)) = (program.bodies[id].take(), &mut program.bodies[target]) {
+            keep_shared_promises(&mut program.module, keeper, &merged);
+        }
+        program.module[id].kind = SymbolKind::Alias { target, offset: 0, size: 0 };
+    }
+}
+
+/// The keeper now also runs for the other's callers. The back end needs no promises, but IR that is written out has them.
+fn keep_shared_promises(module: &mut Module, keeper: &mut Function, merged: &Function) {
+    for value in keeper.values() {
+        let inst = keeper[value];
+        keeper[value] = match inst.op {
+            _ if inst.payload() == merged[value].payload() => inst,
+            Op::Load | Op::Store => inst.with_payload(AccessId::NONE.0),
+            op if op.is_call() => inst.with_payload(interface(module, &module.signatures[inst.signature()])),
+            _ => inst,
+        };
+    }
+    let [own, other] = [keeper.symbol, merged.symbol].map(|id| module.function(id).signature);
+    if own != other {
+        let plain = module.signatures[planish_ir::SigId(interface(module, &module.signatures[own]))].clone();
+        set_signature(module, keeper.symbol, &plain);
     }
 }
