@@ -2,7 +2,7 @@
 //! unless that is poison or undefined.
 //!
 //! `PLANISH_ROUNDS` makes the samples larger. With `PLANISH_EXHAUST` set to some text, every instance of each shape
-//! that contains that text is checked instead.
+//! that contains that text is checked instead. A width such as `8:` counts as part of the text.
 
 mod expressions;
 mod narrow;
@@ -138,7 +138,10 @@ fn rules_refine_random_expressions() {
 #[test]
 fn rules_refine_their_shapes() {
     if let Ok(text) = std::env::var("PLANISH_EXHAUST") {
-        let totals: Vec<_> = shapes::all().filter(|shape| shape.words.contains(&text)).filter_map(exhaust).collect();
+        let totals: Vec<_> = shapes::all()
+            .filter(|shape| format!("{}: {}", shape.bits.unwrap_or(0), shape.words).contains(&text))
+            .filter_map(exhaust)
+            .collect();
         return println!("{} instances of {} shapes", totals.iter().sum::<usize>(), totals.len());
     }
     let random = Random::new(1);

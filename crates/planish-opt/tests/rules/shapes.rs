@@ -10,7 +10,7 @@
 //! | `v` | `x`, `y` or any constant |
 //! | `bits`, `top`, `half`, `-k` | The width, and that less one, halved, or less `k` |
 //! | `low1`, `low2`, ... | The lower of each two fields of that many bits |
-//! | A word of [`CLASSES`] | Any of its operations, with any flags |
+//! | A word of [`CLASSES`] | Any of its operations, with any flags. A `!` after an operation leaves out the flags |
 //! | `bool`, `mask` | A condition, extended |
 //! | `if` | Returns early unless a condition holds |
 //! | `keep`, `it` | Names a value, and uses it again |
@@ -206,11 +206,13 @@ impl Writer<'_> {
     }
 
     fn next(&mut self, ty: Ty) -> Operand {
-        let mut word = self.words.next().expect("each operation has its operands");
+        let spelled = self.words.next().expect("each operation has its operands");
+        let mut word = spelled.trim_end_matches('!');
         while let Some((_, members)) = CLASSES.iter().find(|class| class.0 == word) {
             word = self.pick(&Vec::from_iter(members.split(' ')));
         }
         let flags = self.pick(match word {
+            _ if spelled.ends_with('!') => &[""][..],
             "add" | "sub" | "mul" | "shl" | "trunc" => &["", "nuw", "nsw", "nuw nsw"],
             "lshr" | "ashr" | "udiv" | "sdiv" => &["", "exact"],
             "or" => &["", "disjoint"],
