@@ -12,29 +12,10 @@ use crate::fuzz::configuration::Machine;
 /// Each machine has some from the start.
 const CONVENTIONS: &[&str] =
     &["fastcc ", "fastcc ", "coldcc ", "tailcc ", "preserve_mostcc ", "preserve_nonecc ", "preserve_allcc "];
-const ATTRIBUTES: &[&str] = &[
-    "",
-    "",
-    "",
-    "",
-    "",
-    "noinline",
-    "noinline",
-    "noinline",
-    "noinline",
-    "noinline",
-    "alwaysinline",
-    "inlinehint",
-    r#""frame-pointer"="all""#,
-    "optsize",
-    "minsize optsize",
-    "cold",
-    "noinline optnone",
-    "sspstrong",
-    "noinline sspreq",
-    r#"noinline "probe-stack"="inline-asm""#,
-    "uwtable",
-];
+/// Sets of attributes, five of which are empty.
+const ATTRIBUTES: &str = ";;;;;noinline;noinline;noinline;noinline;noinline;alwaysinline;inlinehint;\
+    \"frame-pointer\"=\"all\";optsize;minsize optsize;cold;noinline optnone;sspstrong;noinline sspreq;\
+    noinline \"probe-stack\"=\"inline-asm\";uwtable";
 const PERSONALITY: &str = " personality ptr @__gxx_personality_v0";
 
 impl Body<'_> {
@@ -81,7 +62,8 @@ impl Body<'_> {
 
     /// The finished function. It may also get an alias, or a twin with the same code or nearly so.
     fn definitions(&self, signature: &mut Signature, received: &[Value]) -> String {
-        let (random, name, attributes) = (self.random, &self.name, self.random.pick(ATTRIBUTES));
+        let (random, name) = (self.random, &self.name);
+        let attributes = random.among(ATTRIBUTES.split(';')).unwrap_or_default();
         let attributes = if attributes.contains("ssp") && !self.program.is_hosted() { "" } else { attributes };
         let linkage = random.pick(&["internal ", "internal ", "dso_local ", "", "linkonce_odr "]);
         let named = signature.parameters.iter().zip(received).take(signature.named.unwrap_or(usize::MAX));
@@ -106,7 +88,8 @@ impl Body<'_> {
         } else if random.chance(15) {
             // Another rotation of the checksum changes no bound.
             let twin = definition.replace(name, signature.names.push_mut(format!("{name}.twin")));
-            text += &twin.replacen(", i64 5)", random.pick(&[", i64 5)", ", i64 6)"]), 1);
+            let rotation = twin.lines().find(|line| line.contains("@llvm.fshl.i64(")).unwrap_or_default();
+            text += &twin.replacen(rotation, &rotation.replace("i64 5)", random.pick(&["i64 5)", "i64 6)"])), 1);
         }
         text + &definition
     }
