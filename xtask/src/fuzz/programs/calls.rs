@@ -113,7 +113,9 @@ impl Body<'_> {
     }
 
     pub fn tail_marker(&self, callee: &Signature) -> &'static str {
-        self.random.maybe(if callee.takes_only_numbers() { 30 } else { 0 }, "tail ")
+        // With `tailcc` the marker demands a jump, which is refused if the callee has more arguments on the stack.
+        let is_allowed = callee.takes_only_numbers() && callee.convention != "tailcc ";
+        self.random.maybe(if is_allowed { 30 } else { 0 }, "tail ")
     }
 
     /// The name of a function with this signature, or of a pointer to one.
