@@ -111,7 +111,7 @@ impl Shape<'_, '_> {
             "select" => body.select(self.next(ty), self.next(ty), self.next(ty)),
             "bswap" if !ty.bits.is_multiple_of(16) => self.next(ty),
             "bswap" | "ctpop" => body.intrinsic(word, &[self.next(ty)]),
-            "ctlz" | "cttz" | "abs" => body.intrinsic(word, &[self.next(ty), Type::I1.splat(0)]),
+            "ctlz" | "cttz" | "abs" => body.without_poison(word, self.next(ty)),
             "umin" | "umax" | "smin" | "smax" => body.intrinsic(word, &[self.next(ty), self.next(ty)]),
             "shl" | "lshr" | "ashr" => {
                 let shifted = self.next(ty);

@@ -3,6 +3,7 @@
 use super::body::Body;
 use super::expressions::{Recipe, WIDEST};
 use super::values::{Role, Type, Value};
+use crate::fuzz::configuration::Machine;
 
 pub const CONDITIONS: &str = "eq ne ult ule ugt uge slt sle sgt sge";
 
@@ -142,9 +143,17 @@ impl<'a> Body<'a> {
     fn bit_count(&self, ty: Type, depth: u32) -> Option<Value> {
         Some(match self.random.word_of("ctpop bswap bitreverse ctlz cttz abs") {
             "bswap" if !ty.bits.is_multiple_of(16) => return None,
-            name @ ("ctlz" | "cttz" | "abs") => self.intrinsic(name, &[self.value(ty, depth), Type::I1.splat(0)]),
+            name @ ("ctlz" | "cttz" | "abs") => self.without_poison(name, self.value(ty, depth)),
             name => self.intrinsic(name, &[self.value(ty, depth)]),
         })
+    }
+
+    /// `ctlz`, `cttz` or `abs`, with a result for every operand.
+    pub fn without_poison(&self, name: &str, x: Value) -> Value {
+        // QEMU 7.2's `ctzw` of zero counts on into the upper half of the register.
+        let avoids_zero = name == "cttz" && x.ty.bits == 32 && self.program.machine == Machine::Riscv64b;
+        let x = if avoids_zero { self.with("or", x, x.ty.least()) } else { x };
+        self.intrinsic(name, &[x, Type::I1.splat(0)])
     }
 
     fn bounded(&self, ty: Type, depth: u32) -> Option<Value> {
