@@ -10,6 +10,7 @@ use std::path::Path;
 use std::process::Command;
 
 use common::Project;
+use planish_random::Random;
 
 const PROGRAMS: usize = 100;
 const FUNCTIONS: usize = 4;
@@ -41,15 +42,6 @@ inline long *alias;
 struct Guard { ~Guard() { cleanups++; } };
 ";
 
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, end: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % end
-    }
-}
-
 /// A type's name, with the path to each scalar in it.
 #[derive(Clone)]
 struct Type {
@@ -72,7 +64,7 @@ struct Function {
 
 impl Function {
     /// Statements that call it through `callee`, with arguments made from the hash, and mix in the result.
-    fn call(&self, callee: &str, random: &mut Random) -> String {
+    fn call(&self, callee: &str, random: &Random) -> String {
         let (mut text, mut arguments) = (String::from("{"), Vec::new());
         for (position, (ty, how)) in self.params.iter().enumerate() {
             let name = format!("x{position}");
@@ -89,13 +81,13 @@ impl Function {
 }
 
 /// The shared header, the file for Planish and the file for GCC.
-fn program(number: usize, random: &mut Random) -> [String; 3] {
+fn program(number: usize, random: &Random) -> [String; 3] {
     let mut files = [(); 3].map(|()| format!("namespace p{number} {{\n"));
     let mut types: Vec<_> =
         SCALARS.iter().map(|&name| Type { name: name.to_owned(), leaves: vec![String::new()] }).collect();
     for index in 0..4 {
         let fields: Vec<_> =
-            (0..1 + random.below(5)).map(|_| types[random.below(types.len().min(14))].clone()).collect();
+            (0..1 + random.below(5)).map(|_| random.among(types.iter().take(14)).unwrap().clone()).collect();
         let members: String = fields.iter().enumerate().map(|(at, field)| format!("{} m{at}; ", field.name)).collect();
         let destructor = if random.below(8) == 0 { format!("~S{index}() {{}}") } else { String::new() };
         writeln!(files[0], "struct S{index} {{ {members}{destructor} }};").unwrap();
@@ -106,15 +98,15 @@ fn program(number: usize, random: &mut Random) -> [String; 3] {
         types.push(Type { name: format!("S{index}"), leaves: paths.collect() });
     }
     let pick =
-        |random: &mut Random| types[if random.below(2) == 0 { random.below(12) } else { 12 + random.below(4) }].clone();
+        |random: &Random| random.among(if random.chance(50) { &types[..12] } else { &types[12..] }).unwrap().clone();
     let mut drivers = [String::new(), String::new()];
     let mut functions: Vec<(Function, bool)> = Vec::new();
     for index in 0..FUNCTIONS {
         let count = if random.below(4) == 0 { 11 } else { 4 };
         let params =
-            (0..1 + random.below(count)).map(|_| (pick(random), ["", "", " const &", " const *"][random.below(4)]));
+            (0..1 + random.below(count)).map(|_| (pick(random), random.pick(&["", "", " const &", " const *"])));
         let function = Function { params: params.collect(), result: pick(random), is_variadic: random.below(10) == 0 };
-        let (specifier, home) = [("", 1), ("", 1), ("static", 1), ("inline", 0), ("", 2)][random.below(5)];
+        let (specifier, home) = random.pick(&[("", 1), ("", 1), ("static", 1), ("inline", 0), ("", 2)]);
         let mut params: Vec<_> =
             function.params.iter().enumerate().map(|(at, (ty, how))| format!("{}{how} a{at}", ty.name)).collect();
         params.extend(function.is_variadic.then(|| "long last, ...".to_owned()));
@@ -122,22 +114,22 @@ fn program(number: usize, random: &mut Random) -> [String; 3] {
             format!("__attribute__((noinline)) {specifier} {} f{index}({})", function.result.name, params.join(", "));
 
         let mut body = format!("Hash h = {index};\n");
-        body += ["", "", "", "Guard guard;\n", "if (alias) *alias += 1;\n"][random.below(5)];
+        body += random.pick(&["", "", "", "Guard guard;\n", "if (alias) *alias += 1;\n"]);
         for (at, (ty, how)) in function.params.iter().enumerate() {
             let variable = if how.ends_with('*') { format!("(*a{at})") } else { format!("a{at}") };
             for leaf in &ty.leaves {
-                let condition = ["", "", "", "if (h & 4) ", "if (0) "][random.below(5)];
+                let condition = random.pick(&["", "", "", "if (h & 4) ", "if (0) "]);
                 writeln!(body, "{condition}h = mix(h, {variable}{leaf});").unwrap();
             }
         }
         if function.is_variadic {
             body += "__builtin_va_list list; __builtin_va_start(list, last); h = mix(h, last * __builtin_va_arg(list, double));\n";
         }
-        let earlier = random.below(FUNCTIONS);
+        let earlier = random.below(FUNCTIONS as u32) as usize;
         if let Some((callee, _)) = functions.get(earlier).filter(|(_, is_static)| !is_static || home == 1) {
             body += &callee.call(&format!("f{earlier}"), random);
         }
-        body += ["", "", "if (h % 3 == 0) throw h;\n"][random.below(3)];
+        body += random.pick(&["", "", "if (h % 3 == 0) throw h;\n"]);
         let make = function.result.each("r", "fill(@, h);");
         writeln!(body, "{} r; if (h & 8) {{ h ^= 99; {make} return r; }} {make} return r;", function.result.name)
             .unwrap();
@@ -179,12 +171,12 @@ fn run(folder: &Path, line: &str) -> String {
 
 /// Returns how many functions were split.
 fn check(seed: u64) -> usize {
-    let (mut random, mut folder) = (Random(seed), tempfile::tempdir().unwrap());
+    let (random, mut folder) = (Random::new(seed), tempfile::tempdir().unwrap());
     let include = "#include \"shared.h\"\n";
     let mut files = [PRELUDE, include, include].map(str::to_owned);
     let mut main = String::from("int main() {\n");
     for number in 0..PROGRAMS {
-        files.iter_mut().zip(program(number, &mut random)).for_each(|(file, part)| *file += &part);
+        files.iter_mut().zip(program(number, &random)).for_each(|(file, part)| *file += &part);
         writeln!(main, "for (Hash h : {{1, 2, 3}}) printf(\"{number} %lx\\n\", p{number}::theirs(h));").unwrap();
     }
     files[2] = format!("#include <initializer_list>\n{}{main}printf(\"%lu\\n\", cleanups); }}\n", files[2]);

@@ -1,28 +1,16 @@
 //! Runs seeded random loops over arrays that may overlap, and compares optimized code, at each vector width that this
 //! processor has, with the interpreter on unoptimized IR. Set `PLANISH_ROUNDS` for a longer run.
 
+use planish_random::Random;
 use std::fmt::Write;
 use std::path::Path;
 use std::process::Command;
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % bound
-    }
-
-    fn pick<'a>(&mut self, choices: &[&'a str]) -> &'a str {
-        choices[self.below(choices.len())]
-    }
-}
 
 const KERNELS: usize = 40;
 const INTEGERS: &[&str] =
     &["unsigned char", "signed char", "short", "unsigned short", "int", "unsigned", "unsigned long"];
 
-fn element(random: &mut Random) -> String {
+fn element(random: &Random) -> String {
     format!(
         "{}[i{}]",
         random.pick(&["a", "b", "c"]),
@@ -31,14 +19,14 @@ fn element(random: &mut Random) -> String {
 }
 
 /// Integers are computed as unsigned, and floats stay small and whole, so that nothing is undefined.
-fn expression(random: &mut Random, depth: u32, is_float: bool) -> String {
+fn expression(random: &Random, depth: u32, is_float: bool) -> String {
     let kind = if is_float { "float" } else { "unsigned" };
     if depth == 0 {
         let leaf =
             if random.below(4) == 0 { random.pick(&["k", "i", "3", "255", "k"]).to_owned() } else { element(random) };
         return format!("({kind}){leaf}");
     }
-    let [x, y] = [0, random.below(2) as u32].map(|less| expression(random, (depth - 1).saturating_sub(less), is_float));
+    let [x, y] = [0, random.below(2)].map(|less| expression(random, (depth - 1).saturating_sub(less), is_float));
     match random.below(8) {
         0 => format!("({x} {} {y} ? {x} : {y})", random.pick(&["<", ">", "==", ">="])),
         _ if is_float => format!("({x} {} {y} * 0.25f) * 0.5f", random.pick(&["+", "-"])),
@@ -62,7 +50,7 @@ fn expression(random: &mut Random, depth: u32, is_float: bool) -> String {
     }
 }
 
-fn kernel(random: &mut Random, name: usize) -> String {
+fn kernel(random: &Random, name: usize) -> String {
     let is_float = random.below(5) == 0;
     let types = if is_float { &["float"] } else { INTEGERS };
     let first = random.pick(types);
@@ -80,7 +68,7 @@ fn kernel(random: &mut Random, name: usize) -> String {
     ]);
     let mut body = String::new();
     for _ in 0..1 + random.below(2) {
-        let depth = random.below(3) as u32;
+        let depth = random.below(3);
         let value = expression(random, depth, is_float);
         let _ = match random.below(if is_float { 6 } else { 16 }) {
             0 => write!(body, "if (k & 1) {} = {value}; ", element(random)),
@@ -133,7 +121,7 @@ fn kernel(random: &mut Random, name: usize) -> String {
 }
 
 fn program(seed: u64) -> String {
-    let random = &mut Random(seed);
+    let random = &Random::new(seed);
     let kernels: String = (0..KERNELS).map(|name| kernel(random, name)).collect();
     let names: String = (0..KERNELS).map(|name| format!("g{name}, ")).collect();
     format!(

@@ -4,15 +4,7 @@
 use std::fmt::Write;
 
 use planish::{Input, Level, Options};
-
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) as usize % bound
-    }
-}
+use planish_random::Random;
 
 /// Every object is a number and a pointer to an object, and lives until the program ends.
 const PRELUDE: &str = "
@@ -30,23 +22,23 @@ define void @mix(i64 %x) noinline {
   ret void
 }
 ";
-const CALLEES: usize = 5;
+const CALLEES: u32 = 5;
 
 struct Body<'a> {
-    random: &'a mut Random,
+    random: &'a Random,
     text: String,
     pointers: Vec<String>,
     /// It may call the functions before this one.
-    callees: usize,
+    callees: u32,
     names: usize,
 }
 
 impl Body<'_> {
     fn pointer(&mut self) -> String {
-        self.pointers[self.random.below(self.pointers.len())].clone()
+        self.random.among(&self.pointers).unwrap().clone()
     }
 
-    fn statements(&mut self, count: usize, depth: usize) {
+    fn statements(&mut self, count: u32, depth: usize) {
         for _ in 0..count {
             self.statement(depth);
         }
@@ -108,10 +100,10 @@ impl Body<'_> {
 }
 
 fn program(seed: u64) -> String {
-    let (random, mut text) = (&mut Random(seed), PRELUDE.to_owned());
+    let (random, mut text) = (&Random::new(seed), PRELUDE.to_owned());
     for callees in 0..CALLEES {
         let (linkage, inlining) =
-            (["internal", "internal", "weak", ""][random.below(4)], ["noinline", "noinline", ""][random.below(3)]);
+            (random.pick(&["internal", "internal", "weak", ""]), random.pick(&["noinline", "noinline", ""]));
         let count = 1 + random.below(4);
         let mut body =
             Body { random, text: String::new(), pointers: vec!["%p".into(), "%q".into()], callees, names: 0 };

@@ -12,6 +12,7 @@ use planish::ir::{
     SymbolId, SymbolKind, Type, Value,
 };
 use planish::{Emit, Input, Level, Options};
+use planish_random::Random;
 
 const FUNCTIONS: usize = 40;
 const RUNS: usize = 12;
@@ -108,26 +109,23 @@ const FLOAT_OPS: &[Op] = {
 const ANY_OPS: &[Op] = &[Op::Select, Op::Select, Op::Freeze, Op::Bitcast, Op::Bitcast, Op::Splat, Op::Call, Op::Phi];
 const VECTOR_OPS: &[Op] = &[Op::ExtractLane, Op::InsertLane, Op::Shuffle, Op::Shuffle, Op::Shuffle, Op::Reduce];
 
-/// The state, and the unusual floats that the target and its library have.
-struct Random(u64, [Type; 4]);
+/// Chooses types and values.
+struct Chooser {
+    random: Random,
+    /// Those that the target and its library have.
+    unusual_floats: [Type; 4],
+}
 
-impl Random {
-    fn word(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
+impl std::ops::Deref for Chooser {
+    type Target = Random;
+
+    fn deref(&self) -> &Random {
+        &self.random
     }
+}
 
-    fn below(&mut self, end: u32) -> u32 {
-        (self.word() % u64::from(end)) as u32
-    }
-
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.below(choices.len() as u32) as usize]
-    }
-
-    fn integer_type(&mut self) -> Type {
+impl Chooser {
+    fn integer_type(&self) -> Type {
         Type::int(match self.below(10) {
             0 => self.pick(&[1, 2, 3, 7, 12, 24, 31, 33, 40, 48, 56, 63]),
             1 => self.pick(&[1, 65, 96, 127, 128, 128, 128, 128, 129, 192, 256, 272]),
@@ -135,15 +133,15 @@ impl Random {
         })
     }
 
-    fn float_type(&mut self) -> Type {
+    fn float_type(&self) -> Type {
         match self.below(4) {
-            0 => self.pick(&{ self.1 }),
+            0 => self.pick(&self.unusual_floats),
             _ => self.pick(&[Type::F32, Type::F64]),
         }
     }
 
     /// Mostly as many lanes as fill a register or two.
-    fn lane_count(&mut self, lane: Type) -> u32 {
+    fn lane_count(&self, lane: Type) -> u32 {
         match self.below(4) {
             0 => self.pick(&[1, 2, 2, 3, 4, 4, 5, 7, 8, 12, 16]),
             _ => (self.pick(&[64, 128, 128, 128, 256, 256, 512]) / lane.bits()).clamp(2, 32),
@@ -151,7 +149,7 @@ impl Random {
     }
 
     /// Favours the edges of each type, and small numbers.
-    fn lane(&mut self, module: &Module, ty: Type) -> Lane {
+    fn lane(&self, module: &Module, ty: Type) -> Lane {
         if ty.is_float() {
             let special = [0.0, -0.0, 1.0, -1.0, 0.5, -2.5, 1.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
             let number = match self.below(6) {
@@ -184,12 +182,12 @@ impl Random {
         Datum::from_bytes(ty, &bytes).lanes[0].clone()
     }
 
-    fn datum(&mut self, module: &Module, ty: Type) -> Datum {
+    fn datum(&self, module: &Module, ty: Type) -> Datum {
         Datum { ty, lanes: (0..ty.lanes()).map(|_| self.lane(module, ty.lane())).collect() }
     }
 
     /// Often one of the patterns that targets have instructions for.
-    fn mask(&mut self, from: u32, to: u32) -> Vec<u32> {
+    fn mask(&self, from: u32, to: u32) -> Vec<u32> {
         let (style, start, group) = (self.below(9), self.below(from), self.pick(&[2, 4, 8, 16]));
         let pattern: Vec<u32> = (0..16).map(|_| self.below(group)).collect();
         let lane = |lane: u32| match style {
@@ -218,7 +216,7 @@ struct Case {
 
 struct Generator<'a> {
     ir: Builder<'a>,
-    random: &'a mut Random,
+    random: &'a Chooser,
     case: Case,
     /// The types that are passed through calls, each with the function that returns its second argument.
     callees: &'a mut Vec<(Type, SymbolId)>,
@@ -407,7 +405,7 @@ fn empty_body(symbol: SymbolId, params: [Type; 2]) -> Function {
     body
 }
 
-fn generate(random: &mut Random) -> (Program, Vec<(SymbolId, Case)>) {
+fn generate(random: &Chooser) -> (Program, Vec<(SymbolId, Case)>) {
     let mut module = Module::default();
     module.pointer_bits = 64;
     let (mut cases, mut bodies, mut callees) = (Vec::new(), Vec::new(), Vec::new());
@@ -438,7 +436,7 @@ fn generate(random: &mut Random) -> (Program, Vec<(SymbolId, Case)>) {
 
 /// The value of each input and step, unless the behaviour is undefined. A lane that may have one of several values
 /// counts as poison.
-fn evaluate(module: &Module, body: &Function, case: &Case, random: &mut Random) -> Option<IdVec<Value, Option<Datum>>> {
+fn evaluate(module: &Module, body: &Function, case: &Case, random: &Chooser) -> Option<IdVec<Value, Option<Datum>>> {
     let mut data: IdVec<_, _> = body.values().map(|value| Datum::of_constant(module, &body[value])).collect();
     case.inputs.iter().for_each(|&input| data[input] = Some(random.datum(module, body.ty(input))));
     for &step in &case.steps {
@@ -539,13 +537,13 @@ fn check(seed: u64, machine: Machine, folder: &Path) {
         Some("riscv64") => [Type::BF16, Type::BF16, Type::F128, Type::F128],
         Some(_) => [Type::F16, Type::BF16, Type::F128, Type::F128],
     };
-    let mut random = Random(seed, floats);
-    let (program, cases) = generate(&mut random);
+    let random = Chooser { random: Random::new(seed), unusual_floats: floats };
+    let (program, cases) = generate(&random);
     let (module, text) = (&program.module, planish_llvm::print(&program));
     for level in [Level::O0, Level::O2] {
         let mut runs = Vec::new();
         for (number, (symbol, case)) in cases.iter().enumerate() {
-            for data in (0..RUNS).filter_map(|_| evaluate(module, program.body(*symbol).unwrap(), case, &mut random)) {
+            for data in (0..RUNS).filter_map(|_| evaluate(module, program.body(*symbol).unwrap(), case, &random)) {
                 let mut inputs = vec![0xa5; case.inputs.len() * STRIDE];
                 for (&input, room) in case.inputs.iter().zip(inputs.chunks_mut(STRIDE)) {
                     let bytes = data[input].as_ref().unwrap().to_bytes();
