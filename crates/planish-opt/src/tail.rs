@@ -61,7 +61,7 @@ fn last_call(f: &Function, block: Block, accumulates: bool) -> Option<LastCall> 
         let part = &f[result];
         result == outcome || (part.op == Op::Extract && part.args[0] == call && part.payload() as usize == position)
     };
-    let is_free = matches!(f[call].tail(), Tail::No | Tail::May);
+    let is_free = f[call].tail() != Tail::Never;
     (is_free && only_returns && f.operands(f.terminator(last)).iter().enumerate().all(passes)).then_some(found)
 }
 
@@ -122,7 +122,8 @@ pub fn mark_calls(cx: Context, f: &mut Function, flow: &mut Flow, memory: &mut M
     if cx.signature(f).convention == Convention::Tail {
         return false;
     }
-    let find = |block| last_call(f, block, false).filter(|last| f[f.operands(last.call)[0]].op != Op::Asm);
+    let is_open = |call: Value| f[call].tail() != Tail::Must && f[f.operands(call)[0]].op != Op::Asm;
+    let find = |block| last_call(f, block, false).filter(|last| is_open(last.call));
     let calls = frameless_calls(cx, f, flow, memory, find);
     for &LastCall { call, .. } in calls.iter().filter(|_| cx.spend()) {
         f[call].aux = Tail::May as u8;

@@ -123,6 +123,7 @@ impl<Payload> Selecting<'_, Payload> {
                 && place(callee).stack_bytes > self.placement.stack_bytes
         };
         let kind = match inst.tail() {
+            Tail::Must if callee.convention == Convention::Tail => "tailcc",
             Tail::Must => "musttail",
             Tail::May if is_promised() => "tailcc",
             _ => return Ok(()),
@@ -156,10 +157,6 @@ impl<Payload> Selecting<'_, Payload> {
             Tail::May => (self.optimize && self.own.allows_tail_calls).then_some(false),
             _ => None,
         })?;
-        let is_passed_on = |(position, &result): (usize, &Value)| match &function[result] {
-            inst if inst.op == Op::Extract => inst.args[0] == call && inst.payload() as usize == position,
-            _ => result == call,
-        };
         let callee = &self.module.signatures[function[call].signature()];
         let placement = place(callee);
         let is_compatible = callee.convention == self.signature.convention
@@ -169,7 +166,7 @@ impl<Payload> Selecting<'_, Payload> {
         let has_copies = || callee.params.iter().any(|param| copied_bytes(param).is_some());
         let may = is_compatible
             && callee.site.is_none()
-            && function.operands(ret).iter().enumerate().all(is_passed_on)
+            && function.passes_on(ret, call)
             && (placement.results == self.placement.results
                 || function.operands(ret).is_empty() && !placement.results.contains(&Position::FloatStack))
             && callee.results.iter().zip(&self.signature.results).all(|(their, own)| suffices(callee, their, own))

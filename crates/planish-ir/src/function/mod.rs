@@ -244,6 +244,14 @@ impl Function {
         (target.op == Op::Symbol && target.word() == 0).then(|| target.symbol())
     }
 
+    /// Whether all that `ret` returns are the results of `call`, in their order.
+    pub fn passes_on(&self, ret: Value, call: Value) -> bool {
+        self.operands(ret).iter().enumerate().all(|(position, &result)| match &self[result] {
+            inst if inst.op == Op::Extract => inst.args[0] == call && inst.payload() as usize == position,
+            _ => result == call,
+        })
+    }
+
     #[inline]
     pub fn operands(&self, value: Value) -> &[Value] {
         let inst = &self.insts[value];

@@ -1,6 +1,8 @@
 //! Calls, with their arguments and results flattened.
 
-use planish_ir::{Error, Inst, Op, Param, Result, SigId, SymbolId, Tail, Type, Value};
+use planish_ir::{
+    Convention, Error, Inst, Op, Param, ParamFlags, Result, SigId, Signature, SymbolId, Tail, Type, Value,
+};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -98,6 +100,32 @@ impl Importer<'_> {
         let call = self.ir.add(call.with_aux(instruction.variant).with_flags(fast_math(instruction.flags)));
         self.buffers.scratch = values;
         if op == Op::Call { self.results(call, result) } else { self.finish_call_terminator(instruction, call) }
+    }
+
+    /// Between `tailcc` functions, a `tail` call just before the return of its results means what `musttail` does.
+    pub fn bind_tail_call(&mut self, ret: Value) {
+        let (module, f) = (self.ir.module, &mut *self.ir.function);
+        let own = module.signature_of(f.symbol);
+        if own.convention != Convention::Tail {
+            return;
+        }
+        let mut earlier = std::iter::successors(f.previous(ret), |&value| f.previous(value));
+        let last = earlier.find(|&value| f[value].op != Op::Extract);
+        let Some(call) = last.filter(|&last| f[last].op == Op::Call && f[last].tail() == Tail::May) else { return };
+        let callee = &module.signatures[f[call].signature()];
+        let passing = |result: &Param| (result.ty, result.flags & (ParamFlags::SIGN_EXTEND | ParamFlags::ZERO_EXTEND));
+        let is_plain = |signature: &Signature| {
+            let special = ParamFlags::BY_VALUE | ParamFlags::RETURN_SLOT | ParamFlags::BUNDLED;
+            (signature.convention, signature.site, signature.variadic_after) == (Convention::Tail, None, None)
+                && !signature.params.iter().any(|param| param.flags.intersects(special))
+        };
+        if is_plain(own)
+            && is_plain(callee)
+            && callee.results.iter().map(passing).eq(own.results.iter().map(passing))
+            && f.passes_on(ret, call)
+        {
+            f[call].aux = Tail::Must as u8;
+        }
     }
 
     /// A variadic `musttail` call passes on whatever registers the caller's own parameters leave.

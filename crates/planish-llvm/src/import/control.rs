@@ -36,6 +36,9 @@ impl Importer<'_> {
             }
         };
         let terminator = self.ir.add(inst);
+        if inst.op == Op::Return {
+            self.bind_tail_call(terminator);
+        }
         successors.iter().for_each(|&successor| _ = self.reach(successor));
         self.ir.function.set_edges(self.ir.block, successors.iter().map(|&successor| Block(successor)));
         if instruction.attachments != ABSENT && successors.len() > 1 {

@@ -2,7 +2,7 @@
 //!
 //! Sizes are in machine instructions, roughly.
 
-use planish_ir::{Block, FnFlags, Function, IdSet, IdVec, Op, Tail, Value, eval};
+use planish_ir::{Block, Convention, FnFlags, Function, IdSet, IdVec, Op, Tail, Value, eval};
 use smallvec::SmallVec;
 
 use crate::Level;
@@ -34,6 +34,8 @@ pub struct Summary {
     pub is_combined: bool,
     /// Whether it makes a call whose convention depends on the widest registers that it has.
     pub passes_wide_vectors: bool,
+    /// Whether it has a call that must be a jump. In a copy, that is an ordinary call.
+    pub must_jump: bool,
     has_dynamic_frame: bool,
     size: u32,
 }
@@ -61,7 +63,8 @@ impl Summary {
                                 && f.intrinsic(cx.module, value).is_none();
                         summary.is_inlinable &= !call.flags.intersects(FnFlags::RETURNS_TWICE | FnFlags::NO_DUPLICATE)
                             && call.routine != Some(Routine::OwnFrame)
-                            && f[value].tail() != Tail::Must;
+                            && (f[value].tail() != Tail::Must || call.site.convention == Convention::Tail);
+                        summary.must_jump |= f[value].tail() == Tail::Must;
                     }
                 }
             }

@@ -3,7 +3,7 @@
 mod cost;
 mod splice;
 
-use planish_ir::{Block, FnFlags, Frequencies, Function, IdVec, Op, ParamFlags, SymbolId, Tail, Value};
+use planish_ir::{Block, Convention, FnFlags, Frequencies, Function, IdVec, Op, ParamFlags, SymbolId, Tail, Value};
 
 pub use self::cost::Summary;
 use self::cost::{Estimator, Site};
@@ -70,6 +70,7 @@ impl Inliner {
                         Some("its stack is protected, and the caller's is less so")
                     }
                     () if !summary.is_inlinable => Some("it depends on having a frame or labels of its own"),
+                    () if summary.must_jump && f[call].tail() == Tail::Must => Some("its tail calls must stay jumps"),
                     () if summary.passes_wide_vectors && !is_forced && !has_features_of(cx, symbol, f.symbol) => {
                         Some("its own calls would pass their vectors in wider registers")
                     }
@@ -130,7 +131,9 @@ impl Inliner {
         let sites: Vec<Value> = f.direct_calls().filter(|call| call.1 == f.symbol).map(|call| call.0).collect();
         let is_allowed = |&call: &Value| {
             let site = Call::of(cx, f, call);
-            !site.flags.contains(FnFlags::NO_INLINE) && is_compatible(cx, f, call, &site, f.symbol)
+            !site.flags.contains(FnFlags::NO_INLINE)
+                && f[call].tail() != Tail::Must
+                && is_compatible(cx, f, call, &site, f.symbol)
         };
         if sites.is_empty()
             || cx.prefers_size(f)
@@ -208,7 +211,7 @@ fn is_compatible(cx: Context, f: &Function, call: Value, site: &Call, symbol: Sy
         && site.site.site.is_none_or(|own| own == planish_ir::Site { has_deopt: own.has_deopt, ..Default::default() })
         && !site.site.params.iter().any(|param| param.flags.contains(ParamFlags::GC_LIVE))
         && !module.is_interposable(symbol)
-        && f[call].tail() != Tail::Must
+        && (f[call].tail() != Tail::Must || declared.convention == Convention::Tail)
         && cx.signature(f).flags.contains(declared.flags & modes)
         && (callee.gc.is_none() || callee.gc == caller.gc)
         && (callee.personality.is_none() || callee.personality == caller.personality)

@@ -35,7 +35,7 @@ pub fn inline(cx: Context, f: &mut Function, call: Value, callee: &Function, cop
             Op::LandingPad => pads.push(value),
             Op::Call => {
                 // What was not the callee's own frame may be the caller's.
-                if f[value].tail() == Tail::May {
+                if matches!(f[value].tail(), Tail::May | Tail::Must) {
                     f[value].aux = Tail::No as u8;
                 }
                 if pad.is_some() && !Call::of(cx, f, value).flags.contains(FnFlags::NO_UNWIND) {
