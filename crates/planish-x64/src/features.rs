@@ -17,6 +17,7 @@ macro_rules! features {
         impl Features {
             /// What this machine has, short of AVX-512.
             pub fn native() -> Features {
+                #[cfg_attr(not(target_arch = "x86_64"), expect(unused_mut, reason = "only an x86-64 host has any"))]
                 let mut features = Features::empty();
                 #[cfg(target_arch = "x86_64")]
                 { $(features.set(Features::$flag, features!(@detect $name));)* }
