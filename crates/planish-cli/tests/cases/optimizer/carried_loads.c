@@ -22,11 +22,13 @@ APART void two_behind(int *a, int n) {
     for (int i = 2; i < n; i++) a[i] = a[i - 2] / 2 + a[i];
 }
 
-APART void disturbed(int *a, int *b, int n) {
+APART int disturbed(int *a, int *b, int n) {
+    int sum = 0;
     for (int i = 1; i < n; i++) {
-        a[i] = a[i - 1] / 2 + 7;
+        sum += a[i] = a[i - 1] / 2 + 7;
         b[i] = i;
     }
+    return sum;
 }
 
 APART void sometimes(int *a, int n) {
@@ -72,6 +74,6 @@ int main(void) {
         backwards(a, n), show(a);
         two_behind(a, n), show(a);
         sometimes(a, n), show(a);
-        disturbed(a, a, n), show(a);
+        printf("%d ", disturbed(a, a, n)), show(a);
     }
 }
