@@ -7,6 +7,9 @@ use planish_ir::{Convention, Function, Inst, Module, Op, Param, Rmw, Type, Value
 
 use crate::{Aarch64, Features, abi, select};
 
+/// In the order of their numbers in the control register.
+const ROUNDING_MODES: [Rounding; 4] = [Rounding::ToEven, Rounding::Up, Rounding::Down, Rounding::ToZero];
+
 impl Legality for Features {
     fn vector_bits(&self) -> (u32, u32) {
         if self.contains(Features::NO_NEON) { (0, 0) } else { (128, 128) }
@@ -71,10 +74,10 @@ impl Legality for Features {
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
         match name {
             "clear_cache" => Some(ir.call("__clear_cache", Type::VOID, arguments)),
+            "set.rounding" => Some(ir.set_rounding_mode(arguments[0], 22, &ROUNDING_MODES)),
             "get.rounding" => {
-                use Rounding::*;
                 let control = ir.call("llvm.aarch64.get.fpcr", Type::I64, &[]);
-                Some(ir.rounding_mode(control, 22, &[ToEven, Up, Down, ToZero]))
+                Some(ir.rounding_mode(control, 22, &ROUNDING_MODES))
             }
             _ => select::expand_intrinsic(ir, name, ty, arguments),
         }

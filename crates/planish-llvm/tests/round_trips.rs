@@ -113,3 +113,23 @@ fn rust_bitcode_keeps_the_promises_of_its_text() {
     });
     assert!(bitcode == text && text.contains("dead_on_return"), "{bitcode}{text}");
 }
+
+#[test]
+fn the_numbers_that_zig_gives_linkages_are_read() {
+    let assemble = |linkage: &str| shell(&format!("echo '@g = {linkage} global i8 0' | llvm-as-22"));
+    let bit = |bytes: &[u8], at: usize| bytes[at / 8] >> (at % 8) & 1;
+    // LLVM's numbers for these two differ in the lowest of the field's five bits.
+    let (weak, other) = (assemble("weak"), assemble("weak_odr"));
+    let field = (0..).find(|&at| bit(&weak, at) != bit(&other, at)).unwrap();
+    for (linkage, number) in [("weak", 1), ("linkonce", 4), ("weak_odr", 10), ("linkonce_odr", 11)] {
+        let mut bytes = weak.clone();
+        for at in field..field + 5 {
+            bytes[at / 8] ^= (bit(&weak, at) ^ number >> (at - field) & 1) << (at % 8);
+        }
+        let [actual, expected] = [bytes, assemble(linkage)].map(|bytes| {
+            let module = planish_llvm::read(&bytes).unwrap().0;
+            module[module.find("g").unwrap()].linkage
+        });
+        assert_eq!(actual, expected);
+    }
+}

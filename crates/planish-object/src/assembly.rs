@@ -1,6 +1,7 @@
 //! Writes a layout as assembly that both the GNU assembler and LLVM's accept.
 //!
-//! Labels of our own are `.L$ITEM` and, within code, `.L$ITEM_OFFSET`. No private symbol is spelled like them.
+//! Labels of our own are `.L$ITEM`, within code `.L$ITEM_OFFSET`, and for a name that needs quotes `.L$nNUMBER`.
+//! No private symbol is spelled like them.
 
 use std::fmt::{self, Display, Write};
 
@@ -15,12 +16,19 @@ use crate::{Architecture, Piece, Unwind};
 /// A name, in quotes unless it is a plain identifier.
 struct Quoted<'a>(&'a str, &'a str);
 
-impl Display for Quoted<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Quoted<'_> {
+    fn is_plain(&self) -> bool {
         let Quoted(prefix, name) = *self;
         let starts_well =
             !prefix.is_empty() || name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '.');
-        if starts_well && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte)) {
+        starts_well && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte))
+    }
+}
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Quoted(prefix, name) = *self;
+        if self.is_plain() {
             return write!(f, "{prefix}{name}");
         }
         write!(f, "\"{prefix}{}\"", name.replace('\\', "\\\\").replace('"', "\\\""))
@@ -47,11 +55,20 @@ struct Writer<'a> {
     names: IdVec<ItemId, Vec<NameId>>,
     /// The offsets in each item that something refers to.
     marks: IdVec<ItemId, Vec<u32>>,
+    reader: Reader,
+}
+
+/// Who assembly is written for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    Anyone,
+    /// It misreads some quoted names in operands, so plain ones stand in. LLVM's would bind those locally.
+    GnuAssembler,
 }
 
 impl Layout<'_> {
     /// The whole module as assembly. The functions must have their listings.
-    pub fn assembly(&self) -> Result<String> {
+    pub fn assembly(&self, reader: Reader) -> Result<String> {
         let sections = self.sections.iter().map(|section| &section.key.name);
         let groups = self.groups.iter().map(|group| &group.signature);
         let mut texts = self.names.iter().map(|name| &name.text).chain(sections).chain(groups);
@@ -62,6 +79,7 @@ impl Layout<'_> {
             layout: self,
             names: IdVec::filled(self.items.len(), Vec::new()),
             marks: IdVec::filled(self.items.len(), Vec::new()),
+            reader,
         };
         for (id, name) in self.names.entries() {
             if let Definition::At(item, _) = name.definition {
@@ -107,6 +125,9 @@ impl Display for Writer<'_> {
         if !layout.module.assembly.is_empty() || layout.architecture != Architecture::X86_64 {
             writeln!(f, "{}", layout.architecture.facts().preamble)?;
         }
+        for (id, _) in layout.names.entries().filter(|&(id, _)| self.has_stand_in(id)) {
+            writeln!(f, "\t.weakref\t{},{}", self.operand(id), self.name(id))?;
+        }
         for (id, section) in layout.sections.entries() {
             self.section_header(f, id)?;
             section.items.iter().try_for_each(|&item| self.item(f, item))?;
@@ -134,6 +155,15 @@ impl Writer<'_> {
         }
     }
 
+    /// A stand-in is made with `.weakref`, since `.set` would bind it to a definition that the linker may replace.
+    fn has_stand_in(&self, id: NameId) -> bool {
+        self.reader == Reader::GnuAssembler && !self.name(id).is_plain()
+    }
+
+    fn operand(&self, id: NameId) -> impl Display {
+        fmt::from_fn(move |f| if self.has_stand_in(id) { write!(f, ".L$n{}", id.0) } else { self.name(id).fmt(f) })
+    }
+
     /// Assemblers keep a label and an offset apart, and linkers cannot find a merged string by those.
     fn has_inner_labels(&self, item: ItemId) -> bool {
         let contents = self.layout.sections[self.layout.items[item].section].key.contents;
@@ -142,7 +172,7 @@ impl Writer<'_> {
 
     fn address(&self, address: Address) -> impl Display {
         fmt::from_fn(move |f| match address {
-            Address::Name(name) => self.name(name).fmt(f),
+            Address::Name(name) => self.operand(name).fmt(f),
             Address::Item(item, 0) => write!(f, ".L${}", item.0),
             Address::Item(item, offset) if self.has_inner_labels(item) => {
                 write!(f, ".L${}_{offset}", item.0)
@@ -190,6 +220,8 @@ impl Writer<'_> {
         let (name, text) = (&self.layout.names[id], self.name(id));
         match (name.binding, name.definition) {
             (Binding::Global, Definition::At(..)) => writeln!(f, "\t.globl\t{text}")?,
+            // It would be weak, since only its stand-in is used.
+            (Binding::Global, Definition::Elsewhere) if self.has_stand_in(id) => writeln!(f, "\t.globl\t{text}")?,
             (Binding::Weak, _) => writeln!(f, "\t.weak\t{text}")?,
             _ => {}
         }
@@ -259,7 +291,7 @@ impl Writer<'_> {
             )?;
         }
         if let Some((personality, table)) = code.handler {
-            writeln!(f, "\t.cfi_personality {INDIRECT_RELATIVE},{}", self.name(personality))?;
+            writeln!(f, "\t.cfi_personality {INDIRECT_RELATIVE},{}", self.operand(personality))?;
             writeln!(f, "\t.cfi_lsda {RELATIVE},{}", self.address(Address::Item(table, 0)))?;
         }
         let mut marks = self.marks[id].iter().filter(|&&offset| offset != 0).peekable();

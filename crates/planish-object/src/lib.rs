@@ -18,6 +18,7 @@ mod placement;
 mod stack_maps;
 
 pub use architecture::Architecture;
+pub use assembly::Reader;
 pub use attachment::attached_input;
 pub use code::*;
 pub use dialect::for_gnu_assembler;

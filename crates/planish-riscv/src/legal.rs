@@ -6,6 +6,10 @@ use planish_ir::{Convention, Flags, Function, Inst, Module, Op, Param, Rmw, Type
 
 use crate::{Features, abi, select};
 
+/// In the order of their numbers in the control register.
+const ROUNDING_MODES: [Rounding; 5] =
+    [Rounding::ToEven, Rounding::ToZero, Rounding::Down, Rounding::Up, Rounding::Away];
+
 impl Legality for Features {
     fn vector_bits(&self) -> (u32, u32) {
         (0, 0)
@@ -70,10 +74,10 @@ impl Legality for Features {
                 let for_all_threads = ir.int(Type::I64, 0);
                 Some(ir.call("__riscv_flush_icache", Type::VOID, &[start, end, for_all_threads]))
             }
+            ("set.rounding", &[mode]) => Some(ir.set_rounding_mode(mode, 0, &ROUNDING_MODES)),
             ("get.rounding", _) => {
-                use Rounding::*;
                 let control = ir.call("llvm.riscv.frrm", Type::I64, &[]);
-                Some(ir.rounding_mode(control, 0, &[ToEven, ToZero, Down, Up, Away]))
+                Some(ir.rounding_mode(control, 0, &ROUNDING_MODES))
             }
             _ => None,
         }

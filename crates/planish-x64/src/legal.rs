@@ -6,6 +6,9 @@ use planish_ir::{Convention, Function, Inst, Kind, Module, Op, Param, ParamFlags
 
 use crate::{Features, abi, select, vector};
 
+/// In the order of their numbers in the control register.
+const ROUNDING_MODES: [Rounding; 4] = [Rounding::ToEven, Rounding::Down, Rounding::Up, Rounding::ToZero];
+
 fn is_hardware_float(ty: Type) -> bool {
     matches!(ty, Type::F32 | Type::F64 | Type::F80)
 }
@@ -92,10 +95,10 @@ impl Legality for Features {
     fn expand_intrinsic(&self, ir: &mut Lowering, name: &str, ty: Type, arguments: &[Value]) -> Option<Value> {
         match name.strip_prefix("x86.") {
             Some(name) => vector::expand(ir, name, ty, arguments),
+            None if name == "set.rounding" => Some(ir.set_rounding_mode(arguments[0], 10, &ROUNDING_MODES)),
             None if name == "get.rounding" => {
-                use Rounding::*;
                 let control = ir.stored_by("llvm.x86.sse.stmxcsr", Type::I32);
-                Some(ir.rounding_mode(control, 13, &[ToEven, Down, Up, ToZero]))
+                Some(ir.rounding_mode(control, 13, &ROUNDING_MODES))
             }
             None if let operation @ ("pext" | "pdep") = stem(name) => {
                 let is_selected = self.contains(Features::BMI2) && ty.is_int() && ty.bits() <= 64;

@@ -8,7 +8,7 @@ use crate::Options;
 fn is_runtime_routine(name: &str) -> bool {
     const ROUTINES: &str = "memcpy memmove memset memcmp bcmp memchr strlen strchr strcpy puts putchar fputs fputc fwrite \
         malloc calloc _Unwind_Resume __stack_chk_fail __stack_chk_guard __tls_get_addr __clear_cache \
-        __riscv_flush_icache __llvm_deoptimize";
+        __riscv_flush_icache fesetround __llvm_deoptimize";
     const MATH: &str = "acos asin atan atan2 ceil cos cosh exp exp10 exp2 floor fma fmod frexp ldexp llrint llround log \
         log10 log2 lrint lround nearbyint pow rint round roundeven sin sinh sqrt tan tanh trunc";
     const FAMILIES: [&str; 4] = ["__atomic_", "__fix", "__float", "__powi"];

@@ -50,7 +50,7 @@ use planish_ir::{Module, Program};
 pub use planish_llvm::{is_bitcode, print_function};
 #[cfg(feature = "mrisc32")]
 pub use planish_mrisc32 as mrisc32;
-use planish_object::Layout;
+use planish_object::{Layout, Reader};
 pub use planish_object::{StackMapFormat, attached_input};
 use planish_opt::Workers;
 pub use planish_opt::{Level, Note, Remark, RemarkKind, SourcePlace, demangle};
@@ -163,9 +163,11 @@ fn write(
             layout.attach_input(input);
         }
         match emit {
-            Emit::Object if needs_assembler => assembler::assemble(&layout.assembly()?, target.architecture()),
+            Emit::Object if needs_assembler => {
+                assembler::assemble(&layout.assembly(Reader::GnuAssembler)?, target.architecture())
+            }
             Emit::Object => layout.elf(),
-            _ => layout.assembly().map(String::into_bytes),
+            _ => layout.assembly(Reader::Anyone).map(String::into_bytes),
         }
     })
 }

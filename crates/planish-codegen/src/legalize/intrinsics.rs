@@ -46,9 +46,21 @@ impl Lowering<'_> {
         let register = self.resize(register, Type::I32, false);
         let lowered = self.op_int(Op::LShr, register, offset);
         let field = self.op_int(Op::And, lowered, modes.len().next_power_of_two() as i64 - 1);
-        let table = self.int(Type::I32, modes.iter().rev().fold(0, |table, &mode| table << 4 | mode as i64));
-        let position = self.op_int(Op::Shl, field, 2);
-        let entry = self.op(Op::LShr, [table, position]);
+        self.nibble(modes.iter().rev().fold(0, |table, &mode| table << 4 | mode as i64), field)
+    }
+
+    /// The inverse, for `llvm.set.rounding`. `fesetround` takes the field, and knows every register that has one.
+    pub fn set_rounding_mode(&mut self, mode: Value, offset: i64, modes: &[Rounding]) -> Value {
+        let fields = modes.iter().zip(0..).fold(0, |table, (&mode, field)| table | field << (4 * mode as i64));
+        let field = self.nibble(fields, mode);
+        let argument = self.op_int(Op::Shl, field, offset);
+        self.call("fesetround", Type::VOID, &[argument])
+    }
+
+    /// The four bits of `table` that an `i32` picks.
+    fn nibble(&mut self, table: i64, index: Value) -> Value {
+        let operands = [self.int(Type::I32, table), self.op_int(Op::Shl, index, 2)];
+        let entry = self.op(Op::LShr, operands);
         self.op_int(Op::And, entry, 0xf)
     }
 

@@ -33,10 +33,11 @@ fn linkage(field: u64) -> Result<Option<Linkage>> {
         8 => Linkage::Common,
         9 => Linkage::Private,
         12 => Linkage::AvailableExternally,
-        16 => Linkage::Weak,
-        17 => Linkage::WeakOdr,
-        18 => Linkage::LinkOnce,
-        19 => Linkage::LinkOnceOdr,
+        // LLVM writes the higher of each pair, and Zig's own writer the lower.
+        1 | 16 => Linkage::Weak,
+        10 | 17 => Linkage::WeakOdr,
+        4 | 18 => Linkage::LinkOnce,
+        11 | 19 => Linkage::LinkOnceOdr,
         _ => return Err(damaged("a linkage is unknown")),
     }))
 }

@@ -40,6 +40,7 @@ pub fn suits(name: &str, signature: &Signature) -> bool {
         "eh.typeid.for" | "eh.sjlj.setjmp" => has!([Type::I32], [address] if address.is_pointer()),
         "readcyclecounter" | "readsteadycounter" => has!([Type::I64], []),
         "get.rounding" => has!([Type::I32], []),
+        "set.rounding" => has!([], [Type::I32]),
         "get.dynamic.area.offset" => has!([result], [] if is_word(result)),
         "is.constant" => has!([Type::I1], [_, ..]),
         "objectsize" => has!([size], [address, Type::I1, Type::I1, Type::I1] if is_word(size) && address.is_pointer()),
