@@ -132,6 +132,19 @@ fn bitcode(fields: &[(u64, u32)]) -> Vec<u8> {
 }
 
 #[test]
+fn shared_abbreviations_hold_only_for_later_blocks() {
+    let block = |id, words| vec![(1, 3), (id, 8), (3, 4), (0, 17), (words, 32)];
+    let abbreviate = |code| vec![(2, 3), (1, 5), (1, 1), (code, 8)];
+    let (info, metadata, name, strings) = (0, 15, 4, 35);
+    // An empty name is right, and an empty record of strings is not.
+    let user = [block(metadata, 1), abbreviate(name), vec![(4, 3), (0, 12)]].concat();
+    let choose_metadata = vec![(3, 3), (1, 6), (1, 6), (metadata, 6)];
+    let shared = [block(info, 2), choose_metadata, abbreviate(strings), vec![(0, 26)]].concat();
+    reprint(&bitcode(&[&user[..], &shared].concat())).unwrap();
+    assert_fails(bitcode(&[&shared[..], &user].concat()), "damaged");
+}
+
+#[test]
 fn a_few_bits_cannot_make_a_long_record() {
     let (define, literal, array) = ((2, 3), (1, 9), (3 << 1, 4));
     let use_with_31_elements = [(4, 3), (31, 6)];

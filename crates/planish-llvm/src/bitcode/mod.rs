@@ -130,11 +130,16 @@ pub fn read(bytes: &[u8], mut unit: Unit) -> Result<(Unit, Bitcode<'_>)> {
     // Types need the data layout, which comes after them, so the blocks and the symbols wait for the end.
     let (mut blocks, mut records, mut layout) = (Vec::new(), Vec::new(), String::new());
     let (no_info, mut fields) = (BlockInfo::default(), Vec::new());
-    let mut cursor = module.enter(&no_info);
+    let (mut cursor, mut before_info) = (module.enter(&no_info), None);
     loop {
         match cursor.next(&mut fields)? {
             Entry::End => break,
-            Entry::Block(found) if found.id == block::INFO => bitcode.info = found.read_block_info()?,
+            Entry::Block(found) if found.id == block::INFO => {
+                if !bitcode.bodies.is_empty() || before_info.replace(blocks.len()).is_some() {
+                    return Err(Error::unsupported("bitcode that defines shared abbreviations twice, or after a body"));
+                }
+                bitcode.info = found.read_block_info()?;
+            }
             Entry::Block(found) if found.id == block::FUNCTION => bitcode.bodies.push(found),
             Entry::Block(found) => blocks.push(found),
             Entry::Record(code::VERSION) if fields.first() < Some(&2) => {
@@ -155,8 +160,11 @@ pub fn read(bytes: &[u8], mut unit: Unit) -> Result<(Unit, Bitcode<'_>)> {
     }
     unit.types.layout = DataLayout::new(&layout, &unit.triple)?;
 
-    let info = &bitcode.info;
-    let each = |id| blocks.iter().filter(move |found| found.id == id).map(|found| found.enter(info));
+    // Shared abbreviations hold only for the blocks after them. LLVM writes them first, but Zig just before the bodies.
+    let info = |position| if Some(position) < before_info { &no_info } else { &bitcode.info };
+    let each = |id| {
+        blocks.iter().enumerate().filter(move |(_, found)| found.id == id).map(|(at, found)| found.enter(info(at)))
+    };
     for cursor in each(block::TYPES) {
         tables::read_types(cursor, &mut unit.types, &mut bitcode.type_ids)?;
     }
