@@ -206,9 +206,8 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// `spans` are those of the variable's scope.
-    pub fn locate(&mut self, first: u32, variable: &'a SourceVariable, spans: &[Span]) -> &Whereabouts {
-        let length: u32 = spans.iter().map(|span| span.end - span.start).sum();
+    /// `spans` are those of the variable's scope, and have `length` bytes in all.
+    pub fn locate(&mut self, first: u32, variable: &'a SourceVariable, spans: &[Span], length: u32) -> &Whereabouts {
         let (mut stretches, mut parts) = (std::mem::take(&mut self.stretches), SmallVec::<_, 4>::new());
         stretches.clear();
         for part in &variable.parts {

@@ -209,10 +209,11 @@ impl Writer<'_> {
                 self.tree.set(entry, DW_AT_call_column, Value::Unsigned(call.column.into()));
             }
             let instance = &function.debug.instances[scope.key.instance];
+            let length = ranges.iter().map(|[start, end]| end - start).sum();
             for variable in scope.variables.iter().map(|&index| &instance.source.variables[index as usize]) {
                 let tag = if variable.is_parameter { DW_TAG_formal_parameter } else { DW_TAG_variable };
                 if let Some(target) = self.concrete(variable.entry, entry, tag, is_own) {
-                    self.set_location(target, item, locator.locate(instance.first, variable, &scope.spans));
+                    self.set_location(target, item, locator.locate(instance.first, variable, &scope.spans, length));
                 }
             }
         }
