@@ -15,6 +15,7 @@ mod explore;
 mod failure;
 mod files;
 mod gc_arguments;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
 mod monitor;
 mod mrisc32;
@@ -36,6 +37,7 @@ fn warn(warning: planish::Error) {
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     heap::prepare();
     std::panic::set_hook(Box::new(failure::report_panic));
     let results = match arguments::parse() {
