@@ -21,6 +21,22 @@ fn records_have_llvms_layout() {
 }
 
 #[test]
+fn a_patchpoint_lists_the_vector_registers_that_it_must_keep() {
+    let module = |convention: &str| {
+        format!(
+            "define double @f(double %x) {{
+               call {convention} void (i64, i32, ptr, i32, ...) @llvm.experimental.patchpoint.void(i64 1, i32 16, ptr null, i32 0)
+               ret double %x
+             }}"
+        )
+    };
+    assert_has(&records(&module("ccc"), "--target aarch64"), &["R#72 (8-bytes)", "R#79 (8-bytes)"]);
+    assert_has(&records(&module("ccc"), "--target riscv64"), &["R#40 (8-bytes)", "R#59 (8-bytes)"]);
+    assert_has(&records(&module("preserve_allcc"), "--target x86_64"), &["R#3 (8-bytes)", "R#17 (16-bytes)"]);
+    assert!(!records(&module("ccc"), "--target x86_64").contains("R#17"));
+}
+
+#[test]
 fn roots_are_where_the_runtime_asks() {
     let module = include_str!("cases/gc/one_safepoint.ll");
     assert_has(&records(module, "--gc-frame-base sp"), &["#4: Indirect [R#7 + "]);

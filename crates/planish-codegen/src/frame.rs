@@ -103,8 +103,10 @@ pub struct FrameMap {
     /// The size that a stack map states, if it is fixed.
     pub bytes: Option<u32>,
     pub word_bytes: u8,
-    /// The integer registers that code may use.
-    pub integers: RegSet,
+    /// How much a call keeps of a vector register that it preserves.
+    pub kept_vector_bytes: u8,
+    /// The registers that code may use.
+    pub registers: RegSet,
     pub dwarf_number: fn(Reg) -> u16,
 }
 

@@ -38,8 +38,8 @@ pub struct Record {
     pub safepoint: Option<Safepoint>,
     /// Each recorded value, with its size.
     pub values: Vec<(Spot, u16)>,
-    /// The registers that code patched in must keep.
-    pub live_out: Vec<u16>,
+    /// The registers that code patched in must keep, each with its size.
+    pub live_out: Vec<(u16, u8)>,
 }
 
 #[derive(Clone, Debug)]
@@ -277,8 +277,8 @@ impl LlvmWriter {
         parts.iter().for_each(|part| self.records.extend_from_slice(part));
         pad(&mut self.records, 8);
         self.records.extend([0, record.live_out.len() as u16].map(u16::to_le_bytes).as_flattened());
-        for register in &record.live_out {
-            self.records.extend([register.to_le_bytes(), [0, word_bytes]].as_flattened());
+        for &(register, size) in &record.live_out {
+            self.records.extend([register.to_le_bytes(), [0, size]].as_flattened());
         }
         pad(&mut self.records, 8);
         Ok(())

@@ -6,7 +6,7 @@ use planish_object::{Record, Safepoint, Spot, StackMap};
 use rustc_hash::FxHashMap;
 
 use super::Emitting;
-use crate::{Location, RecordKind, Recorded, Span};
+use crate::{Class, Location, RecordKind, Recorded, Reg, Span};
 
 #[derive(Default)]
 pub struct Records {
@@ -85,18 +85,21 @@ impl<Payload> Emitting<'_, Payload> {
                 )
             }
             RecordKind::StackMap => (None, Vec::new()),
-            RecordKind::Patchpoint(_) => {
-                let defs = self.code.operands(index).iter().filter(|operand| !operand.role.is_use());
-                let kept = defs.fold(
-                    (self.map.integers - self.code.insts[index].clobbers) | self.map.stack_pointer,
-                    |kept, def| kept | def.reg,
-                );
-                let mut numbers: Vec<u16> = kept.iter().map(self.map.dwarf_number).collect();
-                numbers.sort_unstable();
-                (None, numbers)
-            }
+            RecordKind::Patchpoint(_) => (None, self.live_out()),
         };
         self.at.records.map.records.push(Record { offset, id, safepoint, values, live_out });
+    }
+
+    /// Every register that the patchpoint being emitted preserves may hold a value of this function or of a caller.
+    fn live_out(&self) -> Vec<(u16, u8)> {
+        let (map, index) = (&self.map, self.at.inst);
+        let preserved = (map.registers - self.code.insts[index].clobbers) | map.stack_pointer;
+        let defs = self.code.operands(index).iter().filter(|operand| !operand.role.is_use());
+        let bytes = |reg: Reg| if reg.class() == Class::Int { map.word_bytes } else { map.kept_vector_bytes };
+        let live = defs.fold(preserved, |live, def| live | def.reg);
+        let mut list: Vec<_> = live.iter().map(|reg| ((map.dwarf_number)(reg), bytes(reg))).collect();
+        list.sort_unstable();
+        list
     }
 
     /// The number of the list with the allocator's `roots`, and the references in slots other than `listed`.

@@ -106,7 +106,8 @@ impl<I: Isa> Frame<I> {
             stack_pointer,
             bytes: stack_depth.map(|depth| depth as u32),
             word_bytes,
-            integers: allocatable & Class::Int.registers(),
+            kept_vector_bytes: SAVED_VECTOR_BYTES as u8,
+            registers: allocatable,
             dwarf_number,
         }
     }

@@ -95,7 +95,8 @@ impl Frame {
             stack_pointer: RSP,
             bytes: stack_depth.map(|depth| depth as u32 - 8),
             word_bytes: 8,
-            integers: INTEGER,
+            kept_vector_bytes: 16,
+            registers: ALL,
             dwarf_number,
         }
     }
