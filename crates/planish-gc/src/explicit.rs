@@ -83,12 +83,10 @@ fn separate_landing_pads(function: &mut Function, safepoints: &[Value]) -> Resul
     let unwind_target = |function: &Function, invoke: Value| {
         function.block_of(invoke).map(|from| (from, function.edges(from)[1].target))
     };
-    let pad_of =
-        |function: &Function, block: Block| function.insts(block).find(|&value| function[value].op == Op::LandingPad);
     let invokes = safepoints.iter().filter(|&&call| function[call].op == Op::Invoke);
     let shared: FxHashMap<Block, Value> = invokes
         .filter_map(|&invoke| unwind_target(function, invoke))
-        .filter_map(|(_, to)| Some((to, pad_of(function, to)?)))
+        .map(|(_, to)| (to, function.landing_pad(to)))
         .collect();
     for value in placed(function) {
         let is_shared_pad =

@@ -1,6 +1,6 @@
 //! Fills in what refers to places in the code: jump tables, labels and exception tables.
 
-use planish_ir::{Id, IdSet, IdVec, Op, Value};
+use planish_ir::{Id, IdSet, IdVec, Op, PadClause, Value};
 use planish_object::{CallSite, Clause, LandingPad};
 use rustc_hash::FxHashMap;
 
@@ -89,19 +89,15 @@ impl<Payload> Emitting<'_, Payload> {
 
     fn landing_pad(&mut self, offset: u32, block: MBlock) -> LandingPad {
         let function = self.function;
-        let mut insts = function.insts(self.flow.loops.order()[block.index()]);
-        let pad =
-            insts.find(|&value| function[value].op == Op::LandingPad).expect("an invoke unwinds to a landing pad");
+        let pad = function.landing_pad(self.flow.loops.order()[block.index()]);
         let mut selector = |&value: &Value| {
             self.findings.selector_for((function[value].op == Op::Symbol).then(|| function[value].symbol()))
         };
-        let (mut clauses, mut operands) = (Vec::new(), function.operands(pad).iter());
-        while let Some(first) = operands.next() {
-            clauses.push(match function.as_word(*first).filter(|_| function.ty(*first).is_int()) {
-                Some(count) => Clause::Filter(operands.by_ref().take(count as usize).map(&mut selector).collect()),
-                None => Clause::Catch(selector(first)),
-            });
-        }
+        let numbered = |clause| match clause {
+            PadClause::Catch(ty) => Clause::Catch(selector(&ty)),
+            PadClause::Filter(allowed) => Clause::Filter(allowed.iter().map(&mut selector).collect()),
+        };
+        let clauses = function.clauses(pad).map(numbered).collect();
         LandingPad { offset, is_cleanup: function[pad].aux != 0, clauses }
     }
 }

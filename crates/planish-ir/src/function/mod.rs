@@ -3,6 +3,7 @@
 //! Nothing is ever renumbered or freed. A removed instruction becomes a `Nop`, and a block that the entry does not
 //! reach is ignored by everything, though a phi may still have an operand for it. Copying a function drops both.
 
+mod pads;
 mod phis;
 
 use std::hash::BuildHasher;
@@ -11,6 +12,7 @@ use std::ops::{Index, IndexMut, Range};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
+pub use self::pads::PadClause;
 use crate::debug::FunctionDebug;
 use crate::{Align, IdVec, Inst, Op, SymbolId, Type, Value, define_id};
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::memory::Origin;
 use super::{ABORTED, Frame, Machine, Step, Stop, undefined};
 use crate::eval::Datum;
-use crate::{Block, FnFlags, Op, Type};
+use crate::{Block, FnFlags, Op, PadClause, Type};
 
 /// How many bases of a class are searched.
 const MAX_BASES: usize = 1000;
@@ -106,20 +106,20 @@ impl Machine<'_> {
     /// The selector that the landing pad of `block` gets, unless it is passed over.
     fn select_clause(&mut self, block: Block, object: u64) -> Step<Option<u64>> {
         let function = self.frame().function;
-        let pad = function.insts(block).find(|&value| function[value].op == Op::LandingPad).unwrap_or_default();
-        let mut clauses = function.operands(pad);
-        while let Some((&first, rest)) = clauses.split_first() {
-            let count = function.as_word(first).filter(|_| function.ty(first) == Type::I32);
-            let types;
-            (types, clauses) = count.map_or(clauses.split_at(1), |count| rest.split_at(count as usize));
+        let pad = function.landing_pad(block);
+        for clause in function.clauses(pad) {
+            let types = match &clause {
+                PadClause::Catch(ty) => std::slice::from_ref(ty),
+                PadClause::Filter(allowed) => allowed,
+            };
             let mut matched = None;
             for &ty in types {
                 let wanted = self.get(ty)?.word().unwrap_or(0);
                 matched = matched.or(self.catches(wanted, object)?.then_some(wanted));
             }
-            match (count, matched) {
-                (None, Some(wanted)) => return Ok(Some(self.selector(wanted))),
-                (Some(_), None) => return Ok(Some(u64::MAX)),
+            match (clause, matched) {
+                (PadClause::Catch(_), Some(wanted)) => return Ok(Some(self.selector(wanted))),
+                (PadClause::Filter(_), None) => return Ok(Some(u64::MAX)),
                 _ => {}
             }
         }

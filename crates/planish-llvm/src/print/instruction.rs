@@ -1,6 +1,6 @@
 //! The instructions within a block. One that LLVM lacks becomes several, with temporaries named after it.
 
-use planish_ir::{Flags, Function, Inst, Kind, MaskId, Op, Ordering, POISON_LANE, Type, Value};
+use planish_ir::{Flags, Function, Inst, Kind, MaskId, Op, Ordering, POISON_LANE, PadClause, Type, Value};
 
 use super::constants::scalar;
 use super::{Printer, put};
@@ -250,22 +250,21 @@ impl Printer<'_> {
             Op::VaArg => format!("va_arg {list}, {ty}"),
             Op::Extract => format!("extractvalue {list}, {}", inst.payload()),
             Op::LandingPad if self.last_statepoint == Some(value) => {
-                self.landing_pad(body, inst, operands).replacen("{ ptr, i32 }", "token", 1)
+                self.landing_pad(body, value).replacen("{ ptr, i32 }", "token", 1)
             }
-            Op::LandingPad => self.landing_pad(body, inst, operands),
+            Op::LandingPad => self.landing_pad(body, value),
             _ => self.intrinsic_call(body, value, &flags, list),
         }
     }
 
-    fn landing_pad(&self, body: &Function, inst: &Inst, mut clauses: &[Value]) -> String {
-        let mut line = format!("landingpad {{ ptr, i32 }}{}", if inst.aux == 1 { " cleanup" } else { "" });
-        while let Some(&first) = clauses.split_off_first() {
-            line += &match body.as_word(first).filter(|_| body.ty(first) == Type::I32) {
-                None => format!(" catch {}", self.typed(body, first)),
-                Some(0) => " filter [0 x ptr] zeroinitializer".to_owned(),
-                Some(count) => {
-                    let types = clauses.split_off(..count as usize).unwrap_or_default();
-                    format!(" filter [{count} x ptr] [{}]", self.typed_list(body, types))
+    fn landing_pad(&self, body: &Function, pad: Value) -> String {
+        let mut line = format!("landingpad {{ ptr, i32 }}{}", if body[pad].aux == 1 { " cleanup" } else { "" });
+        for clause in body.clauses(pad) {
+            line += &match clause {
+                PadClause::Catch(ty) => format!(" catch {}", self.typed(body, ty)),
+                PadClause::Filter([]) => " filter [0 x ptr] zeroinitializer".to_owned(),
+                PadClause::Filter(types) => {
+                    format!(" filter [{} x ptr] [{}]", types.len(), self.typed_list(body, types))
                 }
             };
         }

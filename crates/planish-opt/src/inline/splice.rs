@@ -150,13 +150,9 @@ fn pass_results(f: &mut Function, call: Value, after: Block, returns: &[Value]) 
     returns.iter().for_each(|&end| f.set_jump(f.block_of(end).unwrap_or_default(), after));
 }
 
-fn landing_pad(f: &Function, pad: Block) -> Value {
-    f.insts(pad).find(|&value| f[value].op == Op::LandingPad).unwrap_or_default()
-}
-
 /// What the callee does not catch, its landing pads must now catch for the caller.
 fn add_clauses(f: &mut Function, pad: Block, inner_pads: &[Value]) {
-    let outer = landing_pad(f, pad);
+    let outer = f.landing_pad(pad);
     for &inner in inner_pads {
         let mut clauses = Values::from(f.operands(inner));
         let has_filter = f.operands(outer).iter().chain(&clauses).any(|&clause| !f.ty(clause).is_pointer());

@@ -110,9 +110,7 @@ impl Inference<'_> {
             Op::Call | Op::Invoke | Op::AsmGoto => self.visit_call(value),
             Op::Resume => self.flags -= FnFlags::NO_UNWIND,
             // The search for a handler passes by a pad that does not catch everything, even a cleanup that never resumes.
-            Op::LandingPad if !f.operands(value).iter().any(|&clause| f.as_word(clause) == Some(0)) => {
-                self.flags -= FnFlags::NO_UNWIND;
-            }
+            Op::LandingPad if !f.stops_every_exception(value) => self.flags -= FnFlags::NO_UNWIND,
             Op::Return => {
                 self.flags -= FnFlags::NO_RETURN;
                 self.returns_new &= f.operands(value).iter().all(|&result| self.is_new(result, value));
