@@ -14,6 +14,8 @@ use crate::registers::*;
 
 /// What a function that calls nothing may use below the stack pointer.
 const RED_ZONE_BYTES: u64 = 128;
+/// How much of a vector register is saved.
+const SAVED_VECTOR_BYTES: u8 = 16;
 
 pub struct Frame {
     pub options: FrameOptions,
@@ -36,7 +38,7 @@ impl Frame {
         let saved = allocation.used & preserved;
         let pushed = (saved & INTEGER) - if options.has_frame_pointer { RBP } else { Reg::NONE };
         let areas = Areas::new(needs, &stages.locals, allocation, Align(3), Align(4))?;
-        let vector_bytes = 16 * u64::from((saved & VECTOR).count());
+        let vector_bytes = u64::from(SAVED_VECTOR_BYTES) * u64::from((saved & VECTOR).count());
         let vectors = (areas.end as u64).next_multiple_of(if vector_bytes == 0 { 1 } else { 16 });
         let (end, realignment) = (vectors + vector_bytes, options.realignment);
         let above = 8 * (1 + u64::from(pushed.count()) + u64::from(options.has_frame_pointer));
@@ -95,7 +97,7 @@ impl Frame {
             stack_pointer: RSP,
             bytes: stack_depth.map(|depth| depth as u32 - 8),
             word_bytes: 8,
-            kept_vector_bytes: 16,
+            kept_vector_bytes: SAVED_VECTOR_BYTES,
             registers: ALL,
             dwarf_number,
         }
@@ -109,7 +111,8 @@ impl Frame {
     }
 
     fn vector_saves(&self) -> impl Iterator<Item = (Reg, Memory)> {
-        self.saved_vectors.iter().zip(0..).map(|(reg, position)| (reg, self.at(self.vectors + 16 * position)))
+        let offsets = (self.vectors..).step_by(SAVED_VECTOR_BYTES.into());
+        self.saved_vectors.iter().zip(offsets).map(|(reg, offset)| (reg, self.at(offset)))
     }
 
     /// Makes the unwind table right for code that starts with a whole frame, or with none.
@@ -158,7 +161,7 @@ impl Frame {
             asm.with_constant(&forms::AND.constant, 8, RSP, -(align.bytes() as i64));
         }
         for (reg, memory) in self.vector_saves() {
-            asm.binary(&forms::MOVUPS_STORE, 16, reg, memory);
+            asm.binary(&forms::MOVUPS_STORE, SAVED_VECTOR_BYTES, reg, memory);
         }
         self.described = (true, true);
     }
@@ -206,7 +209,7 @@ impl Frame {
 
     pub fn epilogue(&mut self, asm: &mut Assembler) {
         for (reg, memory) in self.vector_saves() {
-            asm.binary(&forms::MOVUPS, 16, reg, memory);
+            asm.binary(&forms::MOVUPS, SAVED_VECTOR_BYTES, reg, memory);
         }
         let has_frame_pointer = self.options.has_frame_pointer;
         if self.moves_stack_pointer || self.options.realignment.is_some() {
